@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(warptime VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+option(WT_WERROR "Treat compiler warnings as errors" OFF)
+option(WT_TESTS "Build the tests (needs cmocka)" OFF)
+
+add_compile_definitions(_GNU_SOURCE WT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-truncation -Wstrict-prototypes
+                    $<$<BOOL:${WT_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# The build tree has the layout of an installation, so the command finds its files the same way in both.
+set(WT_PRIVATE_DIR lib/warptime)
+set(WT_PRIVATE_BUILD_DIR ${PROJECT_BINARY_DIR}/${WT_PRIVATE_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(CUBIN REQUIRED IMPORTED_TARGET libelf liblz4 libzstd)
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+include(cmake/CudaHeaders.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/serving
+               intercept/libc intercept/loader intercept/cuda intercept/torch cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(WT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

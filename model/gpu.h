@@ -1,0 +1,34 @@
+/* A GPU's specification, and the catalogue of known ones. */
+#ifndef WT_MODEL_GPU_H
+#define WT_MODEL_GPU_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Holds no pointers, so that it can live in memory shared between processes. Tensor rates are dense, link
+ * rates are one way, and 0 means that the GPU lacks the feature. */
+struct wt_gpu {
+    char id[32];
+    char name[96]; /* As the driver reports it: engines choose defaults and tuning files by it. */
+    int compute_major, compute_minor;
+    int sms;
+    double boost_clock_mhz;
+    double fp16_tflops, bf16_tflops, fp8_tflops, fp4_tflops, int8_tops, fp32_tflops;
+    int64_t cuda_memory_bytes; /* The total that CUDA reports, which is less than nvidia-smi's. */
+    int64_t nvidia_smi_memory_mib;
+    double memory_gb_per_s;
+    double l2_mib;
+    int shared_memory_per_sm_kib;
+    double nvlink_one_way_gb_per_s, pcie_one_way_gb_per_s;
+    double tdp_w;
+    char assumed[128]; /* The fields above that no source gave and that are estimates, separated by commas. */
+};
+
+size_t wt_gpu_count(void);
+const struct wt_gpu *wt_gpu_at(size_t index);
+/* Looks an id up in the catalogue. For an unknown one the error suggests near names. */
+int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* The cost model's one entry point. It is a pure function: no clocks, no globals. */
+#ifndef WT_MODEL_PRICE_H
+#define WT_MODEL_PRICE_H
+
+#include "model/gpu.h"
+#include "model/op.h"
+
+#define WT_PROVENANCES(X)                                                                                    \
+    X(LEARNED, "learned")                                                                                    \
+    X(EXTRAPOLATED, "extrapolated")                                                                          \
+    X(ANALYTICAL, "analytical")                                                                              \
+    X(UNKNOWN, "unknown")
+
+#define X(id, name) WT_PROVENANCE_##id,
+enum wt_provenance { WT_PROVENANCES(X) WT_PROVENANCE_COUNT };
+#undef X
+
+struct wt_price {
+    /* Alone on the GPU, back to back with other kernels, including the gap before the next one can start. */
+    int64_t time_ns;
+    int64_t floor_ns; /* What the busiest pipeline needs at its peak rate. Never above time_ns. */
+    double share;     /* How much of the GPU it keeps busy meanwhile, in (0, 1]; of the link, for a copy. */
+    enum wt_provenance provenance;
+};
+
+struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op);
+const char *wt_provenance_name(enum wt_provenance provenance);
+
+#endif

@@ -1,0 +1,42 @@
+/* Virtual time, as the rest of warptime sees it from inside a process of a run. Outside a run these follow
+ * the real monotonic clock. Times are on the scale of the run's CLOCK_MONOTONIC. */
+#ifndef WT_SIM_CLOCK_CLOCK_H
+#define WT_SIM_CLOCK_CLOCK_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The calling thread's time. Cheap, and never gives way to another thread. */
+int64_t wt_clock_now_ns(void);
+
+/* CPU time between these is warptime's own and is not charged to the thread. They nest, and are called around
+ * every CUDA call, so they must cost tens of nanoseconds. Waits between them are still virtual waits. */
+void wt_clock_own_begin(void);
+void wt_clock_own_end(void);
+
+/* Adds host time that the real driver would have spent, as measured on the reference CPU. */
+void wt_clock_charge_ns(int64_t host_ns);
+
+/* Waits until the thread's time is `deadline_ns`. Signals do not cut it short. */
+void wt_clock_sleep_until(int64_t deadline_ns);
+
+/* Lets every thread with an earlier time act first. Call it before reading state that they may change. */
+void wt_clock_gate(void);
+
+/* Says that the thread polled for something and did not find it. It will be there by `ready_ns` (INT64_MAX if
+ * that is not known). A thread that does little else is spinning, and is made to wait. */
+void wt_clock_poll_missed(int64_t ready_ns);
+
+/* Between these the thread's time stands still whatever it does, and its waits are real. For work that would
+ * not exist on a real GPU, such as compiling the PyTorch bridge in a child that is outside the run. */
+void wt_clock_hold_begin(void);
+void wt_clock_hold_end(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

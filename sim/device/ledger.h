@@ -1,0 +1,90 @@
+/* What the processes of a run share about its GPUs: their specification, who holds how much memory, and the
+ * running account of work and warnings. It lives in an anonymous shared file that the launcher holds open, so
+ * nothing of it outlasts the run. */
+#ifndef WT_SIM_DEVICE_LEDGER_H
+#define WT_SIM_DEVICE_LEDGER_H
+
+#include "base/error.h"
+#include "model/price.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define WT_LEDGER_VARIABLE "WARPTIME_DEVICE"
+
+/* What the virtual driver says it is. */
+#define WT_DRIVER_VERSION "580.95.05"
+enum { WT_CUDA_VERSION = 13000 };
+
+enum { WT_MAX_GPUS = 64, WT_MAX_ENTRIES = 8192, WT_ENTRY_NAME_BYTES = 240 };
+
+enum wt_entry_kind {
+    WT_ENTRY_OP,          /* A kernel, library call or copy that was priced. */
+    WT_ENTRY_UNSUPPORTED, /* An entry point that answered "not supported". */
+    WT_ENTRY_SYNTHESISED, /* A kernel or op whose integers come from floats, and so were made up. */
+    WT_ENTRY_UNCOMPUTED,  /* A kernel or op whose integer outputs were left stale. */
+    WT_ENTRY_WARNING,     /* The name is a sentence for the user. */
+    WT_ENTRY_FATAL,       /* Likewise, but the run's numbers cannot be trusted: the launcher ends it. */
+};
+
+struct wt_entry {
+    enum wt_entry_kind kind;
+    enum wt_op_kind op_kind; /* Of a WT_ENTRY_OP. */
+    char name[WT_ENTRY_NAME_BYTES];
+    int64_t count;                        /* Launches, or times that it happened. */
+    int64_t time_ns[WT_PROVENANCE_COUNT]; /* The sum of its prices. */
+};
+
+/* Entries are only ever appended, so an index means the same in every snapshot of a run. */
+struct wt_account {
+    size_t count;
+    struct wt_entry entries[WT_MAX_ENTRIES];
+    int64_t peak_memory_bytes[WT_MAX_GPUS];
+};
+
+struct wt_ledger_setup {
+    struct wt_gpu gpu;
+    int gpus;
+    uint64_t seed;       /* For synthesised values. */
+    char spool_path[64]; /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
+};
+
+struct wt_ledger;
+
+/* For the launcher. */
+struct wt_ledger *wt_ledger_new(const struct wt_ledger_setup *setup, struct wt_error *err);
+void wt_ledger_free(struct wt_ledger *ledger);
+const char *wt_ledger_address(const struct wt_ledger *ledger); /* The value for WT_LEDGER_VARIABLE. */
+/* A copy of the account so far, less the counts and times of `since` if that is not NULL. free() it. */
+struct wt_account *wt_ledger_snapshot(struct wt_ledger *ledger, const struct wt_account *since);
+/* The first WT_ENTRY_FATAL's sentence, or NULL. Cheap; poll it. */
+const char *wt_ledger_fatal(const struct wt_ledger *ledger);
+
+/* For the processes of a run: the run's ledger, or NULL outside one. */
+struct wt_ledger *wt_ledger_attached(void);
+const struct wt_ledger_setup *wt_ledger_setup(const struct wt_ledger *ledger);
+
+/* Finds or appends an entry. A name that is too long is shortened. */
+uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum wt_op_kind op_kind,
+                         const char *name);
+void wt_ledger_add_price(struct wt_ledger *ledger, uint32_t entry, const struct wt_price *price);
+/* Counts one occurrence in the attached ledger, if there is one. Returns true for the first in the run. */
+bool wt_ledger_note(enum wt_entry_kind kind, const char *name);
+
+/* Device memory of the calling process; negative `bytes` give it back. False if it does not fit. What a dead
+ * process held is free again. */
+bool wt_ledger_take_memory(struct wt_ledger *ledger, int gpu, int64_t bytes);
+int64_t wt_ledger_used_memory(struct wt_ledger *ledger, int gpu);
+
+struct wt_holder {
+    pid_t pid;
+    int64_t bytes;
+};
+/* Lists up to `room` live processes with memory on a GPU, and returns how many there are. */
+size_t wt_ledger_holders(struct wt_ledger *ledger, int gpu, struct wt_holder *holders, size_t room);
+
+/* A GPU's identity, the same through CUDA and NVML. Its PCI address is 0000:BUS:00.0. */
+void wt_gpu_uuid(int gpu, unsigned char uuid[16]);
+int wt_gpu_pci_bus(int gpu);
+
+#endif

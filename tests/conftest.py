@@ -1,0 +1,53 @@
+"""Fixtures shared by the tests of the command and of programs run under it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("WARPTIME_BUILD", ROOT / "build"))
+PROGRAMS = ROOT / "tests" / "programs"
+
+
+@pytest.fixture(scope="session")
+def warptime():
+    """Calls the command. `status` is the exit status to insist on, or None for any."""
+
+    def call(*args, status=0, timeout=120, **options):
+        command = [BUILD / "bin" / "warptime", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def run(warptime, tmp_path_factory):
+    """Starts a program under `warptime run`. The finished process has the run's JSON as `.result`."""
+
+    def call(*command, gpu="h100-sxm", flags=(), **options):
+        path = tmp_path_factory.mktemp("run") / "result.json"
+        done = warptime("run", "--gpu", gpu, "--json", path, *flags, "--", *command, **options)
+        done.result = json.loads(path.read_text()) if path.exists() else None
+        return done
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def engine_bin():
+    """The folder with the pinned `vllm` and its `python`."""
+    done = subprocess.run([ROOT / "dev", "engine", "vllm"], stdout=subprocess.PIPE, text=True, check=True)
+    return Path(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is not here")
+    return folder
