@@ -30,9 +30,10 @@ pkg_check_modules(CUBIN REQUIRED IMPORTED_TARGET libelf liblz4 libzstd)
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 include(cmake/CudaHeaders.cmake)
 include(cmake/Targets.cmake)
+include(cmake/StandIn.cmake)
 
-foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/serving
-               intercept/libc intercept/loader intercept/cuda intercept/torch cli)
+foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/run sim/serving
+               intercept/libc intercept/loader intercept/cuda intercept/nvml intercept/torch cli)
   add_subdirectory(${folder})
 endforeach()
 
