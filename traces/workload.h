@@ -1,0 +1,67 @@
+/* Workloads: the requests of a run, from a trace, a preset or plain lengths. */
+#ifndef WT_TRACES_WORKLOAD_H
+#define WT_TRACES_WORKLOAD_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    WT_PREFIX_BLOCK_TOKENS = 512,     /* What one of Mooncake's `hash_ids` stands for. */
+    WT_MAX_REQUEST_TOKENS = 16 << 20, /* A longer prompt or output is taken for a mistake. */
+    WT_DEFAULT_NUM_PROMPTS = 1000,    /* As in `vllm bench serve`. A trace defaults to all of its requests. */
+};
+
+/* Drawn uniformly, both ends included. */
+struct wt_length_range {
+    int32_t low, high;
+};
+
+/* Zero means "not given" throughout. Exactly one of `trace`, `preset` and the two lengths is needed. */
+struct wt_workload_options {
+    const char *trace;
+    const char *preset;
+    struct wt_length_range input_len, output_len;
+    int32_t prefix_len;  /* Tokens that all prompts start with, on top of their own length. */
+    int64_t num_prompts; /* The first so many of a trace. */
+    double request_rate; /* Per second, or INFINITY. Not given: a trace's own times, or else all at once. */
+    double burstiness; /* The shape of the gamma distribution of gaps, or INFINITY. Not given: 1, Poisson. */
+    uint64_t seed;
+};
+
+struct wt_request {
+    int64_t arrival_ns;    /* From the start of the load, in ascending order. */
+    int32_t prompt_tokens; /* The shared prefix included. */
+    int32_t output_tokens;
+    /* The prompt's leading blocks, after the shared prefix: equal ids mean equal tokens. */
+    size_t first_block, block_count; /* A stretch of the workload's `block_ids`. */
+};
+
+struct wt_workload {
+    struct wt_request *requests;
+    size_t count; /* At least 1. */
+    int64_t *block_ids;
+    int32_t prefix_tokens;
+    uint64_t seed;
+    const char *source; /* "synthetic", a preset's name, or a trace's format such as "azure". */
+};
+
+/* Checks the options too. Warnings go to standard error. */
+int wt_workload_make(struct wt_workload *workload, const struct wt_workload_options *options,
+                     struct wt_error *err);
+void wt_workload_free(struct wt_workload *workload);
+
+/* Fills ids[0 .. prompt_tokens) of request `index` with ids in [first_id, first_id + id_count). Requests
+ * share the prefix, and blocks of equal ids, and nothing else. Workloads of different seeds share nothing. */
+void wt_workload_prompt(const struct wt_workload *workload, size_t index, int32_t first_id, int32_t id_count,
+                        int32_t *ids);
+
+/* Parses "N" or "LO:HI". `option` names it in the message, as in "--input-len". */
+int wt_length_range_parse(struct wt_length_range *range, const char *option, const char *text,
+                          struct wt_error *err);
+
+/* The presets' names in turn, then NULL. */
+const char *wt_workload_preset_name(size_t index);
+
+#endif
