@@ -1,0 +1,153 @@
+/* The catalogue. The figures come from NVIDIA's data sheets, from logs of deviceQuery and nvidia-smi, and
+ * from the hardware descriptions of aiconfigurator (NVIDIA), PipeWeave and NeuSight.
+ *
+ * Where none of them gives a value, it is taken from a sibling and named in `assumed`:
+ *   cuda_memory_bytes  The sibling's ratio of CUDA's total to nvidia-smi's, rounded down to 64 KiB. The
+ * siblings are v100-pcie-32gb, a100-sxm-80gb, h100-sxm and b200, each for its own generation. l2_mib That of
+ * the same die with as many memory stacks: h20 for h100-nvl, bX00 for gbX00. fp32_tflops        128
+ * multiply-adds per SM and clock, as on every other Hopper. tdp_w              That of the same die's nearest
+ * card: l40 for l20, h100-nvl for h20. boost_clock_mhz, pcie_one_way_gb_per_s   bX00's for gbX00, whose real
+ * host link (NVLink-C2C) is faster.
+ *
+ * On PCIe cards NVLink exists only through a bridge between two cards. GeForce rates are those with fp32
+ * accumulation. */
+#include "model/gpu.h"
+
+#include "base/memory.h"
+#include "base/suggest.h"
+
+#include <strings.h>
+
+#define CHIP(major, minor, sm_count, mhz, l2, shared_kib, watts)                                             \
+    .compute_major = major, .compute_minor = minor, .sms = sm_count, .boost_clock_mhz = mhz, .l2_mib = l2,   \
+    .shared_memory_per_sm_kib = shared_kib, .tdp_w = watts
+#define RATES(fp16, bf16, fp8, fp4, int8, fp32)                                                              \
+    .fp16_tflops = fp16, .bf16_tflops = bf16, .fp8_tflops = fp8, .fp4_tflops = fp4, .int8_tops = int8,       \
+    .fp32_tflops = fp32
+#define MEMORY(cuda_bytes, smi_mib, gb_per_s)                                                                \
+    .cuda_memory_bytes = cuda_bytes, .nvidia_smi_memory_mib = smi_mib, .memory_gb_per_s = gb_per_s
+#define LINKS(nvlink, pcie) .nvlink_one_way_gb_per_s = nvlink, .pcie_one_way_gb_per_s = pcie
+
+/* clang-format off */
+static const struct wt_gpu catalogue[] = {
+    {"v100-pcie-32gb", "Tesla V100-PCIE-32GB",
+     CHIP(7, 0, 80, 1380, 6, 96, 250), RATES(112, 0, 0, 0, 0, 14),
+     MEMORY(34072559616, 32768, 900), LINKS(0, 16)},
+    {"v100-sxm-32gb", "Tesla V100-SXM2-32GB",
+     CHIP(7, 0, 80, 1530, 6, 96, 300), RATES(125, 0, 0, 0, 0, 15.7),
+     MEMORY(34072559616, 32768, 900), LINKS(150, 16), .assumed = "cuda_memory_bytes"},
+    {"t4", "Tesla T4",
+     CHIP(7, 5, 40, 1590, 4, 64, 70), RATES(65, 0, 0, 0, 130, 8.1),
+     MEMORY(15642329088, 15360, 320), LINKS(0, 16)},
+    {"a100-pcie-40gb", "NVIDIA A100-PCIE-40GB",
+     CHIP(8, 0, 108, 1410, 40, 164, 250), RATES(312, 312, 0, 0, 624, 19.5),
+     MEMORY(42493870080, 40960, 1555), LINKS(300, 32), .assumed = "cuda_memory_bytes"},
+    {"a100-sxm-40gb", "NVIDIA A100-SXM4-40GB",
+     CHIP(8, 0, 108, 1410, 40, 164, 400), RATES(312, 312, 0, 0, 624, 19.5),
+     MEMORY(42493870080, 40960, 1555), LINKS(300, 32), .assumed = "cuda_memory_bytes"},
+    {"a100-pcie-80gb", "NVIDIA A100 80GB PCIe",
+     CHIP(8, 0, 108, 1410, 40, 164, 300), RATES(312, 312, 0, 0, 624, 19.5),
+     MEMORY(84987740160, 81920, 1935), LINKS(300, 32), .assumed = "cuda_memory_bytes"},
+    {"a100-sxm-80gb", "NVIDIA A100-SXM4-80GB",
+     CHIP(8, 0, 108, 1410, 40, 164, 400), RATES(312, 312, 0, 0, 624, 19.5),
+     MEMORY(84987740160, 81920, 2039), LINKS(300, 32)},
+    {"a10", "NVIDIA A10",
+     CHIP(8, 6, 72, 1695, 6, 100, 150), RATES(125, 125, 0, 0, 250, 31.2),
+     MEMORY(23696375808, 23028, 600), LINKS(0, 32)},
+    {"a40", "NVIDIA A40",
+     CHIP(8, 6, 84, 1740, 6, 100, 300), RATES(149.7, 149.7, 0, 0, 299.3, 37.4),
+     MEMORY(47622258688, 46068, 696), LINKS(56.25, 32)},
+    {"rtx-a6000", "NVIDIA RTX A6000",
+     CHIP(8, 6, 84, 1800, 6, 100, 300), RATES(154.8, 154.8, 0, 0, 309.7, 38.7),
+     MEMORY(51033931776, 49140, 768), LINKS(56.25, 32)},
+    {"l4", "NVIDIA L4",
+     CHIP(8, 9, 58, 2040, 48, 100, 72), RATES(121, 121, 242, 0, 242, 30.3),
+     MEMORY(23612293120, 23034, 300), LINKS(0, 32)},
+    {"l20", "NVIDIA L20",
+     CHIP(8, 9, 92, 2520, 96, 100, 300), RATES(119.5, 119.5, 239, 0, 239, 59.8),
+     MEMORY(47810936832, 46068, 864), LINKS(0, 32), .assumed = "tdp_w"},
+    {"l40", "NVIDIA L40",
+     CHIP(8, 9, 142, 2490, 96, 100, 300), RATES(181, 181, 362, 0, 362, 90.5),
+     MEMORY(47677177856, 46068, 864), LINKS(0, 32)},
+    {"l40s", "NVIDIA L40S",
+     CHIP(8, 9, 142, 2520, 96, 100, 350), RATES(362, 362, 733, 0, 733, 91.6),
+     MEMORY(47576711168, 46068, 864), LINKS(0, 32)},
+    {"rtx-6000-ada", "NVIDIA RTX 6000 Ada Generation",
+     CHIP(8, 9, 142, 2505, 96, 100, 300), RATES(364.2, 364.2, 728.5, 0, 728.5, 91.1),
+     MEMORY(50865307648, 49140, 960), LINKS(0, 32)},
+    {"rtx-4090", "NVIDIA GeForce RTX 4090",
+     CHIP(8, 9, 128, 2520, 72, 100, 450), RATES(165.2, 165.2, 330.3, 0, 660.6, 82.6),
+     MEMORY(25250627584, 24564, 1008), LINKS(0, 32)},
+    {"h100-pcie", "NVIDIA H100 PCIe",
+     CHIP(9, 0, 114, 1755, 50, 228, 350), RATES(756.5, 756.5, 1513, 0, 1513, 51.2),
+     MEMORY(84929216512, 81559, 2039), LINKS(300, 64), .assumed = "cuda_memory_bytes"},
+    {"h100-nvl", "NVIDIA H100 NVL",
+     CHIP(9, 0, 132, 1785, 60, 228, 400), RATES(835.5, 835.5, 1671, 0, 1671, 60),
+     MEMORY(99789897728, 95830, 3938), LINKS(300, 64),
+     .assumed = "cuda_memory_bytes,l2_mib"},
+    {"h100-sxm", "NVIDIA H100 80GB HBM3",
+     CHIP(9, 0, 132, 1980, 50, 228, 700), RATES(989, 989, 1978, 0, 1978, 67),
+     MEMORY(84929216512, 81559, 3352), LINKS(450, 64)},
+    {"h800", "NVIDIA H800",
+     CHIP(9, 0, 132, 1980, 50, 228, 700), RATES(989, 989, 1978, 0, 1978, 67),
+     MEMORY(84929216512, 81559, 3352), LINKS(200, 64)},
+    {"h20", "NVIDIA H20",
+     CHIP(9, 0, 78, 1980, 60, 228, 400), RATES(148, 148, 296, 0, 296, 39.5),
+     MEMORY(101997084672, 97871, 4023), LINKS(450, 64),
+     .assumed = "fp32_tflops,tdp_w"},
+    {"h200-sxm", "NVIDIA H200",
+     CHIP(9, 0, 132, 1980, 60, 228, 700), RATES(989, 989, 1978, 0, 1978, 67),
+     MEMORY(150121283584, 143771, 4800), LINKS(450, 64)},
+    {"b200", "NVIDIA B200",
+     CHIP(10, 0, 148, 1965, 126, 228, 1000), RATES(2250, 2250, 4500, 9000, 4500, 75),
+     MEMORY(191495143424, 183359, 7700), LINKS(900, 64)},
+    {"gb200", "NVIDIA GB200",
+     CHIP(10, 0, 152, 1965, 126, 228, 1200), RATES(2500, 2500, 5000, 10000, 5000, 80),
+     MEMORY(197878284288, 189471, 8000), LINKS(900, 64),
+     .assumed = "boost_clock_mhz,cuda_memory_bytes,l2_mib,pcie_one_way_gb_per_s"},
+    {"b300", "NVIDIA B300 SXM6 AC",
+     CHIP(10, 3, 148, 2032, 126, 228, 1100), RATES(2250, 2250, 4500, 14000, 153.5, 75),
+     MEMORY(287244222464, 275040, 7750), LINKS(900, 128), .assumed = "cuda_memory_bytes"},
+    {"gb300", "NVIDIA GB300",
+     CHIP(10, 3, 152, 2032, 126, 228, 1400), RATES(2500, 2500, 5000, 15000, 165, 80),
+     MEMORY(296819032064, 284208, 8000), LINKS(900, 128),
+     .assumed = "boost_clock_mhz,cuda_memory_bytes,l2_mib,pcie_one_way_gb_per_s"},
+    {"rtx-5090", "NVIDIA GeForce RTX 5090",
+     CHIP(12, 0, 170, 2407, 96, 100, 575), RATES(209.5, 209.5, 419, 1676, 838, 104.8),
+     MEMORY(33668857856, 32607, 1792), LINKS(0, 64)},
+    {"rtx-pro-6000", "NVIDIA RTX PRO 6000 Blackwell Server Edition",
+     CHIP(12, 0, 188, 2430, 128, 100, 600), RATES(467.8, 467.8, 935.6, 1871.2, 935.6, 120),
+     MEMORY(101985026048, 97887, 1597), LINKS(0, 64)},
+};
+/* clang-format on */
+
+size_t wt_gpu_count(void)
+{
+    return WT_COUNT(catalogue);
+}
+
+const struct wt_gpu *wt_gpu_at(size_t index)
+{
+    return index < WT_COUNT(catalogue) ? &catalogue[index] : NULL;
+}
+
+int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err)
+{
+    const char *ids[WT_COUNT(catalogue)];
+    for (size_t i = 0; i < WT_COUNT(catalogue); i++) {
+        ids[i] = catalogue[i].id;
+        if (strcasecmp(id, ids[i]) == 0) {
+            *gpu = catalogue[i];
+            return 0;
+        }
+    }
+    char near[256];
+    wt_suggest(near, sizeof near, id, ids, WT_COUNT(ids));
+    if (near[0])
+        return wt_bad_input(err, "unknown GPU '%s'; did you mean %s? `warptime gpus` lists them all", id,
+                            near);
+    return wt_bad_input(
+        err,
+        "unknown GPU '%s'; `warptime gpus` lists the known ones, and a JSON spec file describes any other",
+        id);
+}

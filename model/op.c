@@ -1,0 +1,80 @@
+#include "model/op.h"
+
+#include <stddef.h>
+#include <string.h>
+
+const char *wt_dtype_name(enum wt_dtype dtype)
+{
+#define X(id, name, bits) name,
+    static const char *const names[] = {WT_DTYPES(X)};
+#undef X
+    return (unsigned)dtype < WT_DTYPE_COUNT ? names[dtype] : "?";
+}
+
+int wt_dtype_bits(enum wt_dtype dtype)
+{
+#define X(id, name, bits) bits,
+    static const int widths[] = {WT_DTYPES(X)};
+#undef X
+    return (unsigned)dtype < WT_DTYPE_COUNT ? widths[dtype] : 0;
+}
+
+const char *wt_op_kind_name(enum wt_op_kind kind)
+{
+#define X(id, name) name,
+    static const char *const names[] = {WT_OP_KINDS(X)};
+#undef X
+    return (unsigned)kind < WT_OP_KIND_COUNT ? names[kind] : "?";
+}
+
+static void set_shape(int64_t shape[WT_OP_SHAPE_FIELDS], int64_t a, int64_t b, int64_t c, int64_t d)
+{
+    memcpy(shape, (int64_t[WT_OP_SHAPE_FIELDS]){a, b, c, d}, WT_OP_SHAPE_FIELDS * sizeof *shape);
+}
+
+static void attention_shape(const struct wt_attention *attention, int64_t shape[WT_OP_SHAPE_FIELDS])
+{
+    int64_t sequences = 0, query_tokens = 0, context_tokens = 0;
+    for (int32_t i = 0; i < attention->sequences; i++) {
+        if (attention->query_tokens[i] <= 0)
+            continue;
+        sequences++;
+        query_tokens += attention->query_tokens[i];
+        context_tokens += attention->context_tokens[i];
+    }
+    set_shape(shape, sequences, query_tokens, context_tokens, attention->heads);
+}
+
+void wt_op_shape(const struct wt_op *op, int64_t shape[WT_OP_SHAPE_FIELDS])
+{
+    switch (op->kind) {
+    case WT_OP_GEMM:
+        set_shape(shape, op->gemm.m, op->gemm.n, op->gemm.k, op->gemm.batch);
+        break;
+    case WT_OP_ATTENTION:
+        attention_shape(&op->attention, shape);
+        break;
+    case WT_OP_ELEMENTWISE:
+        set_shape(shape, op->elementwise.read_bytes, op->elementwise.write_bytes, op->elementwise.flops,
+                  op->elementwise.blocks);
+        break;
+    case WT_OP_COPY:
+        set_shape(shape, op->copy.bytes, op->copy.route, op->copy.pageable, 0);
+        break;
+    default:
+        set_shape(shape, op->unknown.blocks, op->unknown.threads_per_block, 0, 0);
+    }
+}
+
+const char *wt_op_shape_name(enum wt_op_kind kind, int field)
+{
+    static const char *const names[WT_OP_KIND_COUNT][WT_OP_SHAPE_FIELDS] = {
+        [WT_OP_GEMM] = {"m", "n", "k", "batch"},
+        [WT_OP_ATTENTION] = {"sequences", "query_tokens", "context_tokens", "heads"},
+        [WT_OP_ELEMENTWISE] = {"read_bytes", "write_bytes", "flops", "blocks"},
+        [WT_OP_COPY] = {"bytes", "route", "pageable"},
+        [WT_OP_UNKNOWN] = {"blocks", "threads_per_block"},
+    };
+    return (unsigned)kind < WT_OP_KIND_COUNT && (unsigned)field < WT_OP_SHAPE_FIELDS ? names[kind][field]
+                                                                                     : NULL;
+}
