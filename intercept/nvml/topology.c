@@ -1,0 +1,120 @@
+/* NVML's queries about how GPUs are connected. A virtual machine has one NUMA node and one PCIe host bridge,
+ * and GPUs that have NVLink reach one another through a switch. */
+#include "intercept/nvml/handles.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+static void set_first_bits(unsigned long *words, unsigned word_count, long bits)
+{
+    const long word_bits = sizeof *words * CHAR_BIT;
+    memset(words, 0, word_count * sizeof *words);
+    for (long bit = 0; bit < bits && bit / word_bits < word_count; bit++)
+        words[bit / word_bits] |= 1UL << bit % word_bits;
+}
+
+nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device, unsigned words, unsigned long *cpus,
+                                                 nvmlAffinityScope_t scope)
+{
+    WT_NVML_REQUIRE_DEVICE(device, words && cpus && scope <= NVML_AFFINITY_SCOPE_SOCKET);
+    set_first_bits(cpus, words, sysconf(_SC_NPROCESSORS_CONF));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned words, unsigned long *cpus)
+{
+    return nvmlDeviceGetCpuAffinityWithinScope(device, words, cpus, NVML_AFFINITY_SCOPE_NODE);
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t device, unsigned words, unsigned long *nodes,
+                                         nvmlAffinityScope_t scope)
+{
+    WT_NVML_REQUIRE_DEVICE(device, words && nodes && scope <= NVML_AFFINITY_SCOPE_SOCKET);
+    set_first_bits(nodes, words, 1);
+    return NVML_SUCCESS;
+}
+
+/* A real driver gives the same answer, unless the GPU's own memory is a NUMA node of the host. */
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned *node)
+{
+    WT_NVML_REQUIRE_DEVICE(device, node);
+    return NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device, nvmlDevice_t peer,
+                                                 nvmlGpuTopologyLevel_t *level)
+{
+    WT_NVML_REQUIRE_DEVICE(device, wt_nvml_index(peer) >= 0 && level);
+    *level = device == peer ? NVML_TOPOLOGY_INTERNAL : NVML_TOPOLOGY_HOSTBRIDGE;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, nvmlGpuP2PCapsIndex_t capability,
+                                    nvmlGpuP2PStatus_t *status)
+{
+    WT_NVML_REQUIRE_DEVICE(device, wt_nvml_index(peer) >= 0 &&
+                                       (unsigned)capability < NVML_P2P_CAPS_INDEX_UNKNOWN && status);
+    bool needs_nvlink = capability == NVML_P2P_CAPS_INDEX_NVLINK || capability == NVML_P2P_CAPS_INDEX_ATOMICS;
+    *status = needs_nvlink && !wt_board_nvlinks() ? NVML_P2P_STATUS_NOT_SUPPORTED : NVML_P2P_STATUS_OK;
+    return NVML_SUCCESS;
+}
+
+/* Returns from the caller unless the GPU has that link. */
+#define REQUIRE_LINK(device, link, valid)                                                                    \
+    do {                                                                                                     \
+        WT_NVML_REQUIRE_DEVICE(device, (link) < NVML_NVLINK_MAX_LINKS && (valid));                           \
+        if ((link) >= (unsigned)wt_board_nvlinks())                                                          \
+            return NVML_ERROR_NOT_SUPPORTED;                                                                 \
+    } while (0)
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *active)
+{
+    REQUIRE_LINK(device, link, active);
+    *active = NVML_FEATURE_ENABLED;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned link,
+                                           nvmlNvLinkCapability_t capability, unsigned *has)
+{
+    REQUIRE_LINK(device, link, (unsigned)capability < NVML_NVLINK_CAP_COUNT && has);
+    *has = capability == NVML_NVLINK_CAP_P2P_SUPPORTED || capability == NVML_NVLINK_CAP_P2P_ATOMICS ||
+           capability == NVML_NVLINK_CAP_VALID;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link,
+                                                 nvmlIntNvLinkDeviceType_t *type)
+{
+    REQUIRE_LINK(device, link, type);
+    *type = NVML_NVLINK_DEVICE_TYPE_SWITCH;
+    return NVML_SUCCESS;
+}
+
+/* The switch is on no PCI bus, and so has the address of all ones that a hidden switch has in a guest
+ * machine. */
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned link, nvmlPciInfo_t *pci)
+{
+    REQUIRE_LINK(device, link, pci);
+    *pci = (nvmlPciInfo_t){.busIdLegacy = "FFFF:FF:FF.0",
+                           .domain = UINT_MAX,
+                           .bus = 0xff,
+                           .device = 0xff,
+                           .busId = "FFFFFFFF:FF:FF.0"};
+    return NVML_SUCCESS;
+}
+
+/* No GPU belongs to an NVLink fabric that spans machines. */
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *info)
+{
+    WT_NVML_REQUIRE_DEVICE(device, info);
+    unsigned version = info->version;
+    if (version != nvmlGpuFabricInfo_v2 && version != nvmlGpuFabricInfo_v3)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    memset(info, 0,
+           version == nvmlGpuFabricInfo_v2 ? sizeof(nvmlGpuFabricInfo_v2_t) : sizeof(nvmlGpuFabricInfo_v3_t));
+    info->version = version;
+    info->state = NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+    return NVML_SUCCESS;
+}
