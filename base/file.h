@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* A text file as UTF-8 with no byte order mark, ended by a NUL. It may be gzipped, and UTF-16 after a byte
- * order mark. Returns NULL on failure. `size` may be NULL. Only this function needs zlib. */
+ * order mark. Returns NULL on failure. `size` may be NULL. It is in text.c, since it needs zlib. */
 char *wt_file_read(const char *path, size_t *size, struct wt_error *err);
 
 /* Writes under a temporary name, then renames. */
@@ -28,6 +28,9 @@ void wt_output_discard(struct wt_output *output);
 int wt_folder_make(const char *path, struct wt_error *err);
 /* Removes a folder and all below it, following no links. It need not exist. */
 int wt_folder_remove(const char *path, struct wt_error *err);
+
+/* The variable's value followed by `below`, or NULL if it is unset or empty. Release it with free(). */
+char *wt_path_from_environment(const char *variable, const char *below);
 
 /* The absolute path of $WARPTIME_CACHE, or else of ${XDG_CACHE_HOME:-~/.cache}/warptime, followed by `below`
  * unless that is NULL. The folder is made. Returns NULL on failure; release the result with free(). */
