@@ -1,0 +1,13 @@
+/* The commands. Each returns the exit status, or -1 with `err` filled. */
+#ifndef WT_CLI_COMMANDS_H
+#define WT_CLI_COMMANDS_H
+
+#include "cli/options.h"
+
+int wt_command_run(const struct wt_options *options, struct wt_error *err);
+int wt_command_bench(const struct wt_options *options, struct wt_error *err);
+int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
+int wt_command_models(const struct wt_options *options, struct wt_error *err);
+int wt_command_doctor(const struct wt_options *options, struct wt_error *err);
+
+#endif

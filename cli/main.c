@@ -1,0 +1,119 @@
+#include "base/suggest.h"
+#include "cli/commands.h"
+#include "cli/result.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct command {
+    const char *name;
+    int (*carry_out)(const struct wt_options *, struct wt_error *);
+    unsigned forms;
+    const char *summary, *usage, *example;
+} COMMANDS[] = {
+    {"run", wt_command_run, WT_FORM_RUN, "Run any command on virtual GPUs, in virtual time",
+     "warptime run --gpu ID [OPTIONS] -- COMMAND...", "warptime run --gpu h100-sxm -- python generate.py"},
+    {"gpus", wt_command_gpus, WT_FORM_LIST, "List the GPUs that --gpu knows", "warptime gpus [--json FILE]",
+     "warptime gpus --json -"},
+    {"models", wt_command_models, WT_FORM_LIST, "List the presets that --model knows",
+     "warptime models [--json FILE]", "warptime models --json -"},
+};
+
+static const char *const RESERVED_COMMANDS[] = {"estimate", "plan", "cost", "predict", "record", "fit"};
+
+static void print_overview(FILE *out)
+{
+    fprintf(out, "warptime runs unmodified LLM serving engines on virtual GPUs, faster than real time.\n\n"
+                 "Usage: warptime COMMAND [OPTIONS]\n\nCommands:\n");
+    for (size_t i = 0; i < WT_COUNT(COMMANDS); i++)
+        fprintf(out, "  %-9s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    fprintf(
+        out,
+        "\n`warptime COMMAND --help` lists a command's options, and `warptime --version` gives the version.\n"
+        "Exit status: 0 done, 1 failed, 2 bad input, 3 does not fit; run returns its command's.\n\n"
+        "Example:\n  %s\n",
+        COMMANDS[0].example);
+}
+
+static int print_help(const struct command *command)
+{
+    printf("%s.\n\nUsage: %s\n\nOptions (defaults in brackets):\n", command->summary, command->usage);
+    wt_options_print_help(stdout, command->forms);
+    printf("\nExample:\n  %s\n", command->example);
+    return 0;
+}
+
+static const struct command *find_command(const char *name, struct wt_error *err)
+{
+    const char *names[WT_COUNT(COMMANDS) + 2] = {[WT_COUNT(COMMANDS)] = "--help", "--version"};
+    for (size_t i = 0; i < WT_COUNT(COMMANDS); i++) {
+        if (strcmp(name, COMMANDS[i].name) == 0)
+            return &COMMANDS[i];
+        names[i] = COMMANDS[i].name;
+    }
+    char near[128];
+    wt_suggest(near, sizeof near, name, names, WT_COUNT(names));
+    wt_error_set(err, WT_BAD_INPUT, "there is no command '%s'.%s%s%s See `warptime --help`", name,
+                 *near ? " Did you mean " : "", near, *near ? "?" : "");
+    for (size_t i = 0; i < WT_COUNT(RESERVED_COMMANDS); i++)
+        if (strcmp(name, RESERVED_COMMANDS[i]) == 0)
+            wt_error_set(err, WT_BAD_INPUT, "the command '%s' is not supported yet. See `warptime --help`",
+                         name);
+    return NULL;
+}
+
+static int dispatch(char *const *arguments, struct wt_error *err)
+{
+    const char *name = arguments[0];
+    if (strcmp(name, "--version") == 0) {
+        puts("warptime " WT_VERSION);
+        return 0;
+    }
+    bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
+    if (wants_help && !arguments[1]) {
+        print_overview(stdout);
+        return 0;
+    }
+    const struct command *command = find_command(arguments[wants_help], err);
+    if (!command)
+        return -1;
+    if (wants_help)
+        return print_help(command);
+    struct wt_options options;
+    int status = wt_options_parse(&options, command->name, command->forms, arguments + 1, err);
+    if (status == 0 && options.help)
+        status = print_help(command);
+    else if (status == 0)
+        status = wt_check_outputs(&options, err) ? -1 : command->carry_out(&options, err);
+    wt_options_release(&options);
+    return status;
+}
+
+/* With a standard stream closed, the next file opened would take its number and receive its output. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_streams();
+    if (argc < 2) {
+        print_overview(stderr);
+        return WT_BAD_INPUT;
+    }
+    struct wt_error err = {.status = WT_FAILED};
+    int status = dispatch(argv + 1, &err);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+        status = wt_fail(&err, "cannot write to standard output: %s", strerror(errno));
+    if (status >= 0)
+        return status;
+    wt_say("%s", err.message);
+    return (int)err.status;
+}

@@ -1,0 +1,164 @@
+#include "cli/result.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Rises when a key changes its meaning or goes; adding one does not count. */
+enum { SCHEMA_VERSION = 1 };
+
+bool wt_json_takes_stdout(const struct wt_options *options)
+{
+    return options->json && (strcmp(options->json, "-") == 0 || strcmp(options->json, "/dev/stdout") == 0);
+}
+
+FILE *wt_table_stream(const struct wt_options *options)
+{
+    return wt_json_takes_stdout(options) ? stderr : stdout;
+}
+
+static int check_output(const char *option, const char *path, struct wt_error *err)
+{
+    struct stat info;
+    if (strcmp(path, "-") == 0)
+        return wt_bad_input(err, "%s needs a file: only --json can go to standard output", option);
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) {
+        /* Opening a pipe just to try it would end its reader. */
+        if (S_ISDIR(info.st_mode) || access(path, W_OK) != 0)
+            return wt_bad_input(err, "%s %s: %s", option, path,
+                                strerror(S_ISDIR(info.st_mode) ? EISDIR : errno));
+        return 0;
+    }
+    struct wt_output trial;
+    if (wt_output_begin(&trial, path, err))
+        return wt_bad_input(err, "%s: %s", option, err->message);
+    wt_output_discard(&trial);
+    return 0;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat left, right;
+    if (stat(a, &left) != 0 || stat(b, &right) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(left.st_mode) && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
+{
+    enum { OUTPUTS = 3 };
+    const struct {
+        const char *option, *path;
+    } files[] = {{"--json", wt_json_takes_stdout(options) ? NULL : options->json},
+                 {"--timeline", options->timeline},
+                 {"--engine-log", options->engine_log},
+                 {"--trace", options->workload.trace},
+                 {"--model", options->url ? NULL : options->model},
+                 {"--gpu", options->gpu}};
+    for (size_t i = 0; i < OUTPUTS; i++) {
+        if (!files[i].path)
+            continue;
+        if (check_output(files[i].option, files[i].path, err))
+            return -1;
+        for (size_t other = i + 1; other < WT_COUNT(files); other++) {
+            bool is_file = files[other].path && (other < OUTPUTS || access(files[other].path, F_OK) == 0);
+            if (is_file && same_file(files[i].path, files[other].path))
+                return wt_bad_input(err, "%s and %s name the same file, %s", files[i].option,
+                                    files[other].option, files[i].path);
+        }
+    }
+    return 0;
+}
+
+json_t *wt_result_new(void)
+{
+    return json_pack("{si ss}", "schema_version", SCHEMA_VERSION, "warptime_version", WT_VERSION);
+}
+
+int wt_result_write(const json_t *result, const struct wt_options *options, struct wt_error *err)
+{
+    enum { FORMAT = JSON_INDENT(2) | JSON_REAL_PRECISION(15) };
+    if (!options->json)
+        return 0;
+    struct wt_output output = {.stream = stdout};
+    bool to_file = !wt_json_takes_stdout(options);
+    if (to_file && wt_output_begin(&output, options->json, err))
+        return -1;
+    json_dumpf(result, output.stream, FORMAT);
+    fputc('\n', output.stream);
+    return to_file ? wt_output_commit(&output, err) : 0;
+}
+
+double wt_number_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *wt_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static void print_shares(FILE *out, const char *label, json_t *parts, double whole)
+{
+    const char *name, *separator = "";
+    json_t *part;
+    fprintf(out, "%-12s", label);
+    json_object_foreach(parts, name, part)
+        if (json_number_value(part) > 0) {
+            fprintf(out, "%s%.1f%% %s", separator, 100 * json_number_value(part) / whole, name);
+            separator = ", ";
+        }
+    fputc('\n', out);
+}
+
+void wt_print_span(FILE *out, const json_t *result)
+{
+    fprintf(out, "%-12s%.3f s virtual in %.3f s (%.1fx)", "Time", wt_number_at(result, "virtual_s"),
+            wt_number_at(result, "wall_s"), wt_number_at(result, "speedup"));
+    if (!isnan(wt_number_at(result, "host_cpu_s")))
+        fprintf(out, "; host CPU %.3f s (%.0f%%)", wt_number_at(result, "host_cpu_s"),
+                100 * wt_number_at(result, "host_time_share"));
+    fprintf(out, "\n%-12s%.0f x %s: ", "GPU", wt_number_at(result, "gpus"), wt_text_at(result, "gpu"));
+    double gpu_time_s = wt_number_at(result, "gpu_time_s");
+    fprintf(out, "%.0f launches, %.3f s of work (%.0f%%), peak memory %.2f GiB\n",
+            wt_number_at(result, "launches"), gpu_time_s, 100 * wt_number_at(result, "gpu_utilization"),
+            wt_number_at(result, "peak_memory_bytes") / (1 << 30));
+    if (gpu_time_s > 0) {
+        print_shares(out, "GPU work", json_object_get(result, "gpu_time_by_kind_s"), gpu_time_s);
+        print_shares(out, "Prices", json_object_get(result, "gpu_time_share"), 1);
+    }
+}
+
+static void warn_of_names(const json_t *result, const char *key, const char *meaning)
+{
+    enum { MOST_NAMES = 12 };
+    json_t *counts = json_object_get(result, key), *count;
+    const char *name;
+    size_t shown = 0;
+    if (json_object_size(counts))
+        wt_say("warning: %s:", meaning);
+    json_object_foreach(counts, name, count)
+        if (shown++ < MOST_NAMES)
+            fprintf(stderr, "  %s (%" JSON_INTEGER_FORMAT "x)\n", name, json_integer_value(count));
+    if (shown > MOST_NAMES)
+        fprintf(stderr, "  and %zu more, under `%s` in --json\n", shown - MOST_NAMES, key);
+}
+
+void wt_print_warnings(const json_t *result)
+{
+    size_t index;
+    json_t *warning;
+    fflush(stdout);
+    warn_of_names(result, "unsupported_calls", "these calls are not supported, and returned an error");
+    warn_of_names(result, "uncomputed", "the integer outputs of these were not computed");
+    json_array_foreach(json_object_get(result, "warnings"), index, warning)
+        wt_say("warning: %s", json_string_value(warning));
+}

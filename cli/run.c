@@ -1,0 +1,82 @@
+/* warptime run: any command, on virtual GPUs and the virtual clock. */
+#include "cli/commands.h"
+#include "cli/result.h"
+#include "model/gpu_spec.h"
+#include "sim/run/span.h"
+#include "sim/run/text.h"
+#include "sim/serving/vllm.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static int make_setup(const struct wt_options *options, struct wt_session_setup *setup, struct wt_error *err)
+{
+    *setup = (struct wt_session_setup){.gpus = (int)options->gpus,
+                                       .pace = options->realtime ? WT_PACE_REAL : WT_PACE_WARP,
+                                       .host_speed = options->host_speed,
+                                       .seed = options->workload.seed,
+                                       .timeline_path = options->timeline};
+    if (!options->gpu)
+        return wt_bad_input(err, "run needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
+    if (wt_gpu_resolve(options->gpu, &setup->gpu, err))
+        return -1;
+    if (!*options->rest)
+        return wt_bad_input(err, "run needs a command: warptime run --gpu %s -- COMMAND...", options->gpu);
+    if (options->realtime && options->host_speed != 1)
+        return wt_bad_input(err,
+                            "--host-speed cannot go with --realtime, where host time is this machine's own");
+    return 0;
+}
+
+static int report(const struct wt_options *options, struct wt_session *session, const struct wt_span *span,
+                  json_t *result, struct wt_error *err)
+{
+    json_object_update_new(result,
+                           json_pack("{so sb sI}", "command", wt_json_texts(options->rest), "realtime",
+                                     options->realtime, "seed", (json_int_t)options->workload.seed));
+    wt_span_report(span, session, options->realtime, result);
+    wt_print_span(stderr, result);
+    wt_print_warnings(result);
+    return wt_result_write(result, options, err) ? -1 : wt_span_write_timeline(span, session, err);
+}
+
+static int supervise(const struct wt_options *options, struct wt_session *session, json_t *result,
+                     struct wt_error *err)
+{
+    struct wt_spawn spawn = {options->rest, .output_fd = wt_json_takes_stdout(options) ? STDERR_FILENO : 0};
+    struct wt_span span;
+    wt_span_begin(&span, session);
+    const struct wt_child *command = wt_session_spawn(session, &spawn, err);
+    int status = command ? 0 : -1;
+    while (status == 0 && !command->ended)
+        status = wt_session_watch(session, err);
+    wt_span_end(&span, session);
+    /* Ctrl-C is how a server is stopped, so that run has a result. One that broke down has none. */
+    bool stopped = session->stop_signal;
+    wt_session_finish(session);
+    if (command && (status == 0 || stopped)) {
+        status = stopped && command->signal_number ? (int)err->status : command->status;
+        if (command->signal_number && !stopped)
+            wt_say("%s was ended by a signal: %s", options->rest[0], strsignal(command->signal_number));
+        json_object_set_new(result, "exit_status", json_integer(status));
+        if (report(options, session, &span, result, err))
+            status = -1;
+    }
+    wt_span_release(&span);
+    return status;
+}
+
+int wt_command_run(const struct wt_options *options, struct wt_error *err)
+{
+    struct wt_session_setup setup;
+    struct wt_session *session = make_setup(options, &setup, err) ? NULL : wt_session_new(&setup, err);
+    if (!session)
+        return -1;
+    json_t *result = wt_result_new(), *engine_settings = json_array();
+    wt_vllm_set_variables(&session->environment, engine_settings);
+    json_object_set_new(result, "engine_settings", engine_settings);
+    int status = supervise(options, session, result, err);
+    json_decref(result);
+    wt_session_free(session);
+    return status;
+}

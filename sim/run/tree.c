@@ -1,0 +1,105 @@
+#include "sim/run/tree.h"
+
+#include "base/memory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct process {
+    pid_t pid, parent;
+};
+typedef WT_ARRAY(struct process) process_list;
+
+/* The start of /proc/PID/NAME, and its length. A process that has gone gives an empty text. */
+static size_t read_proc(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", (int)pid, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    length = WT_MAX(length, 0);
+    text[length] = '\0';
+    return (size_t)length;
+}
+
+static process_list all_processes(void)
+{
+    process_list all = {0};
+    DIR *proc = opendir("/proc");
+    for (struct dirent *entry; proc && (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        char stat[256];
+        /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+        const char *name_end =
+            pid > 0 && read_proc(pid, "stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+        if (name_end && strlen(name_end) > 4)
+            WT_PUSH(all, (struct process){pid, (pid_t)strtol(name_end + 4, NULL, 10)});
+    }
+    if (proc)
+        closedir(proc);
+    return all;
+}
+
+/* Parents come before their children. */
+static process_list descendants(void)
+{
+    process_list list = all_processes();
+    size_t found = 0;
+    for (size_t visited = 0; visited <= found; visited++) {
+        pid_t parent = visited ? list.items[visited - 1].pid : getpid();
+        for (size_t i = found; i < list.count; i++) {
+            struct process process = list.items[i];
+            if (process.parent == parent) {
+                list.items[i] = list.items[found];
+                list.items[found++] = process;
+            }
+        }
+    }
+    list.count = found;
+    return list;
+}
+
+static bool is_janitor(pid_t pid)
+{
+    static const char *const MARKS[] = {".resource_tracker import main", "torch_shm_manager"};
+    char command[4096];
+    size_t length = read_proc(pid, "cmdline", command, sizeof command);
+    for (size_t i = 0; i < WT_COUNT(MARKS); i++)
+        if (memmem(command, length, MARKS[i], strlen(MARKS[i])))
+            return true;
+    return false;
+}
+
+size_t wt_tree_signal(int signal_number, bool janitors_too)
+{
+    process_list list = descendants();
+    size_t count = 0;
+    WT_EACH(process, list)
+        if ((janitors_too || !is_janitor(process->pid)) && kill(process->pid, signal_number) == 0)
+            count++;
+    free(list.items);
+    return count;
+}
+
+int64_t wt_tree_memory_bytes(void)
+{
+    static const char FIELD[] = "\nPss:";
+    process_list list = descendants();
+    int64_t kib = 0;
+    WT_EACH(process, list) {
+        char rollup[2048];
+        read_proc(process->pid, "smaps_rollup", rollup, sizeof rollup);
+        const char *field = strstr(rollup, FIELD);
+        if (field)
+            kib += strtoll(field + strlen(FIELD), NULL, 10);
+    }
+    free(list.items);
+    return kib * 1024;
+}

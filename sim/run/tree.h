@@ -1,0 +1,16 @@
+/* The processes that descend from this one. As it is a subreaper, that includes orphans and daemons. */
+#ifndef WT_SIM_RUN_TREE_H
+#define WT_SIM_RUN_TREE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Sends a signal (0 for none) to each, and returns how many there were. Janitors are the helpers of Python
+ * and PyTorch that remove a program's shared memory once all its other processes are gone. */
+size_t wt_tree_signal(int signal_number, bool janitors_too);
+
+/* Their summed proportional set size. It walks their page tables, which takes milliseconds a gigabyte. */
+int64_t wt_tree_memory_bytes(void);
+
+#endif
