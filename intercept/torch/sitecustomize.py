@@ -1,0 +1,71 @@
+"""Loads warptime's PyTorch bridge once `import torch` has finished.
+
+Every Python process of a run imports this as it starts, so it imports almost nothing itself.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from types import ModuleType
+    from typing import Any
+
+
+class _ThenLoadBridge:
+    """Stands in for torch's loader until the import begins."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        if getattr(getattr(module, "version", None), "cuda", None):
+            _run(PathFinder.find_spec("warptime_bridge", [_FOLDER])).load(module)
+
+
+class _TorchFinder:
+    @classmethod
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
+            spec = finder.find_spec(name, path, target)
+            if spec is not None:
+                if spec.loader is not None:
+                    spec.loader = _ThenLoadBridge(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+def _run(spec: Any) -> Any:
+    from importlib.util import module_from_spec
+
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _run_hidden_sitecustomize() -> None:
+    """Python imports only the first sitecustomize on its path, and that is now this one."""
+    folders = [os.path.abspath(folder) for folder in sys.path]
+    later = folders[folders.index(_FOLDER) + 1 :] if _FOLDER in folders else []
+    spec = PathFinder.find_spec("sitecustomize", [folder for folder in later if folder != _FOLDER])
+    if spec is not None and spec.loader is not None:
+        _run(spec)
+
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+if "WARPTIME_DEVICE" in os.environ:
+    sys.meta_path.insert(0, _TorchFinder)
+_run_hidden_sitecustomize()
