@@ -83,7 +83,8 @@ static int read_block(struct wt_text *text, struct wt_error *err)
     text->next = text->end = text->block;
     if (text->from_utf16) {
         size_t room = sizeof text->block - 1;
-        if (iconv(text->from_utf16, &raw, &text->raw_count, &text->end, &room) == (size_t)-1 && errno != EINVAL)
+        if (iconv(text->from_utf16, &raw, &text->raw_count, &text->end, &room) == (size_t)-1 &&
+            errno != EINVAL)
             return wt_bad_input(err, "%s starts as UTF-16 but is not valid UTF-16", text->path);
         memmove(text->raw, raw, text->raw_count);
     } else {

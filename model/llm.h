@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,8 @@ struct wt_token_ids {
     int32_t ids[WT_LLM_MAX_IDS];
     size_t count;
 };
+
+bool wt_token_ids_have(const struct wt_token_ids *set, int32_t id);
 
 struct wt_llm {
     char *name;     /* A preset's name, or else what the user gave. */

@@ -1,0 +1,1 @@
+wt_folder_library(wt_traces wt_model wt_base PkgConfig::JANSSON PkgConfig::MSGPACK)

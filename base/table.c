@@ -1,0 +1,335 @@
+#include "base/table.h"
+
+#include "base/memory.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ABSENT SIZE_MAX
+
+struct row {
+    WT_ARRAY(char) bytes;    /* The cells, each ended by a NUL. */
+    WT_ARRAY(size_t) starts; /* Of each cell in `bytes`. */
+    bool in_quotes;          /* The last cell goes on in the next line. */
+};
+
+struct wt_table {
+    struct wt_text *text;
+    const struct wt_table_layout *layout;
+    char delimiter;
+    size_t positions[WT_TABLE_MAX_COLUMNS]; /* In a row, of each column of the layout. */
+    struct wt_number_style numbers;
+    struct row header, row;
+};
+
+bool wt_same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        while (*a && !isalnum((unsigned char)*a))
+            a++;
+        while (*b && !isalnum((unsigned char)*b))
+            b++;
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}
+
+static const char *cell_at(const struct row *row, size_t position)
+{
+    return position < row->starts.count ? row->bytes.items + row->starts.items[position] : "";
+}
+
+/* The length of the space that `text` starts with, or 0. Pasted text brings no-break and zero-width ones. */
+static size_t space_length(const char *text)
+{
+    if (*text == ' ' || *text == '\t')
+        return 1;
+    if ((unsigned char)*text < 0x80)
+        return 0;
+    if (strncmp(text, "\u00a0", 2) == 0)
+        return 2;
+    return strncmp(text, "\u200b", 3) == 0 || strncmp(text, "\ufeff", 3) == 0 ? 3 : 0;
+}
+
+static void end_cell(struct row *row)
+{
+    WT_PUSH(row->bytes, '\0');
+    size_t *start = &row->starts.items[row->starts.count - 1];
+    char *cell = row->bytes.items + *start;
+    while (space_length(cell))
+        cell += space_length(cell);
+    *start = cell - row->bytes.items;
+    char *end = cell;
+    while (*cell) {
+        size_t space = space_length(cell);
+        cell += space ? space : 1;
+        end = space ? end : cell;
+    }
+    *end = '\0';
+}
+
+/* Returns where the cell starts in `line`, after any opening quote. */
+static const char *begin_cell(struct row *row, const char *line)
+{
+    WT_PUSH(row->starts, row->bytes.count);
+    line += strspn(line, " ");
+    row->in_quotes = *line == '"';
+    return line + row->in_quotes;
+}
+
+/* Splits a line as RFC 4180 does. It continues the row if that ended inside quotes. */
+static void split(struct row *row, const char *line, char delimiter)
+{
+    if (row->in_quotes) {
+        WT_PUSH(row->bytes, '\n');
+    } else {
+        row->bytes.count = row->starts.count = 0;
+        line = begin_cell(row, line);
+    }
+    while (*line) {
+        char c = *line++;
+        if (row->in_quotes && c == '"' && *line != '"') {
+            row->in_quotes = false;
+        } else if (!row->in_quotes && c == delimiter) {
+            end_cell(row);
+            line = begin_cell(row, line);
+        } else {
+            WT_PUSH(row->bytes, c);
+            line += row->in_quotes && c == '"';
+        }
+    }
+    if (!row->in_quotes)
+        end_cell(row);
+}
+
+static size_t find_cell(const struct row *row, const char *name, size_t from)
+{
+    for (size_t i = from; i < row->starts.count; i++)
+        if (wt_same_name(cell_at(row, i), name))
+            return i;
+    return ABSENT;
+}
+
+/* The best candidate for a header so far. */
+struct match {
+    size_t found, line_number;
+    const struct wt_table_layout *layout;
+    const char *missing; /* A required column, or NULL if all are there. */
+};
+
+static struct match match_layout(const struct wt_table *table, const struct wt_table_layout *layout)
+{
+    struct match match = {.line_number = wt_text_line_number(table->text), .layout = layout};
+    for (size_t i = 0; i < layout->required; i++) {
+        if (find_cell(&table->header, layout->columns[i], 0) != ABSENT)
+            match.found++;
+        else if (!match.missing)
+            match.missing = layout->columns[i];
+    }
+    return match;
+}
+
+static bool try_header(struct wt_table *table, const char *line, const struct wt_table_layout *layouts,
+                       size_t count, struct match *best)
+{
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+        table->delimiter = *delimiter;
+        split(&table->header, line, *delimiter);
+        if (table->header.in_quotes)
+            end_cell(&table->header);
+        table->header.in_quotes = false;
+        for (size_t i = 0; i < count; i++) {
+            struct match match = match_layout(table, &layouts[i]);
+            if (!match.missing || match.found > best->found)
+                *best = match;
+            if (!match.missing)
+                return true;
+        }
+    }
+    return false;
+}
+
+static int no_header(const struct wt_table *table, const struct wt_table_layout *layouts, size_t count,
+                     const struct match *best, struct wt_error *err)
+{
+    const char *path = wt_text_path(table->text);
+    struct wt_error why;
+    if (best->found)
+        wt_error_set(&why, WT_BAD_INPUT, "%s:%zu: the header has no column '%s'", path, best->line_number,
+                     best->missing);
+    else if (wt_text_line_number(table->text) == 0)
+        wt_error_set(&why, WT_BAD_INPUT, "%s is empty", path);
+    else
+        wt_error_set(&why, WT_BAD_INPUT, "%s: none of the first %d lines is a known header", path,
+                     WT_TABLE_MAX_TITLE_LINES);
+    for (size_t i = 0; i < count; i++) {
+        wt_error_set(&why, WT_BAD_INPUT, "%s%s%s: ", why.message,
+                     i ? "; or for " : ". The columns needed for ", layouts[i].name);
+        for (size_t j = 0; j < layouts[i].required; j++)
+            wt_error_set(&why, WT_BAD_INPUT, "%s%s%s", why.message, j ? ", " : "", layouts[i].columns[j]);
+    }
+    return wt_bad_input(err, "%s", why.message);
+}
+
+static int place_columns(struct wt_table *table, struct wt_error *err)
+{
+    for (size_t i = 0; i < WT_TABLE_MAX_COLUMNS; i++) {
+        const char *name = table->layout->columns[i];
+        size_t position = table->positions[i] = name ? find_cell(&table->header, name, 0) : ABSENT;
+        if (position != ABSENT && find_cell(&table->header, name, position + 1) != ABSENT) {
+            wt_error_set(err, WT_BAD_INPUT, "two columns are named '%s'; remove or rename one", name);
+            return wt_text_blame(table->text, err);
+        }
+    }
+    table->numbers.usual_mark = table->delimiter == ';' ? ',' : '.';
+    return 0;
+}
+
+static int find_header(struct wt_table *table, const struct wt_table_layout *layouts, size_t count,
+                       struct wt_error *err)
+{
+    struct match best = {0};
+    for (int i = 0; i < WT_TABLE_MAX_TITLE_LINES; i++) {
+        const char *line;
+        int status = wt_text_line(table->text, &line, err);
+        if (status < 0)
+            return -1;
+        if (status == 0)
+            break;
+        if (try_header(table, line, layouts, count, &best)) {
+            table->layout = best.layout;
+            return place_columns(table, err);
+        }
+    }
+    return no_header(table, layouts, count, &best, err);
+}
+
+struct wt_table *wt_table_open(struct wt_text *text, const struct wt_table_layout *layouts, size_t count,
+                               struct wt_error *err)
+{
+    struct wt_table *table = wt_alloc(1, sizeof *table);
+    table->text = text;
+    if (find_header(table, layouts, count, err) == 0)
+        return table;
+    wt_table_close(table);
+    return NULL;
+}
+
+void wt_table_close(struct wt_table *table)
+{
+    if (!table)
+        return;
+    free(table->header.bytes.items);
+    free(table->header.starts.items);
+    free(table->row.bytes.items);
+    free(table->row.starts.items);
+    free(table);
+}
+
+const struct wt_table_layout *wt_table_layout(const struct wt_table *table)
+{
+    return table->layout;
+}
+
+bool wt_table_has(const struct wt_table *table, size_t column)
+{
+    return table->positions[column] != ABSENT;
+}
+
+const char *wt_table_unused_heading(const struct wt_table *table, const char *word)
+{
+    for (size_t position = 0; position < table->header.starts.count; position++) {
+        bool used = false;
+        for (size_t i = 0; i < WT_TABLE_MAX_COLUMNS; i++)
+            used |= table->positions[i] == position;
+        if (!used && strcasestr(cell_at(&table->header, position), word))
+            return cell_at(&table->header, position);
+    }
+    return NULL;
+}
+
+static int read_row(struct wt_table *table, struct wt_error *err)
+{
+    size_t first_line = wt_text_line_number(table->text) + 1;
+    do {
+        const char *line;
+        int status = wt_text_line(table->text, &line, err);
+        if (status < 0 || (status == 0 && !table->row.in_quotes))
+            return status;
+        if (table->row.in_quotes && (status == 0 || table->row.bytes.count > WT_MAX_LINE_BYTES))
+            return wt_bad_input(err, "%s:%zu: a quote is not closed", wt_text_path(table->text), first_line);
+        if (table->row.in_quotes || *line != '#')
+            split(&table->row, line, table->delimiter);
+        else
+            table->row.starts.count = 0;
+    } while (table->row.in_quotes);
+    return 1;
+}
+
+/* The number of cells, less the empty ones at the end. */
+static size_t filled_width(const struct row *row)
+{
+    size_t width = row->starts.count;
+    while (width && !*cell_at(row, width - 1))
+        width--;
+    return width;
+}
+
+/* Files that were joined repeat their header. */
+static bool repeats_header(const struct wt_table *table)
+{
+    for (size_t i = 0; i < table->header.starts.count; i++)
+        if (strcmp(cell_at(&table->row, i), cell_at(&table->header, i)) != 0)
+            return false;
+    return true;
+}
+
+int wt_table_next(struct wt_table *table, struct wt_error *err)
+{
+    int status;
+    while ((status = read_row(table, err)) > 0) {
+        size_t width = filled_width(&table->row);
+        if (width == 0 || repeats_header(table))
+            continue;
+        if (width <= table->header.starts.count)
+            return 1;
+        wt_error_set(err, WT_BAD_INPUT,
+                     "the row has %zu cells but the header has %zu; a cell that contains '%c' "
+                     "needs quotes",
+                     width, table->header.starts.count, table->delimiter);
+        return wt_text_blame(table->text, err);
+    }
+    return status;
+}
+
+const char *wt_table_cell(const struct wt_table *table, size_t column)
+{
+    return cell_at(&table->row, table->positions[column]);
+}
+
+static int blame_cell(const struct wt_table *table, size_t column, const struct wt_error *why,
+                      struct wt_error *err)
+{
+    wt_error_set(err, WT_BAD_INPUT, "%s %s", table->layout->columns[column],
+                 *wt_table_cell(table, column) ? why->message : "is empty");
+    return wt_text_blame(table->text, err);
+}
+
+int wt_table_number(struct wt_table *table, size_t column, bool whole, long double *value,
+                    struct wt_error *err)
+{
+    struct wt_error why;
+    if (wt_number_parse(&table->numbers, wt_table_cell(table, column), whole, value, &why))
+        return blame_cell(table, column, &why, err);
+    return 0;
+}
+
+int wt_table_time(struct wt_table *table, size_t column, struct wt_time_style *style, int64_t *time_ns,
+                  struct wt_error *err)
+{
+    struct wt_error why;
+    if (wt_timestamp_parse(style, &table->numbers, wt_table_cell(table, column), time_ns, &why))
+        return blame_cell(table, column, &why, err);
+    return 0;
+}

@@ -1,0 +1,46 @@
+/* The streaming reader of tables: CSV with commas, semicolons or tabs, as people and spreadsheets save it.
+ * Columns are found by name, in any order and among any others. Rows above the header and empty rows are
+ * skipped. Every message names the file and the line. */
+#ifndef WT_BASE_TABLE_H
+#define WT_BASE_TABLE_H
+
+#include "base/text.h"
+#include "base/timestamp.h"
+
+enum { WT_TABLE_MAX_COLUMNS = 32, WT_TABLE_MAX_TITLE_LINES = 100 };
+
+/* The columns that a reader wants. Below, `column` is an index into them. */
+struct wt_table_layout {
+    const char *name;
+    size_t required;                           /* The first so many columns. The others may be absent. */
+    const char *columns[WT_TABLE_MAX_COLUMNS]; /* Up to the first NULL. */
+};
+
+struct wt_table;
+
+/* Reads up to the first row that has the required columns of one of the layouts. Returns NULL on failure. The
+ * text and the layouts stay the caller's, and must outlive the table. */
+struct wt_table *wt_table_open(struct wt_text *text, const struct wt_table_layout *layouts, size_t count,
+                               struct wt_error *err);
+void wt_table_close(struct wt_table *table);
+
+const struct wt_table_layout *wt_table_layout(const struct wt_table *table);
+bool wt_table_has(const struct wt_table *table, size_t column);
+/* The first heading that the layout does not use and that contains `word` in any case, or NULL. */
+const char *wt_table_unused_heading(const struct wt_table *table, const char *word);
+
+/* Moves to the next row. Returns 1, 0 at the end of the file, or -1. */
+int wt_table_next(struct wt_table *table, struct wt_error *err);
+
+/* Without quotes and surrounding spaces; "" if absent. It lasts until the next row. */
+const char *wt_table_cell(const struct wt_table *table, size_t column);
+/* An empty cell is an error. See number.h and timestamp.h. */
+int wt_table_number(struct wt_table *table, size_t column, bool whole, long double *value,
+                    struct wt_error *err);
+int wt_table_time(struct wt_table *table, size_t column, struct wt_time_style *style, int64_t *time_ns,
+                  struct wt_error *err);
+
+/* Compares names by their letters and digits alone, in any case: "Request tokens" is "request_tokens". */
+bool wt_same_name(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,236 @@
+#include "traces/workload.h"
+
+#include "traces/draw.h"
+#include "traces/trace.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_NUM_PROMPTS = 100000000, DAY_S = 86400, MAX_DAYS = 400 };
+
+/* Each use of the seed has its own stream, so that another rate, say, leaves lengths and prompts as they
+ * were. */
+enum purpose { LENGTHS, GAPS, SHARED_PREFIX, BLOCK, REQUEST };
+
+static struct wt_random stream_for(uint64_t seed, enum purpose purpose, uint64_t key)
+{
+    struct wt_random random = {seed};
+    random.state = wt_random_next(&random) ^ purpose;
+    random.state = wt_random_next(&random) ^ key;
+    random.state = wt_random_next(&random);
+    return random;
+}
+
+static bool is_valid_range(struct wt_length_range range)
+{
+    return range.low >= 1 && range.low <= range.high && range.high <= WT_MAX_REQUEST_TOKENS;
+}
+
+/* Returns 0, which no range allows, for anything but digits. */
+static int32_t take_length(const char **text)
+{
+    if (!isdigit((unsigned char)**text))
+        return 0;
+    long long tokens = strtoll(*text, (char **)text, 10);
+    return (int32_t)WT_MIN(tokens, INT32_MAX);
+}
+
+int wt_length_range_parse(struct wt_length_range *range, const char *option, const char *text,
+                          struct wt_error *err)
+{
+    const char *rest = text;
+    range->low = range->high = take_length(&rest);
+    if (*rest == ':') {
+        rest++;
+        range->high = take_length(&rest);
+    }
+    if (*rest || !is_valid_range(*range))
+        return wt_bad_input(err, "%s is '%s', but must be N or LO:HI, with 1 <= LO <= HI <= %d", option, text,
+                            WT_MAX_REQUEST_TOKENS);
+    return 0;
+}
+
+static int check_options(const struct wt_workload_options *options, struct wt_error *err)
+{
+    bool by_lengths = options->input_len.high || options->output_len.high;
+    if ((options->trace != NULL) + (options->preset != NULL) + by_lengths != 1)
+        return wt_bad_input(err, "give one workload: --trace FILE, --workload PRESET, or --input-len N with "
+                                 "--output-len N");
+    if (by_lengths && !(is_valid_range(options->input_len) && is_valid_range(options->output_len)))
+        return wt_bad_input(err, "--input-len and --output-len are both needed, each from 1 to %d",
+                            WT_MAX_REQUEST_TOKENS);
+    if (options->prefix_len < 0 || options->prefix_len > WT_MAX_REQUEST_TOKENS)
+        return wt_bad_input(err, "the shared prefix must be from 0 to %d tokens", WT_MAX_REQUEST_TOKENS);
+    if (options->num_prompts < 0 || options->num_prompts > MAX_NUM_PROMPTS)
+        return wt_bad_input(err, "--num-prompts must be from 1 to %d", MAX_NUM_PROMPTS);
+    if (!(options->request_rate >= 0))
+        return wt_bad_input(err, "--request-rate must be above 0, or inf");
+    if (!(options->burstiness >= 0))
+        return wt_bad_input(err, "--burstiness must be above 0, or inf");
+    return 0;
+}
+
+static int find_preset(const char *name, size_t *index, struct wt_error *err)
+{
+    char known[128] = "";
+    for (*index = 0; wt_workload_preset_name(*index); ++*index) {
+        if (strcasecmp(name, wt_workload_preset_name(*index)) == 0)
+            return 0;
+        size_t length = strlen(known);
+        snprintf(known + length, sizeof known - length, ", %s", wt_workload_preset_name(*index));
+    }
+    return wt_bad_input(err, "unknown workload '%s'; the presets are %s", name, known + 2);
+}
+
+static int32_t draw_uniform(struct wt_random *random, struct wt_length_range range)
+{
+    return range.low + (int32_t)wt_random_below(random, range.high - range.low + 1);
+}
+
+static int draw_lengths(struct wt_workload *workload, const struct wt_workload_options *options,
+                        struct wt_error *err)
+{
+    size_t preset = 0;
+    if (options->preset && find_preset(options->preset, &preset, err))
+        return -1;
+    workload->source = options->preset ? wt_workload_preset_name(preset) : "synthetic";
+    workload->count = options->num_prompts ? options->num_prompts : WT_DEFAULT_NUM_PROMPTS;
+    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
+    struct wt_random random = stream_for(options->seed, LENGTHS, 0);
+    for (size_t i = 0; i < workload->count; i++) {
+        struct wt_request *request = &workload->requests[i];
+        if (options->preset) {
+            wt_draw_preset(&random, preset, request);
+        } else {
+            request->prompt_tokens = draw_uniform(&random, options->input_len);
+            request->output_tokens = draw_uniform(&random, options->output_len);
+        }
+    }
+    return 0;
+}
+
+static int take_trace(struct wt_workload *workload, const struct wt_workload_options *options, bool *timed,
+                      struct wt_error *err)
+{
+    struct wt_trace trace;
+    if (wt_trace_read(&trace, options->trace, options->num_prompts, err))
+        return -1;
+    *timed = trace.timed;
+    workload->source = trace.format;
+    workload->count = trace.rows.count;
+    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
+    for (size_t i = 0; i < workload->count; i++) {
+        workload->requests[i] = trace.rows.items[i].request;
+        workload->requests[i].arrival_ns -= trace.rows.items[0].request.arrival_ns;
+    }
+    workload->block_ids = trace.block_ids.items;
+    trace.block_ids.items = NULL;
+    wt_trace_free(&trace);
+    return 0;
+}
+
+static int check_duration(double duration_s, const char *cause, struct wt_error *err)
+{
+    if (duration_s > (double)MAX_DAYS * DAY_S)
+        return wt_bad_input(err, "the requests would arrive over %.3g days, and the limit is %d; check %s",
+                            duration_s / DAY_S, MAX_DAYS, cause);
+    return 0;
+}
+
+/* As `vllm bench serve` does: a gap before every request, all scaled so that the last leaves at count / rate.
+ */
+static int draw_arrivals(struct wt_workload *workload, const struct wt_workload_options *options,
+                         struct wt_error *err)
+{
+    if (options->request_rate == 0 && options->trace)
+        wt_say("warning: %s has no arrival times and there is no --request-rate, so all requests are sent at "
+               "once",
+               options->trace);
+    if (options->request_rate == 0 || isinf(options->request_rate))
+        return 0;
+    double duration_s = workload->count / options->request_rate;
+    if (check_duration(duration_s, "--request-rate", err))
+        return -1;
+    /* Beyond a shape of 10^12 the gaps are equal to six digits. */
+    double shape = options->burstiness ? options->burstiness : 1;
+    struct wt_random random = stream_for(options->seed, GAPS, 0);
+    double *sums = wt_alloc(workload->count, sizeof *sums);
+    double total = 0;
+    for (size_t i = 0; i < workload->count; i++)
+        sums[i] = total += shape > 1e12 ? 1 : wt_draw_gamma(&random, shape);
+    /* A tiny shape can round every gap to zero. */
+    for (size_t i = 0; i < workload->count; i++)
+        workload->requests[i].arrival_ns = llround((total > 0 ? sums[i] / total : 1) * duration_s * 1e9);
+    free(sums);
+    return 0;
+}
+
+/* Keeps the trace's pattern, and makes its mean gap 1 / rate. */
+static int rescale_arrivals(struct wt_workload *workload, const struct wt_workload_options *options,
+                            struct wt_error *err)
+{
+    if (options->burstiness)
+        return wt_bad_input(err, "--burstiness does not apply to %s, which has its own arrival times",
+                            options->trace);
+    double span_s = workload->requests[workload->count - 1].arrival_ns / 1e9;
+    if (options->request_rate == 0)
+        return check_duration(span_s, "the unit of the trace's times", err);
+    double duration_s = (workload->count - 1) / options->request_rate;
+    if (span_s == 0 && duration_s > 0)
+        return wt_bad_input(err,
+                            "--request-rate cannot rescale %s: these %zu requests all arrive at one time",
+                            options->trace, workload->count);
+    if (check_duration(duration_s, "--request-rate", err))
+        return -1;
+    for (size_t i = 1; i < workload->count; i++) {
+        int64_t *arrival_ns = &workload->requests[i].arrival_ns;
+        *arrival_ns = duration_s > 0 ? llround(*arrival_ns * (duration_s / span_s)) : 0;
+    }
+    return 0;
+}
+
+int wt_workload_make(struct wt_workload *workload, const struct wt_workload_options *options,
+                     struct wt_error *err)
+{
+    *workload = (struct wt_workload){.prefix_tokens = options->prefix_len, .seed = options->seed};
+    bool timed = false;
+    if (check_options(options, err) ||
+        (options->trace ? take_trace(workload, options, &timed, err)
+                        : draw_lengths(workload, options, err)) ||
+        (timed ? rescale_arrivals(workload, options, err) : draw_arrivals(workload, options, err))) {
+        wt_workload_free(workload);
+        return -1;
+    }
+    for (size_t i = 0; i < workload->count; i++)
+        workload->requests[i].prompt_tokens += workload->prefix_tokens;
+    return 0;
+}
+
+void wt_workload_free(struct wt_workload *workload)
+{
+    free(workload->requests);
+    free(workload->block_ids);
+    *workload = (struct wt_workload){0};
+}
+
+/* Streams are independent, so two of them agree on a 16-token block with a chance of id_count^-16. */
+void wt_workload_prompt(const struct wt_workload *workload, size_t index, int32_t first_id, int32_t id_count,
+                        int32_t *ids)
+{
+    const struct wt_request *request = &workload->requests[index];
+    struct wt_random random = stream_for(workload->seed, SHARED_PREFIX, 0);
+    for (int32_t i = 0; i < request->prompt_tokens; i++) {
+        int32_t own = i - workload->prefix_tokens;
+        if (own >= 0 && own % WT_PREFIX_BLOCK_TOKENS == 0) {
+            size_t block = own / WT_PREFIX_BLOCK_TOKENS;
+            if (block < request->block_count)
+                random = stream_for(workload->seed, BLOCK, workload->block_ids[request->first_block + block]);
+            else if (block == request->block_count)
+                random = stream_for(workload->seed, REQUEST, index);
+        }
+        ids[i] = first_id + (int32_t)wt_random_below(&random, id_count);
+    }
+}
