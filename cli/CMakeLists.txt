@@ -2,7 +2,7 @@
 add_library(wt_options STATIC options.c)
 target_link_libraries(wt_options PUBLIC wt_serving)
 
-add_executable(warptime main.c lists.c result.c run.c)
+add_executable(warptime main.c bench.c lists.c result.c run.c)
 target_link_libraries(warptime PRIVATE wt_options)
 set_target_properties(warptime PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS warptime RUNTIME DESTINATION bin)

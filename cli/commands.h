@@ -10,4 +10,7 @@ int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
 int wt_command_models(const struct wt_options *options, struct wt_error *err);
 int wt_command_doctor(const struct wt_options *options, struct wt_error *err);
 
+/* What warptime starts inside a run, by arguments that users do not see. */
+int wt_command_send_load(const char *path, struct wt_error *err);
+
 #endif

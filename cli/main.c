@@ -1,6 +1,7 @@
 #include "base/suggest.h"
 #include "cli/commands.h"
 #include "cli/result.h"
+#include "sim/serving/load.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,12 @@ static const struct command {
     unsigned forms;
     const char *summary, *usage, *example;
 } COMMANDS[] = {
+    {"bench", wt_command_bench, WT_FORM_BENCH | WT_FORM_BENCH_URL,
+     "Serve a model on a virtual GPU under load, and report latency and throughput",
+     "warptime bench --model M --gpu ID WORKLOAD [OPTIONS] [-- ENGINE FLAGS]\n"
+     "       warptime bench --model NAME --url URL WORKLOAD [OPTIONS]\n"
+     "WORKLOAD is --trace FILE, --workload PRESET, or --input-len N --output-len N",
+     "warptime bench --model llama-3.1-8b --gpu h100-sxm --workload chat --num-prompts 200 --request-rate 5"},
     {"run", wt_command_run, WT_FORM_RUN, "Run any command on virtual GPUs, in virtual time",
      "warptime run --gpu ID [OPTIONS] -- COMMAND...", "warptime run --gpu h100-sxm -- python generate.py"},
     {"gpus", wt_command_gpus, WT_FORM_LIST, "List the GPUs that --gpu knows", "warptime gpus [--json FILE]",
@@ -71,6 +78,8 @@ static int dispatch(char *const *arguments, struct wt_error *err)
         puts("warptime " WT_VERSION);
         return 0;
     }
+    if (strcmp(name, WT_LOAD_ARGUMENT) == 0 && arguments[1])
+        return wt_command_send_load(arguments[1], err);
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && !arguments[1]) {
         print_overview(stdout);

@@ -38,7 +38,7 @@ enum {
     ENGINE = WT_FORM_BENCH,
     BENCH = WT_FORM_BENCH | WT_FORM_BENCH_URL,
     ALL = RUN | BENCH | WT_FORM_LIST | WT_FORM_DOCTOR,
-    MOST_REQUESTS = 100000000,
+    MOST_REQUESTS = 10000000,
 };
 
 static const struct option OPTIONS[] = {

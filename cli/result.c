@@ -157,6 +157,8 @@ void wt_print_warnings(const json_t *result)
     size_t index;
     json_t *warning;
     fflush(stdout);
+    warn_of_names(result, "startup_unsupported_calls",
+                  "these calls at start-up are not supported, and returned an error");
     warn_of_names(result, "unsupported_calls", "these calls are not supported, and returned an error");
     warn_of_names(result, "uncomputed", "the integer outputs of these were not computed");
     json_array_foreach(json_object_get(result, "warnings"), index, warning)

@@ -18,13 +18,13 @@ void wt_span_begin(struct wt_span *span, struct wt_session *session)
     *span = (struct wt_span){.account = wt_ledger_snapshot(session->ledger, NULL)};
     span->host = wt_keeper_totals(session->keeper);
     span->start_ns = span->host.now_ns;
-    span->wall_ns = wt_monotonic_ns();
+    span->wall_start_ns = wt_monotonic_ns();
 }
 
 void wt_span_end(struct wt_span *span, struct wt_session *session)
 {
     struct wt_keeper_totals host = wt_keeper_totals(session->keeper);
-    span->wall_ns = wt_monotonic_ns() - span->wall_ns;
+    span->wall_ns = wt_monotonic_ns() - span->wall_start_ns;
     span->end_ns = host.now_ns;
     host.host_cpu_ns -= span->host.host_cpu_ns;
     host.own_cpu_ns -= span->host.own_cpu_ns;
@@ -154,8 +154,9 @@ static void report_work(const struct wt_span *span, int gpus, json_t *result)
     free(work.ops.items);
 }
 
-static json_t *counts_by_name(const struct wt_account *account, enum wt_entry_kind kind)
+json_t *wt_span_counts(const struct wt_span *span, enum wt_entry_kind kind)
 {
+    const struct wt_account *account = span->account;
     json_t *counts = json_object();
     for (const struct wt_entry *entry = account->entries; entry < account->entries + account->count; entry++)
         if (entry->kind == kind && entry->count > 0) {
@@ -196,12 +197,11 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
                                      "own_cpu_s", paced ? json_null() : seconds(span->host.own_cpu_ns),
                                      "cpu_scale", wt_json_number(paced ? NAN : span->host.cpu_scale)));
     report_work(span, setup->gpus, result);
-    json_object_update_new(result,
-                           json_pack("{sI so so so sO}", "peak_memory_bytes", (json_int_t)peak_bytes,
-                                     "unsupported_calls", counts_by_name(span->account, WT_ENTRY_UNSUPPORTED),
-                                     "synthesised", counts_by_name(span->account, WT_ENTRY_SYNTHESISED),
-                                     "uncomputed", counts_by_name(span->account, WT_ENTRY_UNCOMPUTED),
-                                     "environment", session->settings));
+    json_object_update_new(result, json_pack("{sI so so so sO}", "peak_memory_bytes", (json_int_t)peak_bytes,
+                                             "unsupported_calls", wt_span_counts(span, WT_ENTRY_UNSUPPORTED),
+                                             "synthesised", wt_span_counts(span, WT_ENTRY_SYNTHESISED),
+                                             "uncomputed", wt_span_counts(span, WT_ENTRY_UNCOMPUTED),
+                                             "environment", session->settings));
     report_warnings(span, &setup->gpu, result);
 }
 

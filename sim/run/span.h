@@ -6,7 +6,7 @@
 
 struct wt_span {
     int64_t start_ns, end_ns; /* On the run's clock. A caller that knows them better may narrow them. */
-    int64_t wall_ns;
+    int64_t wall_start_ns, wall_ns;
     struct wt_keeper_totals host;
     struct wt_account *account;
 };
@@ -18,6 +18,9 @@ void wt_span_release(struct wt_span *span);
 /* Adds the keys that the results of `run` and `bench` share. `paced` says that time followed the wall clock.
  */
 void wt_span_report(const struct wt_span *span, struct wt_session *session, bool paced, json_t *result);
+
+/* How often each thing of a kind happened, as an object. */
+json_t *wt_span_counts(const struct wt_span *span, enum wt_entry_kind kind);
 
 /* Writes the session's timeline from the start of the span, if it has one. */
 int wt_span_write_timeline(const struct wt_span *span, const struct wt_session *session,

@@ -1,2 +1,1 @@
-add_library(wt_serving STATIC slo.c vllm.c)
-target_link_libraries(wt_serving PUBLIC wt_run PkgConfig::CURL)
+wt_folder_library(wt_serving wt_run PkgConfig::CURL)

@@ -3,8 +3,60 @@
 #define WT_SIM_SERVING_VLLM_H
 
 #include "sim/run/environment.h"
+#include "sim/serving/http.h"
+
+#include <stdint.h>
+
+/* The version that warptime is tested with, and that `./dev engine vllm` installs. */
+#define WT_VLLM_VERSION "0.35.0"
+
+/* The path of `vllm`, or NULL with an error that says how to install it. */
+char *wt_vllm_find(struct wt_error *err);
+/* From the package's metadata, as importing vLLM takes seconds. NULL if that is not found. */
+char *wt_vllm_installed_version(const char *program);
 
 /* Sets the variables that vLLM needs in any run, unless the user has, and lists them in `listed`. */
 void wt_vllm_set_variables(struct wt_environment *environment, json_t *listed);
+
+/* The user's flags, and what they mean for a client. Strings point into the flags or the environment. */
+struct wt_vllm_flags {
+    char *const *all;
+    const char *host, *served_name, *api_key; /* NULL where not given. */
+    int port;                                 /* Likewise 0. */
+    bool other_tokenizer;
+    int64_t max_model_len; /* 0: the model's own. -1: known only once the engine is up. */
+};
+/* Refuses flags with which bench cannot work. */
+int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_error *err);
+
+struct wt_vllm_launch {
+    const char *program, *model_folder, *served_name, *scratch_folder;
+    int port;
+    const struct wt_vllm_flags *flags;
+};
+/* The command line of the server, ending in NULL; free() the array and each string. All of warptime's
+ * variables are set, and listed with its flags. */
+char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
+                       json_t *listed);
+
+/* What the log has said so far. Zero at the start. */
+struct wt_vllm_log {
+    size_t phase;
+    int64_t kv_cache_tokens, weight_bytes;
+    char attention_backend[64];
+    int64_t late_compiles; /* Of kernels, while serving. */
+    char last_compiled[96];
+    bool out_of_memory;
+};
+/* Returns where a Python exception's name starts in the line, if the line reports one that was not handled.
+ */
+const char *wt_vllm_read_line(struct wt_vllm_log *log, const char *line);
+const char *wt_vllm_phase(const struct wt_vllm_log *log);
+
+/* Running totals from /metrics; NAN where the server has none. */
+struct wt_vllm_counters {
+    double prefix_queried_tokens, prefix_hit_tokens, preemptions;
+};
+struct wt_vllm_counters wt_vllm_parse_counters(const char *metrics);
 
 #endif

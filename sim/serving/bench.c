@@ -1,0 +1,265 @@
+#include "sim/serving/bench.h"
+
+#include "sim/run/text.h"
+#include "sim/serving/engine.h"
+#include "sim/serving/sender.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A limit of 0 or less is not known. */
+static int check_lengths(const struct wt_workload *workload, int64_t limit, const char *whose,
+                         struct wt_error *err)
+{
+    size_t too_long = 0, first = 0;
+    for (size_t i = 0; limit > 0 && i < workload->count; i++)
+        if (workload->requests[i].prompt_tokens + workload->requests[i].output_tokens > limit &&
+            too_long++ == 0)
+            first = i;
+    if (too_long == 0)
+        return 0;
+    return wt_bad_input(err,
+                        "%zu of %zu requests are longer than %s of %" PRId64
+                        " tokens. The first is request %zu, "
+                        "with %d prompt and %d output tokens",
+                        too_long, workload->count, whose, limit, first + 1,
+                        workload->requests[first].prompt_tokens, workload->requests[first].output_tokens);
+}
+
+/* Compares the load with what the server says of itself, where it says anything. */
+static int check_server(const struct wt_load_setup *setup, const struct wt_workload *workload, json_t *result,
+                        struct wt_error *err)
+{
+    json_t *answer = wt_http_get_json(setup->server, "/v1/models"), *model;
+    const char *other_name = NULL;
+    int64_t limit = -1;
+    size_t index;
+    json_array_foreach(json_object_get(answer, "data"), index, model) {
+        const char *name = json_string_value(json_object_get(model, "id"));
+        if (name && strcmp(name, setup->model) == 0)
+            limit = json_integer_value(json_object_get(model, "max_model_len"));
+        else
+            other_name = name;
+    }
+    if (limit < 0 && other_name)
+        wt_result_warn(result, "the server does not list the model '%s'; it has '%s'", setup->model,
+                       other_name);
+    json_decref(answer);
+    return check_lengths(workload, limit, "the server's max_model_len", err);
+}
+
+static int report_load(const struct wt_bench *bench, struct wt_load *load, json_t *result,
+                       struct wt_error *err)
+{
+    struct wt_observations seen;
+    if (wt_load_observations(load, &seen, err))
+        return -1;
+    wt_metrics_report(&seen, bench->slos, bench->slo_count, result);
+    json_object_set_new(result, "max_send_delay_ms",
+                        json_real((double)load->header->max_send_delay_ns / 1e6));
+    wt_metrics_report_requests(&seen, result);
+    if (load->header->failed)
+        wt_result_warn(result, "%zu of %zu requests failed. Latencies and rates are of the others alone",
+                       (size_t)load->header->failed, load->header->count);
+    return 0;
+}
+
+static json_t *count_or_null(double count, bool known)
+{
+    return known ? json_integer(llround(count)) : json_null();
+}
+
+static void report_engine(const struct wt_engine *engine, struct wt_vllm_counters before, json_t *result)
+{
+    const struct wt_vllm_log *facts = &engine->log->facts;
+    struct wt_vllm_counters after = wt_engine_counters(engine);
+    double queried = after.prefix_queried_tokens - before.prefix_queried_tokens;
+    double hits = after.prefix_hit_tokens - before.prefix_hit_tokens;
+    double preemptions = after.preemptions - before.preemptions;
+    json_object_update_new(
+        result,
+        json_pack("{sO so so so sn so so so sI}", "engine_settings", engine->settings, "attention_backend",
+                  wt_json_text(facts->attention_backend[0] ? facts->attention_backend : NULL),
+                  "kv_cache_tokens", count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
+                  "weight_bytes_per_gpu", count_or_null(facts->weight_bytes, facts->weight_bytes > 0),
+                  "power_per_gpu_w", "prefix_cache_hit_tokens", count_or_null(hits, isfinite(hits)),
+                  "prefix_cache_hit_rate", wt_json_number(queried > 0 ? hits / queried : NAN), "preemptions",
+                  count_or_null(preemptions, isfinite(preemptions)), "peak_host_memory_bytes",
+                  (json_int_t)engine->peak_host_bytes));
+}
+
+static int measure(const struct wt_bench *bench, struct wt_engine *engine, struct wt_load *load,
+                   json_t *result, struct wt_error *err)
+{
+    struct wt_vllm_counters counters = wt_engine_counters(engine);
+    wt_engine_log_follow(engine->log);
+    const struct wt_vllm_log *facts = &engine->log->facts;
+    int64_t earlier_compiles = facts->late_compiles;
+    struct wt_span span = {0};
+    int status = wt_engine_serve(engine, load, &span, err);
+    if (status == 0) {
+        wt_span_report(&span, engine->session, false, result);
+        report_engine(engine, counters, result);
+        status =
+            report_load(bench, load, result, err) ? -1 : wt_span_write_timeline(&span, engine->session, err);
+    }
+    if (facts->late_compiles > earlier_compiles)
+        wt_result_warn(result,
+                       "vLLM compiled %" PRId64 " kernel(s) during the load (the last was %s), which delayed "
+                       "requests and may inflate the tail latencies",
+                       facts->late_compiles - earlier_compiles, facts->last_compiled);
+    engine->log->keep |= load->header->failed > 0 && !engine->session->stop_signal;
+    json_object_set_new(result, "engine_log", wt_json_text(engine->log->keep ? engine->log->path : NULL));
+    wt_span_release(&span);
+    return status;
+}
+
+static void warn_of_version(const char *version, json_t *result)
+{
+    json_object_set_new(result, "engine_version", wt_json_text(version));
+    if (version && strcmp(version, WT_VLLM_VERSION) != 0)
+        wt_result_warn(result,
+                       "this is vLLM %s, and warptime is tested with " WT_VLLM_VERSION
+                       ". Another version may not start, or may run kernels that warptime does not know",
+                       version);
+}
+
+static int start_up(const struct wt_bench *bench, struct wt_engine *engine, struct wt_session *session,
+                    const struct wt_engine_setup *setup, json_t *result, struct wt_error *err)
+{
+    struct wt_span span;
+    wt_span_begin(&span, session);
+    int status = wt_engine_start(engine, session, setup, err);
+    /* The server knows best, but one that does not start cannot be asked. */
+    json_t *answer = status ? NULL : wt_http_get_json(&engine->server, "/version");
+    const char *reported = json_string_value(json_object_get(answer, "version"));
+    char *installed = wt_vllm_installed_version(setup->program);
+    warn_of_version(reported ? reported : installed, result);
+    free(installed);
+    json_decref(answer);
+    if (status == 0)
+        status = check_server(&engine->load_setup, bench->workload, result, err);
+    if (status == 0)
+        status = wt_engine_warm_up(engine, bench->workload, err);
+    wt_span_end(&span, session);
+    json_object_set_new(result, "startup_wall_s", json_real((double)span.wall_ns / 1e9));
+    json_object_set_new(result, "startup_unsupported_calls", wt_span_counts(&span, WT_ENTRY_UNSUPPORTED));
+    wt_span_release(&span);
+    return status;
+}
+
+static int bench_in_session(const struct wt_bench *bench, struct wt_session *session,
+                            const struct wt_engine_setup *setup, json_t *result, struct wt_error *err)
+{
+    struct wt_engine engine;
+    int status = start_up(bench, &engine, session, setup, result, err);
+    if (status == 0) {
+        struct wt_load_setup load_setup = engine.load_setup;
+        load_setup.max_concurrency = bench->max_concurrency;
+        struct wt_load *load = wt_load_new(bench->workload, &load_setup, err);
+        status = load ? measure(bench, &engine, load, result, err) : -1;
+        wt_load_free(load);
+    }
+    wt_engine_stop(&engine);
+    return status;
+}
+
+int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
+                    char *const *engine_flags, const char *log_path, json_t *result, struct wt_error *err)
+{
+    struct wt_llm llm = {0};
+    struct wt_vllm_flags flags;
+    char *program = NULL;
+    struct wt_session *session = NULL;
+    int status = -1;
+    if (wt_llm_load(&llm, bench->model, err) == 0 && wt_vllm_read_flags(&flags, engine_flags, err) == 0 &&
+        check_lengths(bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
+                      flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
+        (program = wt_vllm_find(err)) && (session = wt_session_new(hardware, err))) {
+        json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
+                                                 "vllm", "engine_flags", wt_json_texts(engine_flags)));
+        status = bench_in_session(bench, session, &(struct wt_engine_setup){program, &llm, &flags, log_path},
+                                  result, err);
+    }
+    wt_session_free(session);
+    free(program);
+    wt_llm_free(&llm);
+    return status;
+}
+
+struct url_progress {
+    struct wt_progress line;
+    const struct wt_load *load;
+};
+
+static void show_url_progress(void *context)
+{
+    static const char PHASE[] = "sending the load";
+    struct url_progress *progress = context;
+    char detail[64];
+    snprintf(detail, sizeof detail, "%zu of %zu requests", (size_t)progress->load->header->ended,
+             progress->load->header->count);
+    wt_progress_show(&progress->line, PHASE, detail);
+}
+
+/* For a model that is not known: clear of special tokens, and within any real vocabulary. */
+enum { FALLBACK_FIRST_ID = 1000, FALLBACK_ID_COUNT = 9000 };
+
+static struct wt_load_setup address_url(const struct wt_bench *bench, const struct wt_server *server)
+{
+    struct wt_load_setup setup = {
+        server, bench->model, NULL, FALLBACK_FIRST_ID, FALLBACK_ID_COUNT, bench->max_concurrency};
+    struct wt_llm llm = {0};
+    struct wt_error not_known;
+    if (wt_llm_load(&llm, bench->model, &not_known) == 0) {
+        setup.first_id = llm.first_ordinary_id;
+        setup.id_count = llm.ordinary_id_count;
+    }
+    wt_llm_free(&llm);
+    return setup;
+}
+
+int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, struct wt_error *err)
+{
+    enum { FIRST_ANSWER_S = 30 };
+    static const char *const NOT_KNOWN[] = {"gpu",
+                                            "gpus",
+                                            "host_speed",
+                                            "wall_s",
+                                            "speedup",
+                                            "startup_wall_s",
+                                            "gpu_time_share",
+                                            "unsupported_calls",
+                                            "engine",
+                                            "engine_version",
+                                            "engine_settings",
+                                            "kv_cache_tokens",
+                                            "weight_bytes_per_gpu",
+                                            "power_per_gpu_w",
+                                            "virtual_s"};
+    struct wt_server server;
+    if (wt_server_init(&server, url, getenv("WARPTIME_API_KEY"), err))
+        return -1;
+    if (wt_http_get(&server, "/health", FIRST_ANSWER_S, NULL, err) < 0)
+        return -1;
+    json_object_set_new(result, "model", wt_json_text(bench->model));
+    json_object_set_new(result, "url", wt_json_text(server.url));
+    json_object_set_new(result, "warnings", json_array());
+    for (size_t i = 0; i < WT_COUNT(NOT_KNOWN); i++)
+        json_object_set_new(result, NOT_KNOWN[i], json_null());
+    struct wt_load_setup setup = address_url(bench, &server);
+    struct wt_load *load =
+        check_server(&setup, bench->workload, result, err) ? NULL : wt_load_new(bench->workload, &setup, err);
+    if (!load)
+        return -1;
+    struct url_progress progress = {.load = load};
+    wt_progress_init(&progress.line);
+    int status = wt_load_send(load, show_url_progress, &progress, err);
+    wt_progress_pause(&progress.line);
+    if (status == 0)
+        status = report_load(bench, load, result, err);
+    wt_load_free(load);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* A benchmark from start to end: of an engine that it starts on a virtual GPU, or of a server that is up. */
+#ifndef WT_SIM_SERVING_BENCH_H
+#define WT_SIM_SERVING_BENCH_H
+
+#include "sim/run/session.h"
+#include "sim/serving/slo.h"
+#include "traces/workload.h"
+
+struct wt_bench {
+    const char *model;
+    const struct wt_workload *workload;
+    int64_t max_concurrency; /* 0 for no limit. */
+    const struct wt_slo *slos;
+    size_t slo_count;
+};
+
+/* Both add their keys to `result`. After a failure it may hold warnings that help to explain it. */
+int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
+                    char *const *engine_flags, const char *log_path, json_t *result, struct wt_error *err);
+int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, struct wt_error *err);
+
+#endif

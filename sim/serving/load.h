@@ -1,0 +1,60 @@
+/* A load: requests ready to send, and what became of them. It lives in a nameless file, so that the launcher
+ * builds it off the clock, a process of the run sends it, and the launcher watches and reads the outcome. */
+#ifndef WT_SIM_SERVING_LOAD_H
+#define WT_SIM_SERVING_LOAD_H
+
+#include "model/llm.h"
+#include "sim/serving/http.h"
+#include "sim/serving/metrics.h"
+#include "traces/workload.h"
+
+/* `warptime` with this and a load's path sends that load. Not for users. */
+#define WT_LOAD_ARGUMENT "--internal-send-load"
+
+struct wt_load_setup {
+    const struct wt_server *server;
+    const char *model;              /* Its name at the server. */
+    const struct wt_llm *tokenizer; /* Prompts are text in its generated tokenizer, or ids if this is NULL. */
+    int32_t first_id, id_count;     /* The ids that prompts are made of. */
+    int64_t max_concurrency;        /* 0 for no limit. */
+};
+
+struct wt_load_request {
+    int64_t arrival_ns;
+    size_t body_offset, body_bytes;
+};
+
+/* The file has this, the requests, their outcomes, their bodies, and at last the chunks. */
+struct wt_load_header {
+    struct wt_server server;
+    int64_t max_concurrency;
+    size_t count;
+    /* The sender writes the rest. Only the atomic members may be read before it has finished. */
+    _Atomic size_t ended, failed;
+    int64_t start_ns; /* On the sender's clock. */
+    int64_t duration_ns;
+    int64_t max_send_delay_ns; /* Behind schedule, waits for max_concurrency aside. */
+    size_t chunk_count;
+};
+
+struct wt_load {
+    int fd;
+    size_t mapped_bytes;
+    struct wt_load_header *header; /* The start of the mapping. */
+    struct wt_load_request *requests;
+    struct wt_outcome *outcomes;
+    struct wt_chunk *chunks;
+};
+
+struct wt_load *wt_load_new(const struct wt_workload *workload, const struct wt_load_setup *setup,
+                            struct wt_error *err);
+struct wt_load *wt_load_open(const char *path, struct wt_error *err);
+void wt_load_free(struct wt_load *load);
+
+/* For the sender, at the end. */
+int wt_load_store_chunks(struct wt_load *load, const struct wt_chunk *chunks, size_t count,
+                         struct wt_error *err);
+/* Once the load has been sent. `seen` points into it. */
+int wt_load_observations(struct wt_load *load, struct wt_observations *seen, struct wt_error *err);
+
+#endif

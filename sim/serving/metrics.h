@@ -1,0 +1,40 @@
+/* Latency and throughput of a finished load, by the definitions of `vllm bench serve`. */
+#ifndef WT_SIM_SERVING_METRICS_H
+#define WT_SIM_SERVING_METRICS_H
+
+#include "sim/serving/slo.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* Times are from the start of the load. */
+struct wt_outcome {
+    int32_t prompt_tokens, output_tokens; /* As requested; a request that got other counts has failed. */
+    int64_t sent_ns;
+    char error[240]; /* Empty if it succeeded. */
+};
+
+/* A piece of a streamed answer that had choices. It may hold any number of tokens. */
+struct wt_chunk {
+    int64_t at_ns;
+    size_t request;
+};
+
+struct wt_observations {
+    const struct wt_outcome *outcomes;
+    size_t outcome_count;
+    const struct wt_chunk *chunks; /* In order of time. A request that succeeded has at least one. */
+    size_t chunk_count;
+    int64_t duration_ns;
+};
+
+/* Interpolates linearly between ranks, as NumPy does. NAN if there are no values. */
+double wt_percentile(const double *sorted, size_t count, double percentile);
+
+/* Adds counts, rates, latency statistics and the verdict on each objective to `result`. */
+void wt_metrics_report(const struct wt_observations *seen, const struct wt_slo *slos, size_t slo_count,
+                       json_t *result);
+/* Adds the arrays with an element for each request. */
+void wt_metrics_report_requests(const struct wt_observations *seen, json_t *result);
+
+#endif
