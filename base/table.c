@@ -259,7 +259,7 @@ static int read_row(struct wt_table *table, struct wt_error *err)
             return status;
         if (table->row.in_quotes && (status == 0 || table->row.bytes.count > WT_MAX_LINE_BYTES))
             return wt_bad_input(err, "%s:%zu: a quote is not closed", wt_text_path(table->text), first_line);
-        if (table->row.in_quotes || *line != '#')
+        if (table->row.in_quotes || !wt_text_is_blank(line))
             split(&table->row, line, table->delimiter);
         else
             table->row.starts.count = 0;
@@ -285,22 +285,28 @@ static bool repeats_header(const struct wt_table *table)
     return true;
 }
 
+static int check_row(const struct wt_table *table, struct wt_error *err)
+{
+    size_t width = filled_width(&table->row), header_width = table->header.starts.count;
+    if (width > header_width)
+        return wt_bad_input(err,
+                            "the row has %zu cells but the header has %zu; a cell that contains '%c' needs "
+                            "quotes",
+                            width, header_width, table->delimiter);
+    /* Its label may be in a column that nobody reads, and its sums would then pass for data. */
+    const char *label = cell_at(&table->row, 0);
+    if (wt_same_name(label, "total") || wt_same_name(label, "grand total") || wt_same_name(label, "sum"))
+        return wt_bad_input(err, "this is a row of totals; remove it");
+    return 0;
+}
+
 int wt_table_next(struct wt_table *table, struct wt_error *err)
 {
     int status;
-    while ((status = read_row(table, err)) > 0) {
-        size_t width = filled_width(&table->row);
-        if (width == 0 || repeats_header(table))
-            continue;
-        if (width <= table->header.starts.count)
-            return 1;
-        wt_error_set(err, WT_BAD_INPUT,
-                     "the row has %zu cells but the header has %zu; a cell that contains '%c' "
-                     "needs quotes",
-                     width, table->header.starts.count, table->delimiter);
-        return wt_text_blame(table->text, err);
-    }
-    return status;
+    do
+        status = read_row(table, err);
+    while (status > 0 && (filled_width(&table->row) == 0 || repeats_header(table)));
+    return status > 0 && check_row(table, err) ? wt_text_blame(table->text, err) : status;
 }
 
 const char *wt_table_cell(const struct wt_table *table, size_t column)

@@ -1,6 +1,6 @@
 /* The streaming reader of tables: CSV with commas, semicolons or tabs, as people and spreadsheets save it.
- * Columns are found by name, in any order and among any others. Rows above the header and empty rows are
- * skipped. Every message names the file and the line. */
+ * Columns are found by name, in any order and among any others. Rows above the header, empty rows and
+ * comments are skipped. Every message names the file and the line. */
 #ifndef WT_BASE_TABLE_H
 #define WT_BASE_TABLE_H
 

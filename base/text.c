@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <iconv.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -143,6 +142,12 @@ void wt_text_unread(struct wt_text *text)
 {
     text->unread = true;
     text->line_number--;
+}
+
+bool wt_text_is_blank(const char *line)
+{
+    line += strspn(line, " \t");
+    return !*line || (line[0] == '#' && (line[1] == ' ' || !line[1]));
 }
 
 const char *wt_text_path(const struct wt_text *text)

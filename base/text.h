@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { WT_MAX_LINE_BYTES = 1 << 20 };
@@ -19,6 +20,9 @@ void wt_text_close(struct wt_text *text);
 int wt_text_line(struct wt_text *text, const char **line, struct wt_error *err);
 /* Makes the next call give the same line again. */
 void wt_text_unread(struct wt_text *text);
+
+/* Whether a line is empty or a comment. A comment starts with "# ": "#N/A" and "#12" are data. */
+bool wt_text_is_blank(const char *line);
 
 const char *wt_text_path(const struct wt_text *text);
 /* Of the line last given, from 1. */

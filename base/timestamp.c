@@ -165,6 +165,8 @@ static int parse_count(struct wt_time_style *style, struct wt_number_style *numb
         (!style->form && choose_unit(style, text, count, err)))
         return -1;
     *time_ns = count * style->unit_ns;
+    if (*time_ns > max_time_ns)
+        return 0; /* It is of no form; the caller refuses it. */
     return agree_on_form(style, *time_ns >= 1e18L ? WT_TIME_EPOCH : WT_TIME_RELATIVE, text, err);
 }
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -45,6 +46,24 @@ static int read_size(const json_t *config, const char *key, int32_t limit, int32
     return 0;
 }
 
+/* transformers fills a missing size with its default for the family, which is some other model's. */
+static void warn_of_missing_sizes(const json_t *config)
+{
+    static const char *const spellings[][4] = {
+        {"num_hidden_layers", "n_layer", "n_layers", "num_layers"},
+        {"hidden_size", "n_embd", "n_embed", "d_model"},
+        {"num_attention_heads", "n_head", "n_heads", "num_heads"},
+    };
+    for (size_t i = 0; i < WT_COUNT(spellings); i++) {
+        bool given = false;
+        for (size_t j = 0; j < WT_COUNT(spellings[i]); j++)
+            given |= is_given(json_object_get(config, spellings[i][j]));
+        if (!given)
+            wt_say("warning: the model's config has no \"%s\", so the engine may assume one",
+                   spellings[i][0]);
+    }
+}
+
 /* The engine would fail on these too, but only after a long start. */
 static int check_architecture(const struct wt_llm *llm, struct wt_error *err)
 {
@@ -56,6 +75,7 @@ static int check_architecture(const struct wt_llm *llm, struct wt_error *err)
     for (size_t i = 0; i < WT_COUNT(sizes); i++)
         if (read_size(text_config(llm), sizes[i], INT32_MAX, &size, err))
             return -1;
+    warn_of_missing_sizes(text_config(llm));
     return 0;
 }
 
@@ -169,10 +189,17 @@ static int choose_ordinary_ids(struct wt_llm *llm, struct wt_error *err)
     return 0;
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
 int wt_llm_read_config(struct wt_llm *llm, struct wt_error *err)
 {
     if (check_architecture(llm, err) || read_sizes(llm, err) || read_special_ids(llm, llm->config, err) ||
         read_special_ids(llm, text_config(llm), err) || read_special_ids(llm, llm->generation_config, err))
         return -1;
+    /* The order of a config's keys must not change the generated tokenizer. */
+    qsort(llm->special_ids.ids, llm->special_ids.count, sizeof(int32_t), compare_ids);
     return choose_ordinary_ids(llm, err);
 }

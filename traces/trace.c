@@ -72,15 +72,20 @@ static int read_rows(struct wt_trace *trace, struct wt_text *text, struct wt_err
 {
     const char *line;
     int status;
-    while ((status = wt_text_line(text, &line, err)) > 0) {
-        line += strspn(line, " \t");
-        if (*line) {
-            wt_text_unread(text);
-            return *line == '{' ? wt_trace_read_mooncake(trace, text, err)
-                                : wt_trace_read_table(trace, text, err);
-        }
+    do
+        status = wt_text_line(text, &line, err);
+    while (status > 0 && wt_text_is_blank(line));
+    if (status <= 0)
+        return status;
+    line += strspn(line, " \t");
+    if (line[0] == '[' && strchr("{", line[1 + strspn(line + 1, " ")])) {
+        wt_error_set(err, WT_BAD_INPUT,
+                     "this is a JSON list, but a mooncake trace has one object a line; "
+                     "`jq -c '.[]'` converts it");
+        return wt_text_blame(text, err);
     }
-    return status;
+    wt_text_unread(text);
+    return *line == '{' ? wt_trace_read_mooncake(trace, text, err) : wt_trace_read_table(trace, text, err);
 }
 
 static int finish(struct wt_trace *trace, const char *path, struct wt_error *err)

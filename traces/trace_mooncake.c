@@ -3,7 +3,7 @@
 #include "traces/trace.h"
 
 #include <jansson.h>
-#include <string.h>
+#include <math.h>
 
 struct reader {
     struct wt_trace *trace;
@@ -36,17 +36,23 @@ static const char *as_text(const json_t *value, char text[SCALAR_BYTES])
     return text;
 }
 
+static int read_whole(struct reader *reader, const json_t *value, const char *name, long double *number,
+                      struct wt_error *err)
+{
+    char text[SCALAR_BYTES];
+    struct wt_error why;
+    if (wt_number_parse(&reader->numbers, as_text(value, text), true, number, &why))
+        return wt_bad_input(err, "%s %s", name, why.message);
+    return 0;
+}
+
 static int read_length(struct reader *reader, json_t *object, const char *name, long double *tokens,
                        struct wt_error *err)
 {
     const json_t *value = member(object, name);
     if (!value)
         return wt_bad_input(err, "there is no \"%s\", which every request of a mooncake trace needs", name);
-    char text[SCALAR_BYTES];
-    struct wt_error why;
-    if (wt_number_parse(&reader->numbers, as_text(value, text), true, tokens, &why))
-        return wt_bad_input(err, "%s %s", name, why.message);
-    return 0;
+    return read_whole(reader, value, name, tokens, err);
 }
 
 static int read_arrival(struct reader *reader, json_t *object, int64_t *arrival_ns, struct wt_error *err)
@@ -65,14 +71,20 @@ static int read_arrival(struct reader *reader, json_t *object, int64_t *arrival_
 
 static int read_blocks(struct reader *reader, const json_t *ids, struct wt_error *err)
 {
-    bool valid = !ids || json_is_array(ids);
+    if (ids && !json_is_array(ids))
+        return wt_bad_input(err, "\"hash_ids\" must be a list of whole numbers");
     size_t i;
-    json_t *id;
-    json_array_foreach(ids, i, id) {
-        valid &= json_is_integer(id);
-        WT_PUSH(reader->trace->block_ids, json_integer_value(id));
+    json_t *value;
+    json_array_foreach(ids, i, value) {
+        long double id = json_integer_value(value);
+        if (!json_is_integer(value) && read_whole(reader, value, "hash id", &id, err))
+            return -1;
+        /* A float this large has lost digits, which would make different blocks equal. */
+        if (id > INT64_MAX || id < INT64_MIN || (json_is_real(value) && fabsl(id) >= 0x1p53L))
+            return wt_bad_input(err, "hash id %Lg is too large to be held exactly", id);
+        WT_PUSH(reader->trace->block_ids, (int64_t)id);
     }
-    return valid ? 0 : wt_bad_input(err, "\"hash_ids\" must be a list of whole numbers");
+    return 0;
 }
 
 static int read_request(struct reader *reader, json_t *object, struct wt_error *err)
@@ -108,7 +120,7 @@ int wt_trace_read_mooncake(struct wt_trace *trace, struct wt_text *text, struct 
     const char *line;
     int status;
     while ((status = wt_text_line(text, &line, err)) > 0)
-        if (line[strspn(line, " \t")] && read_line(&reader, line, err))
+        if (!wt_text_is_blank(line) && read_line(&reader, line, err))
             return -1;
     return status;
 }

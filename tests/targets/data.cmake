@@ -1,0 +1,7 @@
+wt_unit_test(test_file wt_base)
+wt_unit_test(test_table wt_base)
+wt_unit_test(test_trace wt_traces)
+wt_unit_test(test_workload wt_traces)
+wt_unit_test(test_llm wt_model)
+wt_test_program(write_timeline wt_traces)
+wt_test_program(make_model_folder wt_serving)
