@@ -33,8 +33,8 @@ static void saved_forms_read_alike(void **state)
         "size_bytes,share,note\n1234,0.5,a\n7,2.125,\n",
         "\xef\xbb\xbfSize Bytes;SHARE;Note\r\n1.234;0,5;a\r\n7;2,125;\r\n",
         "note\tshare\tother\tsize-bytes\na\t.5\tx\t1 234\n\t2.125\t\t7",
-        "My \"report\n,,\n \"size_bytes\" , share ,note,\n\"1,234\" , 0.5 ,\u00a0a ,\n,,\n\n# "
-        "hm\n7.0,2.125\n",
+        "My \"report\n,,\n \"size_bytes\" , share ,note,\n\"1,234\" , 0.5 ,\u00a0a ,\n7.0,2.125\n",
+        "size_bytes,share,note\n\n1234,0.5,a\n,,\n# a comment\n7,2.125\n",
         "sep=;\nsize_bytes;share;note;long\n1,234E+3;\"0,5\";a;\"x;\n# \"\"y\"\n+7;2,125\n",
         "size_bytes,share,note\n1234,\"0,5\",a\nsize_bytes,share,note\n7,\"2,125\",\n",
     };
