@@ -159,12 +159,14 @@ int wt_command_bench(const struct wt_options *options, struct wt_error *err)
     int status = options->url
                      ? wt_bench_url(&bench, options->url, result, err)
                      : wt_bench_engine(&bench, &hardware, options->rest, options->engine_log, result, err);
-    if (status == 0)
+    /* A timeline that cannot be written does not cost the user the figures. */
+    bool measured = json_object_get(result, "completed");
+    if (measured)
         print_summary(wt_table_stream(options), result, !options->url);
     wt_print_warnings(result);
     print_first_errors(result);
-    if (status == 0)
-        status = wt_result_write(result, options, err);
+    if (measured && wt_result_write(result, options, err))
+        status = -1;
     if (status == 0 && wt_number_at(result, "completed") == 0)
         status = wt_fail(err, "every request failed");
     json_decref(result);

@@ -1,5 +1,6 @@
 #include "base/suggest.h"
 #include "cli/commands.h"
+#include "cli/probe.h"
 #include "cli/result.h"
 #include "sim/serving/load.h"
 
@@ -26,6 +27,9 @@ static const struct command {
      "warptime gpus --json -"},
     {"models", wt_command_models, WT_FORM_LIST, "List the presets that --model knows",
      "warptime models [--json FILE]", "warptime models --json -"},
+    {"doctor", wt_command_doctor, WT_FORM_DOCTOR,
+     "Try each thing that a run needs, and say how to mend what fails", "warptime doctor [--json FILE]",
+     "warptime doctor"},
 };
 
 static const char *const RESERVED_COMMANDS[] = {"estimate", "plan", "cost", "predict", "record", "fit"};
@@ -80,6 +84,8 @@ static int dispatch(char *const *arguments, struct wt_error *err)
     }
     if (strcmp(name, WT_LOAD_ARGUMENT) == 0 && arguments[1])
         return wt_command_send_load(arguments[1], err);
+    if (strcmp(name, WT_PROBE_ARGUMENT) == 0 && arguments[1])
+        return wt_probe(arguments[1], err);
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (wants_help && !arguments[1]) {
         print_overview(stdout);

@@ -67,8 +67,8 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
 
 static int open_session(struct wt_session *session, struct wt_error *err)
 {
-    const char *outer_clock = getenv(WT_CLOCK_VARIABLE);
-    if (outer_clock && *outer_clock)
+    const char *outer_run = getenv(WT_LEDGER_VARIABLE);
+    if (outer_run && *outer_run)
         return wt_bad_input(err,
                             "this is already inside a warptime run, and runs do not nest. To load a server "
                             "of this run, use `warptime bench --url`");

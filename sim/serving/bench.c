@@ -102,8 +102,12 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
     if (status == 0) {
         wt_span_report(&span, engine->session, false, result);
         report_engine(engine, counters, result);
-        status =
-            report_load(bench, load, result, err) ? -1 : wt_span_write_timeline(&span, engine->session, err);
+        status = report_load(bench, load, result, err);
+    }
+    if (status == 0) {
+        wt_progress_show(&engine->progress, "shutting down", "");
+        wt_session_finish(engine->session);
+        status = wt_span_write_timeline(&span, engine->session, err);
     }
     if (facts->late_compiles > earlier_compiles)
         wt_result_warn(result,

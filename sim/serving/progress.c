@@ -20,7 +20,7 @@ void wt_progress_init(struct wt_progress *progress)
 void wt_progress_pause(struct wt_progress *progress)
 {
     if (progress->drawn)
-        fputc('\n', stderr);
+        fputs(progress->detailed ? "\r\033[K" : "\n", stderr);
     progress->drawn = false;
 }
 
@@ -45,4 +45,5 @@ void wt_progress_show(struct wt_progress *progress, const char *phase, const cha
     int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col ? window.ws_col : 80;
     fprintf(stderr, "\r%.*s\033[K", columns - 1, line);
     progress->drawn = true;
+    progress->detailed = *detail;
 }

@@ -8,6 +8,7 @@
 struct wt_progress {
     bool terminal;
     bool drawn;        /* The cursor is at the end of our line. */
+    bool detailed;     /* That line has figures, which are out of date once the phase is over. */
     const char *phase; /* Compared by address. */
     int64_t start_ns, shown_ns;
 };

@@ -1,0 +1,143 @@
+"""A loopback server of streamed completions, for testing the load generator and the engine launcher.
+
+It takes `vllm serve`'s arguments, so that a test can put it on PATH. The model's name in a request picks how
+the answer goes wrong, and SERVER_FAULT how the server itself does. SERVER_RECORD names a file that gets its
+arguments and environment and then each request, as lines of JSON.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import resource
+import sys
+import time
+
+FIRST_TOKEN_S = 0.2
+NEXT_TOKEN_S = 0.02
+FAULT = os.environ.get("SERVER_FAULT", "")
+LOAD_OUTPUT_TOKENS = 99  # Longer than any output of a warm-up, so it tells the load from that.
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--port", type=int, default=0)
+parser.add_argument("--served-model-name", default="plain")
+arguments = parser.parse_known_args()[0]
+served = {"tokens": 0, "active": 0}
+
+
+def record(**facts):
+    if path := os.environ.get("SERVER_RECORD"):
+        with open(path, "a") as file:
+            print(json.dumps(facts), file=file)
+
+
+def log(level, message):
+    print(f"(EngineCore pid={os.getpid()}) {level} 01-01 00:00:00 [core.py:1] {message}", flush=True)
+
+
+def crash(exception):
+    log("ERROR", "Traceback (most recent call last):")
+    log("ERROR", '  File "worker.py", line 1, in step')
+    log("ERROR", exception)
+    for frame in range(200):
+        print(f'(APIServer pid=1)   File "frame_{frame}.py", line 1, in wait')
+    print(
+        "(APIServer pid=1) RuntimeError: Engine core initialization failed. See root cause above.", flush=True
+    )
+    os._exit(1)
+
+
+def reply(writer, status, body):
+    text = body if isinstance(body, str) else json.dumps(body)
+    writer.write(f"HTTP/1.1 {status} X\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode())
+
+
+async def send_event(writer, style, data):
+    text = f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
+    if style == "awkward":
+        text = ": ping\r\n\r\n" + text.replace("data: ", "event: token\ndata:").replace("\n", "\r\n")
+    for piece in text if style == "awkward" else [text]:
+        writer.write(f"{len(piece):x}\r\n{piece}\r\n".encode())
+    await writer.drain()
+
+
+async def complete(writer, request):
+    style, prompt, tokens = request["model"], request["prompt"], request["max_tokens"]
+    prompt_tokens = len(prompt.split() if isinstance(prompt, str) else prompt)
+    if tokens == LOAD_OUTPUT_TOKENS and FAULT == "dies under load":
+        crash("AssertionError: the scheduler lost a token")
+    if tokens == LOAD_OUTPUT_TOKENS and FAULT == "compiles late":
+        log("WARNING", "Triton kernel JIT compilation during inference: _late_kernel (key=1). This causes")
+    if style == "refused" or FAULT == "refuses" or (style == "odd refused" and prompt_tokens % 2):
+        return reply(writer, 400, {"error": {"message": "no such thing"}})
+    if style == "not streamed":
+        return reply(writer, 200, {"choices": [{"text": "all at once"}]})
+    writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+    await asyncio.sleep({"slow": 5, "silent": 1e6}.get(style, FIRST_TOKEN_S))
+    for token in range(0, tokens, 2 if style == "bundled" else 1):
+        await asyncio.sleep(NEXT_TOKEN_S if token else 0)
+        await send_event(writer, style, {"choices": [{"text": "" if token else "x"}], "usage": None})
+    if style == "cut":
+        raise ConnectionResetError
+    if style in ("error event", "garbage"):
+        await send_event(
+            writer, style, {"error": {"message": "it broke"}} if style == "error event" else "{oops"
+        )
+    usage = {
+        "prompt_tokens": prompt_tokens + (style == "extra"),
+        "completion_tokens": tokens - (style == "short"),
+    }
+    if style != "no usage":
+        await send_event(writer, style, {"choices": [], "usage": usage})
+    await send_event(writer, style, "[DONE]")
+    writer.write(b"0\r\n\r\n")
+    served["tokens"] += prompt_tokens
+
+
+def describe(path):
+    counters = f'vllm:prefix_cache_queries_total{{engine="0"}} {served["tokens"]:e}\n'
+    counters += f'vllm:prefix_cache_hits_total{{engine="0"}} {served["tokens"] / 4}\n'
+    return {
+        "/health": "",
+        "/version": {"version": "0.1.0"},
+        "/v1/models": {"data": [{"id": arguments.served_model_name, "max_model_len": 100000}]},
+        "/metrics": f'# HELP\n{counters}vllm:num_preemptions_total{{engine="0"}} 3.0\n',
+    }.get(path)
+
+
+async def serve_connection(reader, writer):
+    try:
+        while True:
+            first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
+            path, headers = first.split()[1], dict(line.split(": ", 1) for line in lines)
+            if path != "/v1/completions":
+                reply(writer, 404 if describe(path) is None else 200, describe(path) or "")
+                continue
+            request = json.loads(await reader.readexactly(int(headers["Content-Length"])))
+            served["active"] += 1
+            record(request=request, headers=headers, active=served["active"], at=time.monotonic())
+            await complete(writer, request)
+            served["active"] -= 1
+    except (asyncio.IncompleteReadError, ConnectionError):
+        writer.close()
+
+
+async def main():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    record(argv=sys.argv[1:], environment=dict(os.environ), pid=os.getpid())
+    log("WARNING", "torch.OutOfMemoryError: one that was handled")
+    if FAULT.startswith("raises "):
+        crash(FAULT.removeprefix("raises "))
+    if FAULT == "never ready":
+        await asyncio.sleep(1e6)
+    log("INFO", "Model loading took 14.5 GiB memory and 1.0 seconds")
+    log("INFO", "Using FlashAttention version 3")
+    log(
+        "INFO", "GPU KV cache size: 1,234,560 tokens, Maximum concurrency for 8,192 tokens per request: 2.00x"
+    )
+    server = await asyncio.start_server(serve_connection, "127.0.0.1", arguments.port, backlog=4096)
+    print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", file=sys.stderr, flush=True)
+    await server.serve_forever()
+
+
+asyncio.run(main())
