@@ -12,7 +12,7 @@ option(WT_WERROR "Treat compiler warnings as errors" OFF)
 option(WT_TESTS "Build the tests (needs cmocka)" OFF)
 
 add_compile_definitions(_GNU_SOURCE WT_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-truncation -Wstrict-prototypes
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation> -Wstrict-prototypes
                     $<$<BOOL:${WT_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
 

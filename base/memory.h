@@ -30,6 +30,7 @@ void *wt_reserve(void *items, size_t *capacity, size_t needed, size_t size) __at
     } while (0)
 /* Loops with `item` pointing at each element. */
 #define WT_EACH(item, array)                                                                                 \
-    for (__typeof__((array).items) item = (array).items; item && item < (array).items + (array).count; item++)
+    for (__typeof__(*(array).items) *item = (array).items; item && item < (array).items + (array).count;     \
+         item++)
 
 #endif

@@ -1,0 +1,39 @@
+# Writes NAME.inc, with an X(...) for each match of `pattern` in one of NVIDIA's headers.
+function(wt_header_list name header pattern arguments)
+  file(READ ${WT_CUDA_HEADER_DIR}/${header} text)
+  string(REGEX MATCHALL "${pattern}" rows "${text}")
+  list(TRANSFORM rows REPLACE "${pattern}" "X(${arguments})")
+  list(REMOVE_DUPLICATES rows)
+  list(JOIN rows "\n" rows)
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "${rows}\n")
+endfunction()
+
+wt_header_list(driver_versions cudaTypedefs.h "\\*PFN_(cu[A-Za-z0-9]+)_v([0-9]+)\\)" "\\1, \\2")
+wt_header_list(driver_errors cuda.h "\n +(CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+) +=" "\\1")
+wt_header_list(runtime_errors driver_types.h "[\n,] +(cudaSuccess|cudaError[A-Za-z0-9]+) *=" "\\1")
+wt_header_list(blas_errors cublas_api.h "\n +(CUBLAS_STATUS_[A-Z_]+) +=" "\\1")
+wt_header_list(nccl_errors nccl.h " (ncclSuccess|nccl[A-Za-z]+Error|ncclInvalid[A-Za-z]+|ncclInProgress|ncclTimeout|ncclNumResults) +=" "\\1")
+include_directories(${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.c)
+wt_stand_in(wt_cuda SONAME libcuda.so.1 HEADERS cuda.h STATUS CUresult REFUSAL CUDA_ERROR_NOT_SUPPORTED
+            EXPORTS "cu*" SOURCES ${driver_sources} LINK warptime-device ${CMAKE_DL_LIBS})
+
+# Another major version of CUDA is these same sources, built against its headers under its sonames.
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+wt_stand_in(wt_cudart SONAME libcudart.so.13 HEADERS cuda_runtime_api.h cuda_profiler_api.h STATUS cudaError_t
+            REFUSAL cudaErrorNotSupported EXPORTS "cuda*" "__cuda*" SOURCES ${runtime_sources}
+            LINK wt_cuda warptime-device)
+wt_stand_in(wt_cublas SONAME libcublas.so.13 HEADERS cublas_api.h STATUS cublasStatus_t
+            REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublas*" SOURCES blas/cublas.c blas/product.c
+            LINK wt_cudart warptime-device)
+wt_stand_in(wt_cublas_lt SONAME libcublasLt.so.13 HEADERS cublasLt.h STATUS cublasStatus_t
+            REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublasLt*" SOURCES blas/cublas_lt.c blas/product.c
+            LINK warptime-device)
+wt_stand_in(wt_nccl SONAME libnccl.so.2 HEADERS nccl.h STATUS ncclResult_t REFUSAL ncclInvalidUsage
+            EXPORTS "nccl*" SOURCES nccl/nccl.c LINK wt_cuda warptime-device)
+
+# Programs that are compiled during a run, such as Triton's launchers, link with -lcuda.
+file(MAKE_DIRECTORY ${WT_PRIVATE_BUILD_DIR})
+file(CREATE_LINK libcuda.so.1 ${WT_PRIVATE_BUILD_DIR}/libcuda.so SYMBOLIC)
+install(FILES ${WT_PRIVATE_BUILD_DIR}/libcuda.so DESTINATION ${WT_PRIVATE_DIR})

@@ -1,0 +1,2 @@
+add_library(warptime-audit SHARED audit.c)
+wt_private_library(warptime-audit)

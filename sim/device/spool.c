@@ -1,0 +1,64 @@
+#include "sim/device/spool.h"
+
+#include "sim/device/schedule.h"
+#include "traces/timeline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct wt_timeline_record buffer[1024];
+static size_t buffered;
+static int spool_fd = -1;
+static pid_t owner;
+
+void wt_spool_flush(void)
+{
+    if (!buffered)
+        return;
+    size_t bytes = buffered * sizeof *buffer;
+    buffered = 0;
+    errno = ENOSPC;
+    /* Not write(), which would give way to other threads in the middle of the simulation. */
+    if (syscall(SYS_write, spool_fd, buffer, bytes) != (long)bytes) {
+        char *sentence = wt_format("cannot write the timeline: %s", strerror(errno));
+        wt_ledger_note(WT_ENTRY_FATAL, sentence);
+        free(sentence);
+    }
+}
+
+/* Work that the program never waited for has been counted, so it belongs in the timeline too. */
+__attribute__((destructor)) static void flush_the_rest(void)
+{
+    if (wt_device_status() || !wt_ledger_setup(wt_ledger_attached())->spool_path[0])
+        return;
+    WT_LOCKED(0);
+    wt_schedule_settle(INT64_MAX);
+    wt_spool_flush();
+}
+
+void wt_spool_add(CUstream stream, const struct wt_item *item, int64_t start_ns, int64_t end_ns)
+{
+    const char *path = wt_ledger_setup(wt_ledger_attached())->spool_path;
+    if (!path[0])
+        return;
+    if (!owner) {
+        owner = getpid();
+        spool_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    }
+    struct wt_timeline_record *record = &buffer[buffered++];
+    *record = (struct wt_timeline_record){.start_ns = start_ns,
+                                          .end_ns = end_ns,
+                                          .name = item->work->entry,
+                                          .pid = owner,
+                                          .stream = stream->id,
+                                          .gpu = stream->context->gpu,
+                                          .kind = item->work->op.kind,
+                                          .provenance = item->price.provenance};
+    memcpy(record->shape, item->shape, sizeof record->shape);
+    if (buffered == WT_COUNT(buffer))
+        wt_spool_flush();
+}

@@ -1,0 +1,78 @@
+/* The framework ops that each thread is in, and what families ask about their operands. */
+#include "sim/launch/family.h"
+
+#include <string.h>
+
+enum { MAX_DEPTH = 16 };
+
+static _Thread_local struct wt_bracket brackets[MAX_DEPTH];
+static _Thread_local int depth;
+
+void wt_bracket_begin(const char *op, const struct wt_operand *operands, size_t count)
+{
+    if (depth < MAX_DEPTH)
+        brackets[depth] = (struct wt_bracket){op, operands, count};
+    depth++;
+}
+
+void wt_bracket_end(void)
+{
+    depth--;
+}
+
+const struct wt_bracket *wt_bracket_current(void)
+{
+    return depth > 0 && depth <= MAX_DEPTH ? &brackets[depth - 1] : NULL;
+}
+
+const struct wt_bracket *wt_bracket_named(const char *op)
+{
+    for (int i = WT_MIN(depth, MAX_DEPTH) - 1; i >= 0; i--)
+        if (!strcmp(brackets[i].op, op))
+            return &brackets[i];
+    return NULL;
+}
+
+static const struct wt_operand *find(const struct wt_bracket *bracket, const char *name,
+                                     enum wt_operand_kind kind)
+{
+    for (size_t i = 0; bracket && i < bracket->count; i++)
+        if (bracket->operands[i].kind == kind && !strcmp(bracket->operands[i].name, name))
+            return &bracket->operands[i];
+    return NULL;
+}
+
+const struct wt_operand *wt_bracket_tensor(const struct wt_bracket *bracket, const char *name)
+{
+    return find(bracket, name, WT_OPERAND_TENSOR);
+}
+
+int64_t wt_bracket_integer(const struct wt_bracket *bracket, const char *name, int64_t otherwise)
+{
+    const struct wt_operand *operand = find(bracket, name, WT_OPERAND_INTEGER);
+    return operand ? operand->integer : otherwise;
+}
+
+int64_t wt_operand_elements(const struct wt_operand *operand)
+{
+    if (!operand || operand->kind != WT_OPERAND_TENSOR)
+        return 0;
+    int64_t elements = 1;
+    for (int axis = 0; axis < operand->rank; axis++)
+        if (operand->strides[axis] || !operand->sizes[axis])
+            elements *= operand->sizes[axis];
+    return elements;
+}
+
+int64_t wt_operand_bytes(const struct wt_operand *operand)
+{
+    return operand ? wt_operand_elements(operand) * operand->element_bytes : 0;
+}
+
+struct wt_work *wt_streaming_work(const struct wt_launch *launch, int64_t read_bytes, int64_t write_bytes)
+{
+    const struct wt_bracket *bracket = wt_bracket_current();
+    struct wt_op op = {.kind = WT_OP_ELEMENTWISE,
+                       .elementwise = {read_bytes, write_bytes, .blocks = wt_launch_blocks(launch)}};
+    return wt_work_new_op(sizeof(struct wt_work), &op, bracket ? bracket->op : launch->function->name);
+}

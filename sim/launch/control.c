@@ -1,0 +1,67 @@
+/* The parts of bridge.h that deal in values. */
+#include "base/random.h"
+#include "sim/device/memory.h"
+#include "sim/device/stream.h"
+#include "sim/launch/bridge.h"
+
+/* Ranges up to this size are choices among experts or beams, and not vocabularies. */
+enum { SMALL_RANGE = 512 };
+
+void wt_control_enqueue(void *handle, void (*run)(void *), void (*release)(void *), void *argument)
+{
+    WT_LOCKED(0);
+    CUstream stream = handle;
+    struct wt_work *work = wt_work_new_call(WT_WORK_INSTANT, run, release, argument);
+    /* A thread's first op may come before anything has given it a context. */
+    if (!wt_context_current())
+        wt_context_set_current(wt_context_primary(0));
+    if (wt_stream_resolve(&stream)) {
+        wt_work_drop(work);
+        wt_control_fatal("an integer op was put on a stream that does not exist");
+        return;
+    }
+    wt_stream_submit(stream, work);
+}
+
+bool wt_control_is_immediate(void *handle)
+{
+    WT_LOCKED(0);
+    CUstream stream = handle;
+    return !wt_stream_resolve(&stream) && wt_stream_is_immediate(stream);
+}
+
+void wt_control_zero(void *data, size_t bytes)
+{
+    WT_LOCKED(0);
+    if (wt_memory_covers((uintptr_t)data, bytes))
+        wt_memory_zero((uintptr_t)data, bytes);
+    else
+        wt_device_fault(CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+int64_t wt_control_pick(int64_t range)
+{
+    static struct wt_random random;
+    WT_LOCKED(0);
+    if (!random.state)
+        random.state = wt_ledger_setup(wt_ledger_attached())->seed;
+    if (range <= SMALL_RANGE)
+        return (int64_t)wt_random_below(&random, WT_MAX(range, 1));
+    return range / 4 + (int64_t)wt_random_below(&random, range / 4);
+}
+
+void wt_control_note_synthesised(const char *op)
+{
+    wt_ledger_note(WT_ENTRY_SYNTHESISED, op);
+}
+
+void wt_control_note_uncomputed(const char *op)
+{
+    wt_ledger_note(WT_ENTRY_UNCOMPUTED, op);
+}
+
+void wt_control_fatal(const char *sentence)
+{
+    wt_ledger_note(WT_ENTRY_FATAL, sentence);
+    wt_device_fault(CUDA_ERROR_LAUNCH_FAILED);
+}

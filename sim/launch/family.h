@@ -1,0 +1,43 @@
+/* Kernel families. Each is one file, family_NAME.c, with a table wt_NAME_rules that ends in an empty row. */
+#ifndef WT_SIM_LAUNCH_FAMILY_H
+#define WT_SIM_LAUNCH_FAMILY_H
+
+#include "sim/device/work.h"
+#include "sim/launch/bridge.h"
+#include "sim/launch/launch.h"
+
+/* The first rule that matches wins. */
+#define WT_FAMILIES(X) X(attention) X(sampling) X(layer) X(aten)
+
+struct wt_rule {
+    const char *pattern; /* A part of the kernel's mangled name. */
+    /* NULL if this launch is not understood after all. */
+    struct wt_work *(*build)(const struct wt_launch *launch, const struct wt_rule *rule);
+    int variant; /* For `build` to interpret. */
+};
+
+const struct wt_rule *wt_rule_for(const char *kernel_name);
+
+/* The framework op that the calling thread is in. */
+struct wt_bracket {
+    const char *op;
+    const struct wt_operand *operands;
+    size_t count;
+};
+
+/* The innermost one, or NULL. */
+const struct wt_bracket *wt_bracket_current(void);
+/* The innermost one for `op`, or NULL. */
+const struct wt_bracket *wt_bracket_named(const char *op);
+/* NULL unless there is such an operand and it is a tensor. */
+const struct wt_operand *wt_bracket_tensor(const struct wt_bracket *bracket, const char *name);
+int64_t wt_bracket_integer(const struct wt_bracket *bracket, const char *name, int64_t otherwise);
+
+/* Elements that a broadcast repeats count once. Both give 0 for NULL and for what is not a tensor. */
+int64_t wt_operand_elements(const struct wt_operand *operand);
+int64_t wt_operand_bytes(const struct wt_operand *operand);
+
+/* An element-wise op, counted under the name of the framework op around it, or else the kernel's. */
+struct wt_work *wt_streaming_work(const struct wt_launch *launch, int64_t read_bytes, int64_t write_bytes);
+
+#endif

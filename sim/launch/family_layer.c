@@ -1,0 +1,58 @@
+/* The hand-written kernels between a transformer's GEMMs: cache writes, norms, rotary embeddings,
+ * activations. */
+#include "sim/launch/family.h"
+
+enum { OUT_OF_PLACE, IN_PLACE };
+
+static struct wt_work *operands(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    const struct wt_bracket *bracket = wt_bracket_current();
+    if (!bracket)
+        return NULL;
+    int64_t read = 0, written = 0;
+    for (const struct wt_operand *operand = bracket->operands; operand < bracket->operands + bracket->count;
+         operand++)
+        *(operand->written ? &written : &read) += wt_operand_bytes(operand);
+    return wt_streaming_work(launch, rule->variant == IN_PLACE ? read + written : read, written);
+}
+
+/* Touches one slot of the cache for each token. The keys may have padding rows beyond the slots. */
+static struct wt_work *cache_write(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    const struct wt_operand *key = wt_bracket_tensor(bracket, "key"),
+                            *value = wt_bracket_tensor(bracket, "value");
+    const struct wt_operand *cache = wt_bracket_tensor(bracket, "key_cache");
+    const struct wt_operand *slots = wt_bracket_tensor(bracket, "slot_mapping");
+    if (!key || !value || !cache || !slots || key->rank < 1 || !key->sizes[0])
+        return NULL;
+    int64_t per_token = (wt_operand_elements(key) + wt_operand_elements(value)) / key->sizes[0];
+    int64_t elements = per_token * wt_operand_elements(slots);
+    return wt_streaming_work(launch, elements * key->element_bytes, elements * cache->element_bytes);
+}
+
+/* Reads only the rows of its table that the positions name. */
+static struct wt_work *rotary(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    const struct wt_operand *table = wt_bracket_tensor(bracket, "cos_sin_cache");
+    if (!table || table->rank != 2)
+        return NULL;
+    int64_t tokens = wt_operand_elements(wt_bracket_tensor(bracket, "positions"));
+    int64_t rotated = wt_operand_bytes(wt_bracket_tensor(bracket, "query")) +
+                      wt_operand_bytes(wt_bracket_tensor(bracket, "key"));
+    return wt_streaming_work(launch, rotated + tokens * table->sizes[1] * table->element_bytes, rotated);
+}
+
+/* vLLM's. The digits are the lengths in mangled names, which keep a pattern from matching a longer name. */
+const struct wt_rule wt_layer_rules[] = {
+    {"30reshape_and_cache_flash_kernel", cache_write, 0},
+    {"24reshape_and_cache_kernel", cache_write, 0},
+    {"25fused_add_rms_norm_kernel", operands, IN_PLACE},
+    {"4vllm15rms_norm_kernel", operands, OUT_OF_PLACE},
+    {"18act_and_mul_kernel", operands, OUT_OF_PLACE},
+    {"23rotary_embedding_kernel", rotary, 0},
+    {0},
+};

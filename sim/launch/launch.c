@@ -1,0 +1,81 @@
+#include "sim/launch/launch.h"
+
+#include "sim/device/attributes.h"
+#include "sim/device/stream.h"
+#include "sim/launch/family.h"
+#include "sim/launch/from_ptx.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define X(family) extern const struct wt_rule wt_##family##_rules[];
+WT_FAMILIES(X)
+#undef X
+
+const struct wt_rule *wt_rule_for(const char *kernel_name)
+{
+#define X(family) wt_##family##_rules,
+    static const struct wt_rule *const families[] = {WT_FAMILIES(X)};
+#undef X
+    for (size_t i = 0; i < WT_COUNT(families); i++)
+        for (const struct wt_rule *rule = families[i]; rule->pattern; rule++)
+            if (strstr(kernel_name, rule->pattern))
+                return rule;
+    return NULL;
+}
+
+/* A program with C++ kernels has the C++ library loaded, so we need not bring it into those that do not. */
+static char *demangled(const char *name)
+{
+    static char *(*demangle)(const char *, char *, size_t *, int *);
+    void *library = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        *(void **)&demangle = dlsym(library, "__cxa_demangle");
+    char *text = demangle && !strncmp(name, "_Z", 2) ? demangle(name, NULL, NULL, &(int){0}) : NULL;
+    return text ? text : wt_format("%s", name);
+}
+
+static struct wt_work *unknown_work(const struct wt_launch *launch)
+{
+    CUfunction function = launch->function;
+    int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    struct wt_op op = {.kind = WT_OP_UNKNOWN, .unknown = {wt_launch_blocks(launch), threads}};
+    if (!function->readable_name)
+        function->readable_name = demangled(function->name);
+    return wt_work_new_op(sizeof(struct wt_work), &op, function->readable_name);
+}
+
+static bool is_valid(const struct wt_launch *launch)
+{
+    uint64_t threads = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (launch->grid[axis] - 1 >= (uint32_t)wt_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis) ||
+            launch->block[axis] - 1 >= (uint32_t)wt_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis))
+            return false;
+        threads *= launch->block[axis];
+    }
+    return threads <= (uint64_t)wt_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK) &&
+           launch->dynamic_shared_bytes <=
+               (size_t)launch->function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
+}
+
+CUresult wt_launch_kernel(const struct wt_launch *launch, CUstream stream)
+{
+    WT_TRY(wt_stream_resolve(&stream));
+    WT_TRY(launch->function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+    WT_REQUIRE(is_valid(launch));
+    const struct wt_rule *rule = launch->function->rule;
+    struct wt_work *work = rule ? rule->build(launch, rule) : NULL;
+    /* A framework's precompiled kernels are left to its bridge, which knows which of their inputs are valid.
+     */
+    if (!work && !(launch->function->module->fatbin && wt_bracket_current()))
+        work = wt_work_from_ptx(launch);
+    return wt_stream_submit(stream, work ? work : unknown_work(launch));
+}
+
+CUresult wt_launch_op(const struct wt_op *op, const char *name, CUstream stream)
+{
+    WT_TRY(wt_stream_resolve(&stream));
+    return wt_stream_submit(stream, wt_work_new_op(sizeof(struct wt_work), op, name));
+}

@@ -1,0 +1,87 @@
+"""The virtual GPU, through C programs that use CUDA's interfaces."""
+
+import csv
+import json
+import os
+import subprocess
+
+import pytest
+from conftest import BUILD, PROGRAMS
+
+BUILT = BUILD / "tests"
+
+
+def properties(run, **options):
+    return [json.loads(line) for line in run(BUILT / "cuda_properties", **options).stdout.splitlines()]
+
+
+def test_memory(run):
+    result = run(BUILT / "cuda_memory").result
+    assert any("append" in warning for warning in result["warnings"])
+
+
+def test_streams_and_graphs(run):
+    result = run(BUILT / "cuda_streams", flags=["--host-speed", "inf"]).result
+    assert result["gpu_time_share"]["unknown"] == 0
+    assert not result["unsupported_calls"]
+
+
+def test_libraries_and_refusals(run):
+    done = run(BUILT / "cuda_libraries")
+    for name in ("cudaMallocManaged", "cuTexObjectDestroy", "more than one rank"):
+        assert name in str(done.result["unsupported_calls"])
+        assert name in done.stderr
+
+
+def test_an_h100_looks_like_one(run):
+    (gpu,) = properties(run)
+    del gpu["bus"]
+    assert gpu == {"name": "NVIDIA H100 80GB HBM3", "sm": "9.0", "sms": 132, "bytes": 84929216512, "optin": 232448}
+
+
+def test_every_listed_gpu_is_presented(run, shared_data):
+    with open(shared_data / "gpus.csv") as table:
+        for row in csv.DictReader(table):
+            (gpu,) = properties(run, gpu=row["gpu"])
+            assert (gpu["name"], gpu["sm"], gpu["sms"]) == (row["name"], row["compute_capability"], int(row["sms"]))
+            assert row["cuda_memory_bytes"] in ("", str(gpu["bytes"]))
+
+
+@pytest.mark.parametrize(("visible", "expected"), [("2,0", [2, 0]), ("1,9,0", [1]), ("", [])])
+def test_visible_devices(run, visible, expected):
+    buses = [gpu["bus"] for gpu in properties(run, flags=["--gpus", 3])]
+    command = ["env", f"CUDA_VISIBLE_DEVICES={visible}", BUILT / "cuda_properties"]
+    lines = run(*command, flags=["--gpus", 3]).stdout.splitlines()
+    assert len(set(buses)) == 3
+    assert [json.loads(line)["bus"] for line in lines] == [buses[index] for index in expected]
+
+
+@pytest.mark.parametrize(
+    ("library", "prefixes"),
+    [
+        ("libcuda.so.1", ("cu",)),
+        ("libcudart.so.13", ("cuda", "__cuda")),
+        ("libcublas.so.13", ("cublas",)),
+        ("libcublasLt.so.13", ("cublasLt",)),
+        ("libnccl.so.2", ("nccl",)),
+        ("libwarptime-device.so", ("wt_",)),
+    ],
+)
+def test_libraries_export_only_their_own_names(library, prefixes):
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "lib/warptime" / library], text=True)
+    names = [line.split()[-1] for line in listing.splitlines() if line.split()[1] != "A"]
+    assert len(names) > 20
+    assert [name for name in names if not name.startswith(prefixes)] == []
+
+
+@pytest.mark.engine
+def test_a_static_runtime_is_named_with_its_remedy(run, engine_bin, tmp_path):
+    (toolkit,) = engine_bin.parent.glob("lib/python3*/site-packages/nvidia/cu13")
+    program = tmp_path / "statically-linked"
+    source, runtime = PROGRAMS / "cuda_properties.c", toolkit / "lib/libcudart_static.a"
+    compiler = os.environ.get("CC", "cc")
+    subprocess.run([compiler, "-I", toolkit / "include", source, runtime, "-lstdc++", "-o", program], check=True)
+    done = run(program, status=None)
+    assert done.stdout == ""
+    assert "statically-linked has a statically linked CUDA runtime" in done.stderr
+    assert "-cudart shared" in done.stderr
