@@ -2,10 +2,10 @@
 #
 # A library that takes the place of one of NVIDIA's. Its table of entry points is read from NVIDIA's headers: each
 # function that returns STATUS and that SOURCES do not define becomes a stub that names itself in the run's result
-# and returns REFUSAL.
+# and returns REFUSAL. So does each name after ALSO: those that other libraries need in order to load.
 function(wt_stand_in target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SONAME;STATUS;REFUSAL" "HEADERS;EXPORTS;SOURCES;LINK")
-  set(names "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SONAME;STATUS;REFUSAL" "HEADERS;ALSO;EXPORTS;SOURCES;LINK")
+  set(names ${arg_ALSO})
   set(includes "")
   foreach(header ${arg_HEADERS})
     string(APPEND includes "#include <${header}>\n")

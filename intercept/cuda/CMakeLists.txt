@@ -26,11 +26,12 @@ wt_stand_in(wt_cudart SONAME libcudart.so.13 HEADERS cuda_runtime_api.h cuda_pro
             LINK wt_cuda warptime-device)
 wt_stand_in(wt_cublas SONAME libcublas.so.13 HEADERS cublas_api.h STATUS cublasStatus_t
             REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublas*" SOURCES blas/cublas.c blas/product.c
-            LINK wt_cudart warptime-device)
+            ALSO cublasSetEnvironmentMode LINK wt_cudart warptime-device)
 wt_stand_in(wt_cublas_lt SONAME libcublasLt.so.13 HEADERS cublasLt.h STATUS cublasStatus_t
             REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublasLt*" SOURCES blas/cublas_lt.c blas/product.c
             LINK warptime-device)
 wt_stand_in(wt_nccl SONAME libnccl.so.2 HEADERS nccl.h STATUS ncclResult_t REFUSAL ncclInvalidUsage
+            ALSO ncclDevCommCreate ncclDevCommDestroy ncclGetLsaMultimemDevicePointer ncclGetPeerDevicePointer
             EXPORTS "nccl*" SOURCES nccl/nccl.c LINK wt_cuda warptime-device)
 
 # Programs that are compiled during a run, such as Triton's launchers, link with -lcuda.
