@@ -1,2 +1,8 @@
-add_library(wt_keeper STATIC keeper.c)
+set(scheduler system.c board.c scheduler.c)
+
+add_library(wt_keeper STATIC ${scheduler} calibrate.c keeper.c stall.c watchdog.c)
 target_link_libraries(wt_keeper PUBLIC wt_base Threads::Threads)
+
+# The side that lives in a run's processes, as part of warptime-clock.
+add_library(wt_clock OBJECT ${scheduler} clock.c events.c lifecycle.c park.c thread.c wait.c)
+target_compile_options(wt_clock PRIVATE -fno-semantic-interposition)

@@ -1,0 +1,282 @@
+/* poll, select and epoll. */
+#include "intercept/libc/real.h"
+
+#include "sim/clock/clock.h"
+#include "sim/clock/events.h"
+
+#include <link.h>
+#include <string.h>
+
+#define CALLER __builtin_return_address(0)
+/* libzmq reuses its last reading of the clock until the time-stamp counter has moved on by this much. */
+enum { ZMQ_CLOCK_CACHE_TICKS = 500000 };
+/* Larger sets would not fit on the stack. */
+enum { MOST_SELECTED_FDS = 65536 };
+
+struct code_search {
+    uintptr_t address;
+    bool in_zmq;
+};
+
+static int find_code(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct code_search *search = context;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD &&
+            search->address - library->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+            search->in_zmq = strstr(library->dlpi_name, "libzmq");
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Otherwise libzmq would find after a jump that no time had passed, and wait its whole timeout again. */
+static void outlast_zmq_clock_cache(const void *caller, uint64_t start_ticks)
+{
+    static _Thread_local struct code_search last __attribute__((tls_model("initial-exec")));
+    wt_clock_own_begin();
+    if (last.address != (uintptr_t)caller) {
+        last = (struct code_search){(uintptr_t)caller, false};
+        dl_iterate_phdr(find_code, &last);
+    }
+    while (last.in_zmq && wt_ticks() - start_ticks <= ZMQ_CLOCK_CACHE_TICKS)
+        __builtin_ia32_pause();
+    wt_clock_own_end();
+}
+
+struct poll_call {
+    struct wt_wait wait;
+    long result;
+};
+
+static int await_any(struct poll_call *call, int64_t deadline_ns, const sigset_t *mask, const void *caller)
+{
+    call->wait.kind = call->wait.fd_count ? WT_WAIT_DESCRIPTORS : WT_WAIT_SLEEP;
+    call->wait.gate = WT_GATE_RECEIVE;
+    call->wait.deadline_ns = deadline_ns;
+    call->wait.on_signal = WT_SIGNAL_ENDS;
+    call->wait.mask = mask;
+    call->wait.context = call;
+    uint64_t start_ticks = wt_ticks();
+    enum wt_outcome outcome = wt_wait(&call->wait);
+    if (outcome == WT_TIMED_OUT && deadline_ns)
+        outlast_zmq_clock_cache(caller, start_ticks);
+    return (int)wt_result(wt_outcome_result(outcome, call->result, 0));
+}
+
+static bool note_result(struct poll_call *call, long result)
+{
+    call->result = result;
+    return result != 0 && result != -EINTR;
+}
+
+static int64_t deadline_after_ms(int timeout_ms)
+{
+    struct timespec span = wt_timespec(timeout_ms * WT_MILLISECOND);
+    return wt_deadline_after(timeout_ms < 0 ? NULL : &span);
+}
+
+static bool try_poll(void *context)
+{
+    struct poll_call *call = context;
+    return note_result(call, WT_SYS(poll, call->wait.fds, call->wait.fd_count, 0));
+}
+
+static int await_poll(struct pollfd *fds, nfds_t count, int64_t deadline_ns, const sigset_t *mask,
+                      const void *caller)
+{
+    struct poll_call call = {.wait = {.fds = fds, .fd_count = count, .attempt = try_poll}};
+    return await_any(&call, deadline_ns, mask, caller);
+}
+
+static int poll_for(struct pollfd *fds, nfds_t count, int timeout_ms, const void *caller)
+{
+    if (!wt_intercepts())
+        return wt_real.poll(fds, count, timeout_ms);
+    return await_poll(fds, count, deadline_after_ms(timeout_ms), NULL, caller);
+}
+
+int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
+{
+    return poll_for(fds, count, timeout_ms, CALLER);
+}
+
+int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask)
+{
+    if (!wt_intercepts() || !wt_is_valid_span(timeout))
+        return wt_real.ppoll(fds, count, timeout, mask);
+    return await_poll(fds, count, wt_deadline_after(timeout), mask, CALLER);
+}
+
+_Noreturn void __chk_fail(void);
+
+int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t room)
+{
+    if (room / sizeof *fds < count)
+        __chk_fail();
+    return poll_for(fds, count, timeout_ms, CALLER);
+}
+
+int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask,
+                size_t room)
+{
+    if (room / sizeof *fds < count)
+        __chk_fail();
+    return ppoll(fds, count, timeout, mask);
+}
+
+struct epoll_call {
+    struct poll_call base;
+    struct epoll_event *events;
+    int room;
+};
+
+static bool try_epoll(void *context)
+{
+    struct epoll_call *call = context;
+    return note_result(&call->base, WT_SYS(epoll_wait, call->base.wait.fds->fd, call->events, call->room, 0));
+}
+
+static int await_epoll(int set, struct epoll_event *events, int room, int64_t deadline_ns,
+                       const sigset_t *mask, const void *caller)
+{
+    struct pollfd fd = {.fd = set, .events = POLLIN};
+    struct epoll_call call = {{.wait = {.fds = &fd, .fd_count = 1, .attempt = try_epoll}}, events, room};
+    return await_any(&call.base, deadline_ns, mask, caller);
+}
+
+int epoll_wait(int set, struct epoll_event *events, int room, int timeout_ms)
+{
+    if (!wt_intercepts())
+        return wt_real.epoll_wait(set, events, room, timeout_ms);
+    return await_epoll(set, events, room, deadline_after_ms(timeout_ms), NULL, CALLER);
+}
+
+int epoll_pwait(int set, struct epoll_event *events, int room, int timeout_ms, const sigset_t *mask)
+{
+    if (!wt_intercepts())
+        return wt_real.epoll_pwait(set, events, room, timeout_ms, mask);
+    return await_epoll(set, events, room, deadline_after_ms(timeout_ms), mask, CALLER);
+}
+
+int epoll_pwait2(int set, struct epoll_event *events, int room, const struct timespec *timeout,
+                 const sigset_t *mask)
+{
+    if (!wt_intercepts() || !wt_is_valid_span(timeout)) /* Not in libc before 2.35. */
+        return (int)wt_result(WT_SYS(epoll_pwait2, set, events, room, timeout, mask, sizeof(uint64_t)));
+    return await_epoll(set, events, room, wt_deadline_after(timeout), mask, CALLER);
+}
+
+enum { SETS = 3 };
+
+struct select_call {
+    struct poll_call base;
+    int fd_count;
+    size_t words;
+    fd_set *sets[SETS];
+    fd_mask *asked; /* The three sets as they were given, one after another. */
+};
+
+static void restore_sets(const struct select_call *call)
+{
+    for (size_t i = 0; i < SETS; i++) {
+        if (call->sets[i])
+            memcpy(call->sets[i], call->asked + i * call->words, call->words * sizeof(fd_mask));
+    }
+}
+
+static bool try_select(void *context)
+{
+    struct select_call *call = context;
+    restore_sets(call);
+    struct timeval now = {0};
+    return note_result(&call->base,
+                       WT_SYS(select, call->fd_count, call->sets[0], call->sets[1], call->sets[2], &now));
+}
+
+/* Stops at one more than can be armed, which is enough to show that they cannot. */
+static nfds_t list_selected(const struct select_call *call, struct pollfd fds[WT_MOST_ARMED + 1])
+{
+    static const short events_of_set[SETS] = {POLLIN, POLLOUT, POLLPRI};
+    nfds_t count = 0;
+    for (int fd = 0; fd < call->fd_count && count <= WT_MOST_ARMED; fd++) {
+        short events = 0;
+        for (size_t i = 0; i < SETS; i++) {
+            if ((unsigned long)call->asked[i * call->words + fd / NFDBITS] >> fd % NFDBITS & 1)
+                events |= events_of_set[i];
+        }
+        if (events)
+            fds[count++] = (struct pollfd){.fd = fd, .events = events};
+    }
+    return count;
+}
+
+static int await_select(int fd_count, fd_set *reads, fd_set *writes, fd_set *errors, int64_t deadline_ns,
+                        const sigset_t *mask, const void *caller)
+{
+    size_t words = ((size_t)fd_count + NFDBITS - 1) / NFDBITS;
+    fd_mask asked[SETS * words + 1];
+    memset(asked, 0, sizeof asked);
+    struct select_call call = {
+        .fd_count = fd_count, .words = words, .sets = {reads, writes, errors}, .asked = asked};
+    for (size_t i = 0; i < SETS; i++) {
+        if (call.sets[i])
+            memcpy(asked + i * words, call.sets[i], words * sizeof(fd_mask));
+    }
+    struct pollfd fds[WT_MOST_ARMED + 1];
+    call.base.wait =
+        (struct wt_wait){.fds = fds, .fd_count = list_selected(&call, fds), .attempt = try_select};
+    int result = await_any(&call.base, deadline_ns, mask, caller);
+    if (result < 0)
+        restore_sets(&call);
+    return result;
+}
+
+int select(int fd_count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
+{
+    if (!wt_intercepts() || (unsigned)fd_count > MOST_SELECTED_FDS ||
+        (timeout && (timeout->tv_sec < 0 || (unsigned long)timeout->tv_usec > INT32_MAX)))
+        return wt_real.select(fd_count, reads, writes, errors, timeout);
+    struct timespec span = wt_timespec(timeout ? timeout->tv_usec * WT_MICROSECOND : 0);
+    if (timeout && __builtin_add_overflow(span.tv_sec, timeout->tv_sec, &span.tv_sec))
+        span.tv_sec = timeout->tv_sec;
+    int64_t deadline_ns = wt_deadline_after(timeout ? &span : NULL);
+    int result = await_select(fd_count, reads, writes, errors, deadline_ns, NULL, CALLER);
+    if (timeout && deadline_ns != WT_NEVER) {
+        struct timespec left = wt_time_left(deadline_ns);
+        TIMESPEC_TO_TIMEVAL(timeout, &left);
+    }
+    return result;
+}
+
+int pselect(int fd_count, fd_set *reads, fd_set *writes, fd_set *errors, const struct timespec *timeout,
+            const sigset_t *mask)
+{
+    if (!wt_intercepts() || (unsigned)fd_count > MOST_SELECTED_FDS || !wt_is_valid_span(timeout))
+        return wt_real.pselect(fd_count, reads, writes, errors, timeout, mask);
+    return await_select(fd_count, reads, writes, errors, wt_deadline_after(timeout), mask, CALLER);
+}
+
+static bool is_ready(void *context)
+{
+    struct pollfd *fd = context;
+    return WT_SYS(poll, fd, 1, 0) > 0;
+}
+
+long wt_await_descriptor(int fd, short events, int64_t deadline_ns)
+{
+    struct pollfd wanted = {.fd = fd, .events = events};
+    enum wt_outcome outcome =
+        wt_wait(&(struct wt_wait){.kind = WT_WAIT_DESCRIPTORS,
+                                  .gate = events == POLLOUT ? WT_GATE_SEND : WT_GATE_RECEIVE,
+                                  .deadline_ns = deadline_ns,
+                                  .on_signal = deadline_ns == WT_NEVER ? WT_SIGNAL_RESTARTS : WT_SIGNAL_ENDS,
+                                  .fds = &wanted,
+                                  .fd_count = 1,
+                                  .attempt = is_ready,
+                                  .context = &wanted});
+    return wt_outcome_result(outcome, 0, -EAGAIN);
+}

@@ -1,0 +1,92 @@
+#include "sim/clock/calibrate.h"
+
+#include "base/memory.h"
+#include "sim/clock/system.h"
+
+#include <stdlib.h>
+
+/* A quick round on the reference CPU: an AMD EPYC (Zen 5) at a nominal 2.6 GHz. */
+#define REFERENCE_ROUND_NS 110000.0
+enum { ROUNDS = 200, STEPS = 40000, CELLS = 2048 };
+
+/* An interpreter's inner loop in miniature: fetch through a table, decode, branch, compute, store. Each step
+ * depends on the last, so that a busy sibling thread changes its speed little, and it is in assembly so that
+ * compilers and their options do not change it at all. */
+static void interpret(uint32_t *cells)
+{
+    uint64_t value = 1, cell = 0, steps = STEPS;
+    __asm__ volatile(".p2align 6\n"
+                     "1: movl (%[cells],%[cell],4), %k[cell]\n"
+                     "   addq %[value], %[cell]\n"
+                     "   testb $3, %b[steps]\n"
+                     "   jnz 2f\n"
+                     "   imulq $69069, %[cell], %[value]\n"
+                     "   movl %k[value], %c[spare](%[cells])\n"
+                     "2: rorq $7, %[cell]\n"
+                     "   xorq %[steps], %[cell]\n"
+                     "   andl %[mask], %k[cell]\n"
+                     "   decq %[steps]\n"
+                     "   jnz 1b\n"
+                     : [value] "+r"(value), [cell] "+r"(cell), [steps] "+r"(steps)
+                     : [cells] "r"(cells), [mask] "i"(CELLS - 1), [spare] "i"(CELLS * sizeof *cells)
+                     : "cc", "memory");
+}
+
+struct instant {
+    int64_t wall_ns;
+    uint64_t ticks;
+};
+
+/* Both clocks at one moment: the tightest of a few tries, in case the thread is preempted in one. */
+static struct instant read_instant(void)
+{
+    struct instant best = {0};
+    uint64_t best_spread = UINT64_MAX;
+    for (int i = 0; i < 5; i++) {
+        uint64_t before = wt_ticks();
+        int64_t wall_ns = wt_wall_ns();
+        uint64_t spread = wt_ticks() - before;
+        if (spread < best_spread) {
+            best_spread = spread;
+            best = (struct instant){wall_ns, before + spread / 2};
+        }
+    }
+    return best;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Noise adds time, so the quickest rounds are the steady ones. The very quickest are left out because a
+ * hypervisor's stolen time can be taken off the wrong round. */
+static int64_t quick_ns(int64_t *times_ns)
+{
+    qsort(times_ns, ROUNDS, sizeof *times_ns, compare_times);
+    return times_ns[ROUNDS / 20];
+}
+
+struct wt_calibration wt_calibrate(void)
+{
+    uint32_t cells[CELLS + 1];
+    for (uint32_t i = 0; i < CELLS; i++)
+        cells[i] = i * 2654435761U;
+
+    int64_t rounds_ns[ROUNDS], reads_ns[ROUNDS];
+    struct instant first = read_instant();
+    for (int round = 0; round < ROUNDS; round++) {
+        int64_t before_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
+        int64_t start_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
+        interpret(cells);
+        rounds_ns[round] = wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+        reads_ns[round] = start_ns - before_ns;
+    }
+    struct instant last = read_instant();
+    int64_t read_ns = quick_ns(reads_ns), round_ns = quick_ns(rounds_ns) - read_ns;
+    return (struct wt_calibration){
+        .cpu_scale = round_ns > 0 ? REFERENCE_ROUND_NS / round_ns : 0,
+        .ns_per_tick = (double)(last.wall_ns - first.wall_ns) / (double)(last.ticks - first.ticks),
+        .cpu_read_ns = read_ns,
+    };
+}
