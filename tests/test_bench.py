@@ -180,7 +180,7 @@ def test_an_engine_is_started_warmed_loaded_and_stopped(warptime, engine_environ
     assert [len(text.split()) for text in prompts[-5:]] == result["input_lens"]
     assert len(prompts) > 5 and len(set(prompts)) == len(prompts)
     assert result["output_lens"] == [99] * 5
-    assert 100 < result["virtual_s"] == pytest.approx(result["duration"]) < 103
+    assert 100 < result["duration"] < 103 and result["virtual_s"] == pytest.approx(result["duration"])
     assert result["speedup"] == pytest.approx(result["virtual_s"] / result["wall_s"])
     assert (result["kv_cache_tokens"], result["weight_bytes_per_gpu"]) == (1234560, 14.5 * 2**30)
     assert (result["preemptions"], result["prefix_cache_hit_rate"]) == (0, 0.25)
