@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdbool.h>
@@ -124,19 +125,29 @@ static int read_base(const char *path, json_t *spec, struct wt_gpu *gpu, struct 
     return 0;
 }
 
+/* An id becomes the name of a cache folder. */
+static bool is_plain(const char *id)
+{
+    for (const char *c = id; *c; c++)
+        if (!isalnum((unsigned char)*c) && (c == id || !strchr("-_.", *c)))
+            return false;
+    return id[0];
+}
+
 /* A changed card must not pass for its base in results, so its id defaults to the name of its file. */
 static int read_names(const char *path, json_t *spec, struct wt_gpu *gpu, struct wt_error *err)
 {
     const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
     size_t length = strrchr(file, '.') ? (size_t)(strrchr(file, '.') - file) : strlen(file);
-    size_t plain = strspn(file, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
-    if (length == 0 || plain < length)
+    snprintf(gpu->id, sizeof gpu->id, "%.*s", (int)length, file);
+    if (!is_plain(gpu->id))
         snprintf(gpu->id, sizeof gpu->id, "custom");
-    else
-        snprintf(gpu->id, sizeof gpu->id, "%.*s", (int)length, file);
     if (read_text(path, spec, "gpu", gpu->id, sizeof gpu->id, err) ||
         read_text(path, spec, "name", gpu->name, sizeof gpu->name, err))
         return -1;
+    if (!is_plain(gpu->id))
+        return wt_bad_input(err, "%s: 'gpu' must be letters, digits and, after the first, '-', '_' or '.'",
+                            path);
     return gpu->name[0] ? 0 : missing(path, "name", err);
 }
 

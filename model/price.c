@@ -1,6 +1,13 @@
 #include "model/price.h"
 
+#include "model/efficiency.h"
+
 #include <math.h>
+
+/* About three years. Callers can add many such prices, for absurd sizes, without overflow. */
+static const double longest_ns = 1e17;
+/* Even an empty kernel holds a place on one SM. */
+static const double least_share = 0.01;
 
 const char *wt_provenance_name(enum wt_provenance provenance)
 {
@@ -10,29 +17,42 @@ const char *wt_provenance_name(enum wt_provenance provenance)
     return (unsigned)provenance < WT_PROVENANCE_COUNT ? names[provenance] : "?";
 }
 
-/* A plain roofline: the larger of arithmetic and memory traffic, at a fixed fraction of the peak rates. */
+struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
+                              const struct wt_constants *constants)
+{
+    switch (op->kind) {
+    case WT_OP_GEMM:
+        return wt_gemm_demand(gpu, &op->gemm, constants);
+    case WT_OP_ATTENTION:
+        return wt_attention_demand(gpu, &op->attention, op->impl);
+    case WT_OP_ELEMENTWISE:
+        return wt_elementwise_demand(gpu, &op->elementwise);
+    case WT_OP_COPY:
+        return wt_copy_demand(gpu, &op->copy);
+    default:
+        return wt_unknown_demand(gpu, &op->unknown);
+    }
+}
+
+struct wt_price wt_price_op_with(const struct wt_gpu *gpu, const struct wt_op *op,
+                                 const struct wt_constants *constants)
+{
+    struct wt_demand demand = wt_op_demand(gpu, op, constants);
+    struct wt_timing timing = wt_demand_timing(gpu, &demand, constants);
+    double floor_ns = 0;
+    for (int i = 0; i < WT_PIPELINE_COUNT; i++)
+        floor_ns = WT_MAX(floor_ns, demand.pipeline_ns[i]);
+    double time_ns = fmax(timing.time_ns, floor_ns);
+    return (struct wt_price){
+        .time_ns = llround(fmin(time_ns, longest_ns)),
+        .floor_ns = llround(fmin(floor_ns, longest_ns)),
+        /* Never below the floor's share, so that overlapping kernels cannot outrun the hardware together. */
+        .share = fmin(fmax(fmax(timing.busy_ns, floor_ns) / time_ns, least_share), 1),
+        .provenance = op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN : WT_PROVENANCE_ANALYTICAL,
+    };
+}
+
 struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op)
 {
-    double flops = 0, bytes = 0, bytes_per_ns = gpu->memory_gb_per_s;
-    if (op->kind == WT_OP_GEMM) {
-        double m = op->gemm.m, n = op->gemm.n, k = op->gemm.k, batch = op->gemm.batch;
-        flops = 2 * m * n * k * batch;
-        bytes = (m * k + k * n + m * n) * batch * wt_dtype_bits(op->gemm.dtype) / 8;
-    } else if (op->kind == WT_OP_ATTENTION) {
-        const struct wt_attention *a = &op->attention;
-        for (int32_t i = 0; i < a->sequences; i++) {
-            double query = a->query_tokens[i], context = query > 0 ? a->context_tokens[i] : 0;
-            flops += 4 * query * (context - query / 2) * a->heads * a->head_dim;
-            bytes += 2 * context * a->kv_heads * a->head_dim * wt_dtype_bits(a->kv_dtype) / 8;
-        }
-    } else if (op->kind == WT_OP_ELEMENTWISE) {
-        bytes = (double)op->elementwise.read_bytes + (double)op->elementwise.write_bytes;
-    } else if (op->kind == WT_OP_COPY) {
-        bytes = op->copy.bytes;
-        if (op->copy.route == WT_COPY_TO_DEVICE || op->copy.route == WT_COPY_TO_HOST)
-            bytes_per_ns = gpu->pcie_one_way_gb_per_s;
-    }
-    double floor_ns = fmax(flops / (gpu->fp16_tflops * 1e3), bytes / bytes_per_ns);
-    return (struct wt_price){(int64_t)(2000 + floor_ns / 0.8), (int64_t)floor_ns, 1,
-                             op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN : WT_PROVENANCE_ANALYTICAL};
+    return wt_price_op_with(gpu, op, wt_constants_of(wt_architecture_of(gpu)));
 }

@@ -24,6 +24,10 @@ struct wt_price {
 };
 
 struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op);
+/* The same with other constants than the built-in ones, for fitting them. */
+struct wt_constants;
+struct wt_price wt_price_op_with(const struct wt_gpu *gpu, const struct wt_op *op,
+                                 const struct wt_constants *constants);
 const char *wt_provenance_name(enum wt_provenance provenance);
 
 #endif

@@ -1,0 +1,25 @@
+/* Tiles of unequal lengths, handed to SMs as these fall idle: how much does the last SM to finish get? */
+#ifndef WT_MODEL_SCHEDULE_H
+#define WT_MODEL_SCHEDULE_H
+
+/* Four classes to each doubling of length, from 1 block to 2^16. */
+enum { WT_SCHEDULE_CLASSES = 64 };
+
+/* All zeros is an empty one. The order in which tiles are added does not matter. */
+struct wt_schedule {
+    double tiles, blocks;
+    struct wt_tile_class {
+        double tiles, blocks;
+    } classes[WT_SCHEDULE_CLASSES];
+};
+
+struct wt_sm_load {
+    double tiles, blocks;
+    double balance; /* The average SM's work over this one's. */
+};
+
+/* Adds `tiles` tiles, each at least one block long. */
+void wt_schedule_add(struct wt_schedule *schedule, double tiles, double blocks_each);
+struct wt_sm_load wt_schedule_busiest(const struct wt_schedule *schedule, int sms);
+
+#endif
