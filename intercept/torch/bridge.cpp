@@ -44,7 +44,8 @@ struct NoWarnings : c10::WarningHandler {
 /* What such an op launches comes from other ops or from Triton, and the core sees both. */
 bool defined_in_python(const c10::OperatorHandle &op)
 {
-    return op.debug().find("/dev/null:") != std::string::npos || op.debug().find(".py:") != std::string::npos;
+    const std::string &place = op.debug(); /* "registered at FILE:LINE"; FILE may be like "<string>". */
+    return place.find(".py:") != std::string::npos || place.find(">:") != std::string::npos;
 }
 
 /* The core carries out collectives itself. */

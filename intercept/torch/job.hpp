@@ -56,6 +56,8 @@ class PrivateCpu
     {
         if (omp_threads > 1 && omp_set_num_threads)
             omp_set_num_threads(1);
+        if (at::hasCallbacks())
+            no_profiler.emplace();
     }
     PrivateCpu(const PrivateCpu &) = delete;
 
@@ -72,7 +74,7 @@ class PrivateCpu
 
     c10::impl::ForceDispatchKeyGuard keys{c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
                                           c10::default_excluded_set | UNSEEN};
-    at::DisableRecordFunctionGuard no_profiler;
+    std::optional<at::DisableRecordFunctionGuard> no_profiler;
     int omp_threads = at::get_num_threads();
     int mkl_threads = MKL_Set_Num_Threads_Local ? MKL_Set_Num_Threads_Local(1) : 0;
 };
