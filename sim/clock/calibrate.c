@@ -4,10 +4,11 @@
 #include "sim/clock/system.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* A quick round on the reference CPU: an AMD EPYC (Zen 5) at a nominal 2.6 GHz. */
-#define REFERENCE_ROUND_NS 110000.0
-enum { ROUNDS = 200, STEPS = 40000, CELLS = 2048 };
+/* A typical round on the reference CPU: an AMD EPYC (Zen 5) at a nominal 2.6 GHz. */
+#define REFERENCE_ROUND_NS 112000.0
+enum { STEPS = 40000, CELLS = 2048 };
 
 /* An interpreter's inner loop in miniature: fetch through a table, decode, branch, compute, store. Each step
  * depends on the last, so that a busy sibling thread changes its speed little, and it is in assembly so that
@@ -59,34 +60,47 @@ static int compare_times(const void *a, const void *b)
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* Noise adds time, so the quickest rounds are the steady ones. The very quickest are left out because a
- * hypervisor's stolen time can be taken off the wrong round. */
-static int64_t quick_ns(int64_t *times_ns)
+/* The lower quartile: interruptions only add time, and a hypervisor's stolen time can be taken off the wrong
+ * round. */
+static int64_t typical_ns(const int64_t times_ns[WT_CALIBRATION_ROUNDS])
 {
-    qsort(times_ns, ROUNDS, sizeof *times_ns, compare_times);
-    return times_ns[ROUNDS / 20];
+    int64_t sorted_ns[WT_CALIBRATION_ROUNDS];
+    memcpy(sorted_ns, times_ns, sizeof sorted_ns);
+    qsort(sorted_ns, WT_COUNT(sorted_ns), sizeof *sorted_ns, compare_times);
+    return sorted_ns[WT_COUNT(sorted_ns) / 4];
 }
 
-struct wt_calibration wt_calibrate(void)
+static void run_round(struct wt_calibration *calibration)
 {
     uint32_t cells[CELLS + 1];
     for (uint32_t i = 0; i < CELLS; i++)
         cells[i] = i * 2654435761U;
+    int64_t start_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    interpret(cells);
+    calibration->rounds_ns[calibration->round_count++ % WT_CALIBRATION_ROUNDS] =
+        wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns - calibration->cpu_read_ns;
+}
 
-    int64_t rounds_ns[ROUNDS], reads_ns[ROUNDS];
+void wt_recalibrate(struct wt_calibration *calibration)
+{
+    run_round(calibration);
+    int64_t round_ns = typical_ns(calibration->rounds_ns);
+    if (round_ns > 0)
+        calibration->cpu_scale = REFERENCE_ROUND_NS / round_ns;
+}
+
+void wt_calibrate(struct wt_calibration *calibration)
+{
     struct instant first = read_instant();
-    for (int round = 0; round < ROUNDS; round++) {
+    int64_t reads_ns[WT_CALIBRATION_ROUNDS];
+    for (size_t i = 0; i < WT_COUNT(reads_ns); i++) {
         int64_t before_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
-        int64_t start_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
-        interpret(cells);
-        rounds_ns[round] = wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
-        reads_ns[round] = start_ns - before_ns;
+        reads_ns[i] = wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
     }
+    *calibration = (struct wt_calibration){.cpu_read_ns = typical_ns(reads_ns)};
+    for (int i = 1; i < WT_CALIBRATION_ROUNDS; i++)
+        run_round(calibration);
+    wt_recalibrate(calibration);
     struct instant last = read_instant();
-    int64_t read_ns = quick_ns(reads_ns), round_ns = quick_ns(rounds_ns) - read_ns;
-    return (struct wt_calibration){
-        .cpu_scale = round_ns > 0 ? REFERENCE_ROUND_NS / round_ns : 0,
-        .ns_per_tick = (double)(last.wall_ns - first.wall_ns) / (double)(last.ticks - first.ticks),
-        .cpu_read_ns = read_ns,
-    };
+    calibration->ns_per_tick = (double)(last.wall_ns - first.wall_ns) / (double)(last.ticks - first.ticks);
 }

@@ -53,13 +53,13 @@ static bool open_door(struct wt_keeper *keeper)
            listen(keeper->door, SOMAXCONN) == 0;
 }
 
-static void fill_page(struct wt_page *page, struct wt_calibration calibration, double host_speed)
+static void fill_page(struct wt_page *page, const struct wt_calibration *calibration, double host_speed)
 {
     page->launcher = getpid();
-    page->cpu_scale = calibration.cpu_scale;
+    page->cpu_scale = calibration->cpu_scale;
     page->host_scale = 1 / WT_MIN(host_speed, FASTEST_HOST);
-    page->ns_per_tick = calibration.ns_per_tick;
-    page->cpu_read_ns = calibration.cpu_read_ns;
+    page->ns_per_tick = calibration->ns_per_tick;
+    page->cpu_read_ns = calibration->cpu_read_ns;
     page->unsettled_ns = WT_NEVER;
     const clockid_t clocks[] = {CLOCK_REALTIME, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME, CLOCK_TAI};
     int64_t *offsets_ns = page->clock_offset_ns;
@@ -76,12 +76,13 @@ static int set_up(struct wt_keeper *keeper, double host_speed, struct wt_error *
         return wt_bad_input(err, "the host speed must be above 0, not %g", host_speed);
     if (wt_inspect_task(gettid()).stack == 0)
         return wt_fail(err, "cannot create the run's clock: it needs /proc");
-    struct wt_calibration calibration = wt_calibrate();
+    struct wt_calibration calibration;
+    wt_calibrate(&calibration);
     if (calibration.cpu_scale == 0)
         return wt_fail(err, "cannot create the run's clock: this system's thread CPU clock is too coarse");
     if (map_page(keeper) && open_door(keeper)) {
-        fill_page(keeper->page, calibration, host_speed);
-        keeper->watchdog = wt_watchdog_start(keeper->page, keeper->events, keeper->door);
+        fill_page(keeper->page, &calibration, host_speed);
+        keeper->watchdog = wt_watchdog_start(keeper->page, keeper->events, keeper->door, &calibration);
     }
     return keeper->watchdog ? 0 : wt_fail(err, "cannot create the run's clock: %s", strerror(errno));
 }

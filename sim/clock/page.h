@@ -97,12 +97,12 @@ struct wt_page {
     pid_t launcher;
     struct sockaddr_un door; /* Hands out the run's epoll descriptor. */
     socklen_t door_size;
-    double cpu_scale;  /* Reference-CPU time per unit of CPU time. */
     double host_scale; /* Virtual time per unit of reference-CPU time. */
     double ns_per_tick;
     int64_t cpu_read_ns;                   /* What reading a thread's CPU clock costs. */
     int64_t clock_offset_ns[WT_CLOCK_IDS]; /* Each clock less CLOCK_MONOTONIC. */
 
+    _Atomic double cpu_scale; /* Reference-CPU time per unit of CPU time. */
     _Atomic bool warping;
     _Atomic bool orphaned;                 /* The launcher has gone. */
     _Atomic bool overflowed;               /* A thread found no free slot. */

@@ -15,6 +15,7 @@
 #define TICK_NS WT_MILLISECOND
 #define UNSETTLED_TICK_NS (100 * WT_MICROSECOND)
 #define IDLE_TICK_NS (10 * WT_MILLISECOND)
+#define CALIBRATION_PERIOD_NS (15 * WT_MILLISECOND)
 #define SWEEP_PERIOD_NS (250 * WT_MILLISECOND)
 /* How far from the kernel's start of a stack libc's may lie. */
 enum { STACK_START_TOLERANCE = 64 };
@@ -32,7 +33,8 @@ struct wt_watchdog {
     pthread_t thread;
     pid_t tid;
     _Atomic bool stopping;
-    int64_t swept_wall_ns;
+    struct wt_calibration calibration;
+    int64_t swept_wall_ns, calibrated_wall_ns;
     int64_t idle_since_wall_ns; /* 0 while something runs. */
     uint64_t idle_tickets;
     struct sighting sightings[WT_SLOTS];
@@ -259,6 +261,15 @@ static int64_t tick(struct wt_watchdog *watchdog, bool runners_are_due)
     return sleep_ns;
 }
 
+static void follow_cpu_speed(struct wt_watchdog *watchdog)
+{
+    if (watchdog->idle_since_wall_ns || wt_wall_ns() < watchdog->calibrated_wall_ns + CALIBRATION_PERIOD_NS)
+        return;
+    wt_recalibrate(&watchdog->calibration);
+    watchdog->page->cpu_scale = watchdog->calibration.cpu_scale;
+    watchdog->calibrated_wall_ns = wt_wall_ns();
+}
+
 static void *watch(void *argument)
 {
     struct wt_watchdog *watchdog = argument;
@@ -268,6 +279,7 @@ static void *watch(void *argument)
         if (runners_are_due)
             watched_wall_ns = wt_wall_ns();
         struct timespec sleep = wt_timespec(tick(watchdog, runners_are_due));
+        follow_cpu_speed(watchdog);
         /* While threads run in order they collect their own events, and should not wake us with each. */
         bool listen_for_events = !watchdog->page->warping || watchdog->idle_since_wall_ns;
         struct pollfd fds[] = {{watchdog->door, POLLIN, 0}, {watchdog->events, POLLIN, 0}};
@@ -277,12 +289,14 @@ static void *watch(void *argument)
     return NULL;
 }
 
-struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door)
+struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door,
+                                      const struct wt_calibration *calibration)
 {
     struct wt_watchdog *watchdog = wt_alloc(1, sizeof *watchdog);
     watchdog->page = page;
     watchdog->events = events;
     watchdog->door = door;
+    watchdog->calibration = *calibration;
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);

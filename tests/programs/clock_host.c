@@ -1,0 +1,81 @@
+/* Host time, and the interface that the virtual GPU uses. */
+#include "sim/clock/clock.h"
+#include "tests/programs/clock_check.h"
+
+#define PRINT_SPAN(name, ...)                                                                                \
+    do {                                                                                                     \
+        int64_t start_ns = now_ns();                                                                         \
+        __VA_ARGS__;                                                                                         \
+        printf("%s %.6f\n", name, (double)(now_ns() - start_ns) / SECOND);                                   \
+    } while (0)
+
+static void burn(void)
+{
+    burn_cpu(200 * MS);
+}
+
+static void burn_in_parallel(void)
+{
+    pid_t children[6];
+    for (int i = 0; i < 6; i++)
+        children[i] = start_process(burn);
+    for (int i = 0; i < 6; i++)
+        finish_process(children[i]);
+}
+
+/* Prints the virtual seconds that each takes. */
+static void costs(void)
+{
+    PRINT_SPAN("computing", burn());
+    PRINT_SPAN("parallel", burn_in_parallel());
+    PRINT_SPAN("own", wt_clock_own_begin(), burn(), wt_clock_own_end());
+    PRINT_SPAN("charged", wt_clock_charge_ns(200 * MS));
+}
+
+static void device_waits(void)
+{
+    int64_t ready_ns = wt_clock_now_ns() + HOUR;
+    wt_clock_own_begin();
+    wt_clock_sleep_until(ready_ns);
+    CHECK(wt_clock_now_ns() == ready_ns);
+    ready_ns += MINUTE;
+    while (wt_clock_now_ns() < ready_ns)
+        wt_clock_poll_missed(ready_ns);
+    CHECK(wt_clock_now_ns() == ready_ns);
+    wt_clock_own_end();
+}
+
+static void tick(void)
+{
+    for (;;)
+        sleep_ns(10 * MS);
+}
+
+static void holding(void)
+{
+    start_thread(tick);
+    sleep_ns(SECOND);
+    int64_t start_wall_ns = wall_ns(), start_ns = now_ns();
+    wt_clock_hold_begin();
+    sleep_ns(200 * MS);
+    CHECK(system("sleep 0.2") == 0);
+    pid_t child = start_process(burn);
+    finish_process(child);
+    wt_clock_hold_end();
+    CHECK(wall_ns() - start_wall_ns >= 550 * MS);
+    CHECK_BETWEEN(now_ns() - start_ns, 0, 20 * MS);
+    TAKES(MINUTE, sleep(60) == 0);
+}
+
+/* For --realtime. */
+static void real_pace(void)
+{
+    int64_t start_wall_ns = wall_ns(), start_ns = now_ns();
+    wt_clock_charge_ns(HOUR);
+    wt_clock_sleep_until(wt_clock_now_ns() + 200 * MS);
+    sleep_ns(200 * MS);
+    int64_t span_ns = now_ns() - start_ns, wall_span_ns = wall_ns() - start_wall_ns;
+    CHECK_BETWEEN(span_ns, 400 * MS, wall_span_ns + 20 * MS);
+}
+
+RUN_CASES(CASE(costs), CASE(device_waits), CASE(holding), CASE(real_pace))

@@ -1,0 +1,6 @@
+foreach(program clock_waits clock_io clock_processes)
+  wt_test_program(${program})
+endforeach()
+target_compile_options(clock_io PRIVATE -O2 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+wt_test_program(clock_host warptime-clock)
+wt_test_program(clock_pace wt_keeper)
