@@ -7,6 +7,7 @@
 int wt_command_run(const struct wt_options *options, struct wt_error *err);
 int wt_command_bench(const struct wt_options *options, struct wt_error *err);
 int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
+int wt_command_model_folder(const struct wt_options *options, struct wt_error *err);
 int wt_command_models(const struct wt_options *options, struct wt_error *err);
 int wt_command_doctor(const struct wt_options *options, struct wt_error *err);
 

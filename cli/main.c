@@ -27,6 +27,11 @@ static const struct command {
      "warptime gpus --json -"},
     {"models", wt_command_models, WT_FORM_LIST, "List the presets that --model knows",
      "warptime models [--json FILE]", "warptime models --json -"},
+    {"model-folder", wt_command_model_folder, WT_FORM_FOLDER,
+     "Make a folder that an engine loads with dummy weights, and print its path",
+     "warptime model-folder --model M",
+     "warptime run --gpu h100-sxm --realtime -- vllm serve $(warptime model-folder --model llama-3.1-8b) "
+     "--load-format dummy"},
     {"doctor", wt_command_doctor, WT_FORM_DOCTOR,
      "Try each thing that a run needs, and say how to mend what fails", "warptime doctor [--json FILE]",
      "warptime doctor"},

@@ -37,13 +37,13 @@ enum {
     RUN = WT_FORM_RUN,
     ENGINE = WT_FORM_BENCH,
     BENCH = WT_FORM_BENCH | WT_FORM_BENCH_URL,
-    ALL = RUN | BENCH | WT_FORM_LIST | WT_FORM_DOCTOR,
+    ALL = RUN | BENCH | WT_FORM_LIST | WT_FORM_DOCTOR | WT_FORM_FOLDER,
     MOST_REQUESTS = 10000000,
 };
 
 static const struct option OPTIONS[] = {
-    {"--model", "M", BENCH, TEXT, FIELD(model), "a preset, a Hugging Face name, a config.json or its folder",
-     ANY},
+    {"--model", "M", BENCH | WT_FORM_FOLDER, TEXT, FIELD(model),
+     "a preset, a Hugging Face name, a config.json or its folder", ANY},
     {"--gpu", "ID", RUN | ENGINE, TEXT, FIELD(gpu), "an id from `warptime gpus`, or a JSON spec file", ANY},
     {"--gpus", "N", RUN, INTEGER, FIELD(gpus), "how many GPUs the command sees (1)", 1, WT_MAX_GPUS},
     {"--engine", "NAME", ENGINE, TEXT, FIELD(engine), "the engine, found on PATH (vllm)", ANY},

@@ -15,6 +15,7 @@ enum wt_form {
     WT_FORM_BENCH_URL = 1 << 2,
     WT_FORM_LIST = 1 << 3, /* gpus, models */
     WT_FORM_DOCTOR = 1 << 4,
+    WT_FORM_FOLDER = 1 << 5,
 };
 
 struct wt_options {

@@ -4,6 +4,8 @@
 #include "sim/device/stream.h"
 #include "sim/launch/bridge.h"
 
+#include <string.h>
+
 /* Ranges up to this size are choices among experts or beams, and not vocabularies. */
 enum { SMALL_RANGE = 512 };
 
@@ -57,7 +59,9 @@ void wt_control_note_synthesised(const char *op)
 
 void wt_control_note_uncomputed(const char *op)
 {
-    wt_ledger_note(WT_ENTRY_UNCOMPUTED, op);
+    /* Only the attention kernel reads this plan, and its price does not depend on it. */
+    if (strcmp(op, "_vllm_fa3_C::get_scheduler_metadata") != 0)
+        wt_ledger_note(WT_ENTRY_UNCOMPUTED, op);
 }
 
 void wt_control_fatal(const char *sentence)

@@ -62,8 +62,6 @@ static struct wt_analysis *analysis_of(CUfunction function)
         analysis->kernel = text ? wt_ptx_kernel_new(text, length, function->name, NULL) : NULL;
         if (analysis->kernel && wt_ptx_params_bytes(analysis->kernel) <= MAX_PARAMS_BYTES)
             analysis->memos = wt_alloc(MEMO_SLOTS, sizeof *analysis->memos);
-        else
-            wt_control_note_uncomputed(function->name);
     }
     return function->analysis->memos ? function->analysis : NULL;
 }
@@ -205,8 +203,10 @@ static bool should_execute(const struct wt_analysis *analysis, const struct wt_p
 struct wt_work *wt_work_from_ptx(const struct wt_launch *launch)
 {
     struct wt_analysis *analysis = analysis_of(launch->function);
-    if (!analysis)
+    if (!analysis) {
+        wt_control_note_uncomputed(launch->function->name);
         return NULL;
+    }
     const struct wt_ptx_work *counted = measure(launch, analysis);
     struct wt_op op = op_for(launch, counted);
     bool executes = should_execute(analysis, counted);

@@ -60,6 +60,19 @@ static bool is_valid(const struct wt_launch *launch)
                (size_t)launch->function->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES];
 }
 
+/* The values of a framework's own ops and precompiled kernels are its bridge's business, so they are only
+ * priced. */
+static struct wt_work *unrecognised_work(const struct wt_launch *launch)
+{
+    const struct wt_bracket *bracket = wt_bracket_current();
+    struct wt_op op;
+    if (bracket && launch->function->module->fatbin)
+        return NULL;
+    if (!bracket || strncmp(bracket->op, "aten::", strlen("aten::")) != 0)
+        return wt_work_from_ptx(launch);
+    return wt_op_from_ptx(launch, &op) ? wt_work_new_op(sizeof(struct wt_work), &op, bracket->op) : NULL;
+}
+
 CUresult wt_launch_kernel(const struct wt_launch *launch, CUstream stream)
 {
     WT_TRY(wt_stream_resolve(&stream));
@@ -67,10 +80,7 @@ CUresult wt_launch_kernel(const struct wt_launch *launch, CUstream stream)
     WT_REQUIRE(is_valid(launch));
     const struct wt_rule *rule = launch->function->rule;
     struct wt_work *work = rule ? rule->build(launch, rule) : NULL;
-    /* A framework's precompiled kernels are left to its bridge, which knows which of their inputs are valid.
-     */
-    if (!work && !(launch->function->module->fatbin && wt_bracket_current()))
-        work = wt_work_from_ptx(launch);
+    work = work ? work : unrecognised_work(launch);
     return wt_stream_submit(stream, work ? work : unknown_work(launch));
 }
 

@@ -64,6 +64,17 @@ cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version)
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
+{
+    static const int parts[] = {[MAJOR_VERSION] = CUBLAS_VER_MAJOR,
+                                [MINOR_VERSION] = CUBLAS_VER_MINOR,
+                                [PATCH_LEVEL] = CUBLAS_VER_PATCH};
+    if (!value || type >= WT_COUNT(parts))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    *value = parts[type];
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 const char *cublasGetStatusName(cublasStatus_t status)
 {
     switch (status) {

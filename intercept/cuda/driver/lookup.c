@@ -111,3 +111,19 @@ CUresult cuGetErrorString(CUresult error, const char **text)
     *text = wt_error_text(error, *text);
     return CUDA_SUCCESS;
 }
+
+/* This driver keeps no log, so a callback is never called. */
+CUresult cuLogsRegisterCallback(CUlogsCallback callback, void *argument, CUlogsCallbackHandle *handle)
+{
+    (void)argument;
+    WT_REQUIRE(callback);
+    if (handle)
+        *handle = (CUlogsCallbackHandle)callback;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle)
+{
+    WT_REQUIRE(handle);
+    return CUDA_SUCCESS;
+}
