@@ -9,7 +9,7 @@
 
 /* Holds no pointers, so that it can live in memory shared between processes. Tensor rates are dense, link
  * rates are one way, and 0 means that the GPU lacks the feature. */
-struct wt_gpu {
+struct wt_gpu { // NOLINT(clang-analyzer-optin.performance.Padding): the fields are grouped by subject.
     char id[32];
     char name[96]; /* As the driver reports it: engines choose defaults and tuning files by it. */
     int compute_major, compute_minor;

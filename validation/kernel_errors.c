@@ -1,5 +1,6 @@
-/* kernel_errors [--fit] FOLDER: the cost model's error on the measured kernels in FOLDER, as a Markdown
- * table. With --fit it first refits the constants, and prints them for model/constants.c. */
+/* kernel_errors [--fit | --quick] FOLDER: the cost model's error on the measured kernels in FOLDER, as a
+ * Markdown table. With --fit it first refits the constants, and prints them for model/constants.c. With
+ * --quick it reads a sample of the rows. */
 #include "validation/kernel_fit.h"
 
 #include <math.h>
@@ -42,11 +43,12 @@ static void print_errors(const struct wt_measurements *measurements, enum wt_sub
 int main(int argc, char **argv)
 {
     bool fit = argc == 3 && strcmp(argv[1], "--fit") == 0;
-    if (argc != 2 + fit || argv[argc - 1][0] == '-') {
-        fputs("usage: kernel_errors [--fit] FOLDER\n", stderr);
+    bool quick = argc == 3 && strcmp(argv[1], "--quick") == 0;
+    if (argc != 2 + fit + quick || argv[argc - 1][0] == '-') {
+        fputs("usage: kernel_errors [--fit | --quick] FOLDER\n", stderr);
         return WT_BAD_INPUT;
     }
-    struct wt_measurements measurements = {0};
+    struct wt_measurements measurements = {.stride = quick ? 19 : 1};
     struct wt_error err;
     if (wt_measurements_read(argv[argc - 1], &measurements, &err)) {
         wt_say("%s", err.message);

@@ -8,10 +8,10 @@
 
 #define COLUMNS(X)                                                                                           \
     X(gpu)                                                                                                   \
-    X(engine) X(engine_version) X(timing) X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) X(m)    \
-        X(n) X(k) X(heads) X(kv_heads) X(head_dim) X(window_tokens) X(batch) X(query_tokens)                 \
-            X(context_tokens) X(prefill_tokens) X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width)  \
-                X(message_bytes)
+    X(engine)                                                                                                \
+    X(engine_version) X(timing) X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) X(m) X(n) X(k)    \
+        X(heads) X(kv_heads) X(head_dim) X(window_tokens) X(batch) X(query_tokens) X(context_tokens)         \
+            X(prefill_tokens) X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width) X(message_bytes)
 #define X(name) COLUMN_##name,
 enum { COLUMNS(X) };
 #undef X
@@ -204,7 +204,9 @@ static int read_rows(struct wt_table *table, const char *path, row_reader *read_
                      struct wt_measurements *measurements, struct wt_error *err)
 {
     int more;
-    while ((more = wt_table_next(table, err)) > 0) {
+    for (size_t index = 0; (more = wt_table_next(table, err)) > 0; index++) {
+        if (index % measurements->stride)
+            continue;
         long double latency_us;
         if (wt_table_number(table, COLUMN_latency_us, false, &latency_us, err))
             return -1;

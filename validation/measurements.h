@@ -40,6 +40,7 @@ struct wt_measurement {
 };
 
 struct wt_measurements {
+    size_t stride; /* Set by the caller: one row in so many is read. */
     WT_ARRAY(struct wt_measurement) rows;
     size_t warm_rows; /* Left out, because they ran from L2 and the model prices cold memory. */
 };

@@ -35,16 +35,16 @@ static void print_processes(const struct wt_smi_selection *selection)
 {
     print_rule('+', '-', '-');
     printf("| %-87s |\n", "Processes:");
-    printf("| %4s %10s   %-4s   %-48s %11s |\n", "GPU", "PID", "Type", "Process name", "GPU Memory");
+    printf("| %4s %10s   %-4s   %-50s %11s |\n", "GPU", "PID", "Type", "Process name", "GPU Memory");
     print_rule('|', '=', '=');
     size_t listed = 0;
     for (int i = 0; i < selection->count; i++) {
         struct wt_holder holders[WT_BOARD_MAX_HOLDERS];
         size_t count = wt_board_holders(selection->gpus[i], holders);
         for (size_t h = 0; h < count; h++, listed++) {
-            char name[49];
+            char name[51];
             wt_board_process_name(holders[h].pid, name, sizeof name);
-            printf("| %4d %10d   %4s   %-48s %8lldMiB |\n", selection->gpus[i], holders[h].pid, "C", name,
+            printf("| %4d %10d   %4s   %-50s %8lldMiB |\n", selection->gpus[i], holders[h].pid, "C", name,
                    wt_smi_mib_up(holders[h].bytes));
         }
     }

@@ -49,7 +49,7 @@ static struct wt_op copy(int64_t bytes, enum wt_copy_route route, bool pageable)
 static struct wt_op attention(const struct batch *b)
 {
     return (struct wt_op){WT_OP_ATTENTION, .attention = {b->count, b->query, b->context, b->heads,
-                                                         b->kv_heads, 128, 128, b->window, true}};
+                                                         b->kv_heads, 128, 128, b->window, .causal = true}};
 }
 
 static void add(struct batch *batch, int count, int32_t query, int32_t context)
@@ -272,9 +272,10 @@ static void degenerate_sizes_have_sane_prices(void **state)
         price(gpu, (struct wt_op){WT_OP_UNKNOWN, .unknown = {ANY(sizes), ANY(sizes)}});
         price(gpu, copy(ANY(sizes), wt_random_below(&random, WT_COPY_FILL + 1), round % 2));
         int32_t query[] = {ANY(lengths), ANY(lengths)}, context[] = {ANY(lengths), ANY(lengths)};
-        price(gpu, (struct wt_op){WT_OP_ATTENTION, wt_random_below(&random, WT_IMPL_COUNT),
-                                  .attention = {round % 3, query, context, ANY(lengths), ANY(lengths),
-                                                ANY(lengths), ANY(lengths), ANY(lengths), round % 2}});
+        price(gpu,
+              (struct wt_op){WT_OP_ATTENTION, wt_random_below(&random, WT_IMPL_COUNT),
+                             .attention = {round % 3, query, context, ANY(lengths), ANY(lengths),
+                                           ANY(lengths), ANY(lengths), ANY(lengths), .causal = round % 2}});
     }
 #undef ANY
 }
