@@ -11,6 +11,7 @@ struct assembler {
     bool measuring;
     struct ptx_value **value_of; /* For each register. */
     bool *invariant;             /* Registers that are the same in every block. */
+    bool *per_thread;            /* Those of them that differ between threads. */
     bool *hoisted;               /* The instructions that compute them. */
     uint32_t *stream_of;         /* For each root: its pair of streams, plus one. */
     struct ptx_step **start_of;  /* For each block. */
@@ -101,9 +102,19 @@ static bool can_hoist(const struct assembler *as, uint32_t at)
     return can;
 }
 
+static bool reads_per_thread(const struct assembler *as, const struct ptx_instruction *in, size_t sources)
+{
+    bool reads = false;
+    for (size_t i = 0; i < sources; i++)
+        reads |= as->per_thread[ptx_sources(as->code, in)[i]];
+    return reads;
+}
+
 static void add_invariants(struct assembler *as)
 {
     const struct ptx_code *code = as->code;
+    for (size_t reg = REG_THREAD; reg <= REG_LANES_GE; reg++)
+        as->per_thread[reg] = true;
     for (size_t reg = 0; reg < code->registers.count; reg++)
         as->invariant[reg] =
             code->registers.items[reg].is_constant || (reg >= REG_GRID_SIZE && reg < REG_FIRST_ORDINARY);
@@ -114,8 +125,10 @@ static void add_invariants(struct assembler *as)
                 continue;
             const struct ptx_instruction *in = add_step(as, block, i)->in;
             as->hoisted[i] = true;
-            for (size_t j = 0; j < in->result_count; j++)
+            for (size_t j = 0; j < in->result_count; j++) {
                 as->invariant[ptx_results(code, in)[j]] = true;
+                as->per_thread[ptx_results(code, in)[j]] = reads_per_thread(as, in, in->source_count);
+            }
         }
     }
 }
@@ -219,6 +232,24 @@ static void add_block(struct assembler *as, uint32_t at)
         add_bare_step(as, to == NO_BLOCK ? wt_step_exit : wt_step_jump, &list[block->end - 1])->stream = to;
 }
 
+static bool threads_can_be_blocks(const struct assembler *as)
+{
+    bool can = !as->measuring;
+    for (const struct ptx_step *step = as->m->body; can && step < as->m->steps + as->m->step_count; step++) {
+        const struct ptx_instruction *in = step->in;
+        if (step->run == wt_step_exit || step->run == wt_step_jump) {
+            can = !step->target || step->target > step;
+            continue;
+        }
+        bool stores = in->op == OP_STORE && in->space == SPACE_GLOBAL;
+        bool loads = in->op == OP_LOAD && in->space == SPACE_GLOBAL;
+        can = (step->is_arithmetic || loads || stores) &&
+              (!in->guard || (stores && as->invariant[in->guard])) &&
+              !reads_per_thread(as, in, in->effect == EFFECT_SYNTHESISED ? 1 : in->source_count);
+    }
+    return can;
+}
+
 static void assemble(struct assembler *as)
 {
     struct ptx_machine *m = as->m;
@@ -233,6 +264,7 @@ static void assemble(struct assembler *as)
     for (struct ptx_step *step = m->body; step < m->steps + m->step_count; step++)
         if (step->is_branch || step->run == wt_step_jump)
             step->target = as->start_of[step->stream];
+    m->threads_are_blocks = threads_can_be_blocks(as);
 }
 
 struct ptx_machine *wt_machine_new(const struct ptx_code *code, bool measuring)
@@ -246,6 +278,7 @@ struct ptx_machine *wt_machine_new(const struct ptx_code *code, bool measuring)
                            .measuring = measuring,
                            .value_of = wt_alloc(registers, sizeof *as.value_of),
                            .invariant = wt_alloc(registers, sizeof(bool)),
+                           .per_thread = wt_alloc(registers, sizeof(bool)),
                            .hoisted = wt_alloc(instructions, sizeof(bool)),
                            .stream_of = wt_alloc(registers, sizeof(uint32_t)),
                            .start_of = wt_alloc(blocks, sizeof *as.start_of),
@@ -261,7 +294,8 @@ struct ptx_machine *wt_machine_new(const struct ptx_code *code, bool measuring)
     assemble(&as);
     wt_slice_free(&as.slice);
     wt_slice_free(&as.run);
-    void *scratch[] = {as.value_of, as.invariant, as.hoisted, as.stream_of, as.start_of, as.reached};
+    void *scratch[] = {as.value_of,  as.invariant, as.per_thread, as.hoisted,
+                       as.stream_of, as.start_of,  as.reached};
     for (size_t i = 0; i < WT_COUNT(scratch); i++)
         free(scratch[i]);
     return as.m;

@@ -238,12 +238,47 @@ int wt_machine_start(struct ptx_machine *m, const struct wt_ptx_launch *launch,
 
 int wt_machine_run_block(struct ptx_machine *m, uint32_t x, uint32_t y, uint32_t z)
 {
-    ptx_set_tail(&m->values[REG_BLOCK], x, 0);
+    ptx_set_tail(&m->values[REG_BLOCK], x, m->threads_are_blocks);
     ptx_set_tail(&m->values[REG_BLOCK + 1], y, 0);
     ptx_set_tail(&m->values[REG_BLOCK + 2], z, 0);
     m->cost += STEP_COST * (uint64_t)(m->steps + m->step_count - m->body);
     m->cost_limit = m->cost + RUNAWAY_COST;
     for (struct ptx_step *step = m->body; step;)
         step = step->run(m, step);
+    return m->failed ? -1 : 0;
+}
+
+/* A guard that picks the threads that store becomes whether the block stores. */
+static void merge_thread_guards(struct ptx_machine *m)
+{
+    for (struct ptx_step *step = m->body; step < m->steps + m->step_count; step++)
+        if (step->guard && step->guard->head)
+            ptx_set_tail(step->guard, 1, 0);
+}
+
+static void run_only_first(struct ptx_machine *m, uint32_t count)
+{
+    for (uint32_t thread = 0; thread < count; thread++)
+        m->running.lanes[thread] = 1;
+    m->running = (struct ptx_value){.head = count, .filled = count, .lanes = m->running.lanes};
+    m->active = &m->running;
+}
+
+int wt_machine_run_grid(struct ptx_machine *m)
+{
+    const uint32_t *grid = m->launch->grid;
+    uint32_t at_once = m->threads_are_blocks ? m->threads : 1;
+    if (m->threads_are_blocks)
+        merge_thread_guards(m);
+    for (uint32_t z = 0; z < grid[2] && !m->failed; z++) {
+        for (uint32_t y = 0; y < grid[1] && !m->failed; y++) {
+            for (uint32_t x = 0; x < grid[0] && !m->failed; x += at_once) {
+                if (grid[0] - x < at_once)
+                    run_only_first(m, grid[0] - x);
+                wt_machine_run_block(m, x, y, z);
+                m->active = NULL;
+            }
+        }
+    }
     return m->failed ? -1 : 0;
 }

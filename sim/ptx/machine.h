@@ -45,6 +45,7 @@ struct ptx_step {
     const struct ptx_instruction *in;
     struct ptx_value **operands;             /* Results, then sources. */
     struct ptx_extent extent;                /* The allocation that it last accessed. */
+    uintptr_t origin;                        /* Where the addresses of its space begin. */
     uint32_t priority;                       /* Among diverged threads, those at the lowest go first. */
     uint32_t stream;                         /* Measuring: which tally an access adds to. */
     uint32_t flops, tensor_flops, run_steps; /* Measuring: of a basic block, per thread. */
@@ -76,6 +77,9 @@ struct ptx_machine {
     struct ptx_extent recent[8];
     size_t recent_count;
     uint64_t cost, cost_limit; /* Our own effort, in lanes. */
+    /* The slice is straight, and its threads differ only in which of them stores. One run then does as many
+     * blocks as a block has threads. */
+    bool threads_are_blocks;
     bool failed, guessed;
     struct wt_error *err;
 };
@@ -170,6 +174,7 @@ struct ptx_step *wt_machine_fail(struct ptx_machine *m, const struct ptx_step *s
 int wt_machine_start(struct ptx_machine *m, const struct wt_ptx_launch *launch,
                      const struct wt_ptx_host *host, struct wt_error *err);
 int wt_machine_run_block(struct ptx_machine *m, uint32_t x, uint32_t y, uint32_t z);
+int wt_machine_run_grid(struct ptx_machine *m);
 
 /* assemble.c */
 struct ptx_machine *wt_machine_new(const struct ptx_code *code, bool measuring);

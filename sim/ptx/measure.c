@@ -159,6 +159,18 @@ static size_t most_doubtful_gap(const struct ptx_meter *meter)
     return chosen;
 }
 
+/* Where blocks are too costly for probes, the first and the last stand for all. */
+static void sample_ends(struct ptx_machine *m, uint64_t blocks)
+{
+    struct ptx_meter *meter = m->meter;
+    run_blocks(m, blocks - 1, blocks);
+    for (size_t i = 0; i < meter->tally_count; i++)
+        meter->rates[i] = meter->tallies[i] / 2;
+    meter->probes[0] = (struct probe){0, 1, meter->rates};
+    meter->probes[1] = (struct probe){blocks - 1, blocks, meter->rates};
+    meter->probe_count = 2;
+}
+
 static void sample(struct ptx_machine *m, uint64_t blocks)
 {
     struct ptx_meter *meter = m->meter;
@@ -166,6 +178,10 @@ static void sample(struct ptx_machine *m, uint64_t blocks)
     uint64_t setup_cost = m->cost;
     run_blocks(m, 0, WT_MIN(blocks, 1));
     uint64_t block_cost = m->cost - setup_cost + 1;
+    if (block_cost > MAX_COST / 4 && blocks > 1) {
+        sample_ends(m, blocks);
+        return;
+    }
     uint64_t length = block_cost * PROBE_BLOCKS * MIN_PROBES > MAX_COST / 2 ? 2 : PROBE_BLOCKS;
     if (blocks <= WT_MAX(MIN_PROBES * length + 2, USUAL_COST / 2 / block_cost)) {
         run_blocks(m, 1, blocks);

@@ -32,7 +32,9 @@ static uint8_t *find_in_space(struct ptx_machine *m, struct ptx_step *step, uint
         return find_extent(m, step, address, bytes) ? (uint8_t *)address : NULL;
     case SPACE_SHARED:
         address &= UINT32_MAX;
-        return holds((struct ptx_extent){0, m->shared_bytes}, address, bytes) ? m->shared + address : NULL;
+        step->extent = (struct ptx_extent){0, m->shared_bytes};
+        step->origin = (uintptr_t)m->shared;
+        return holds(step->extent, address, bytes) ? m->shared + address : NULL;
     case SPACE_LOCAL:
         return holds((struct ptx_extent){0, code->local_bytes}, address, bytes)
                    ? m->local + thread * code->local_bytes + address
@@ -47,12 +49,11 @@ static uint8_t *find_in_space(struct ptx_machine *m, struct ptx_step *step, uint
     }
 }
 
-/* Only global accesses ever have an extent. */
 PTX_INLINE uint8_t *find(struct ptx_machine *m, struct ptx_step *step, uint64_t address, uint64_t bytes,
                          uint32_t thread)
 {
     address += (uint64_t)step->in->offset;
-    return holds(step->extent, address, bytes) ? (uint8_t *)address
+    return holds(step->extent, address, bytes) ? (uint8_t *)(step->origin + address)
                                                : find_in_space(m, step, address, bytes, thread);
 }
 
@@ -64,6 +65,10 @@ static void report_stray(struct ptx_machine *m, const struct ptx_step *step, uin
                                          [SPACE_LOCAL] = "local memory",
                                          [SPACE_PARAM] = "the parameters",
                                          [SPACE_MODULE] = "any known variable"};
+    if (m->threads_are_blocks && !step->lenient && !m->failed) {
+        m->values[REG_BLOCK].base += thread;
+        thread = 0;
+    }
     if (step->lenient)
         m->guessed = true;
     else

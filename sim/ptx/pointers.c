@@ -124,8 +124,9 @@ static void assign_cells(struct ptx_code *code, bool shared_is_one)
             variables[0].was_read |= in->op == OP_OPAQUE; /* wgmma reads shared memory by itself. */
             if (!ptx_accesses_memory(in) || (in->space != SPACE_SHARED && in->space != SPACE_LOCAL))
                 continue;
-            struct variable *variable =
-                in->space == SPACE_LOCAL ? &local : &variables[shared_is_one || scratch ? 0 : root_of(code, in)];
+            struct variable *variable = in->space == SPACE_LOCAL
+                                            ? &local
+                                            : &variables[shared_is_one || scratch ? 0 : root_of(code, in)];
             bool reads = in->result_count,
                  starts_run = scratch && variable != &local && variable->was_read && !reads;
             if (!variable->cell || starts_run)

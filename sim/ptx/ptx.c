@@ -66,12 +66,7 @@ int wt_ptx_run(struct wt_ptx_kernel *kernel, const struct wt_ptx_launch *launch,
         kernel->runner = wt_machine_new(&kernel->code, false);
     if (wt_machine_start(kernel->runner, launch, host, err))
         return -1;
-    for (uint32_t z = 0; z < launch->grid[2]; z++)
-        for (uint32_t y = 0; y < launch->grid[1]; y++)
-            for (uint32_t x = 0; x < launch->grid[0]; x++)
-                if (wt_machine_run_block(kernel->runner, x, y, z))
-                    return -1;
-    return 0;
+    return wt_machine_run_grid(kernel->runner);
 }
 
 int wt_ptx_measure(struct wt_ptx_kernel *kernel, const struct wt_ptx_launch *launch,

@@ -29,7 +29,9 @@ static bool is_unknowable(const struct slicer *s, const struct ptx_instruction *
     if (!in->result_count || in->effect >= EFFECT_EXACT)
         return false;
     uint32_t result = ptx_results(code, in)[0];
-    if (in->op == OP_UNSUPPORTED || in->op == OP_FLOAT)
+    /* Scans and reductions of garbage are slow to run, and would make no count truer. */
+    bool exchanges = in->op == OP_SHUFFLE || in->op == OP_COLLECT || in->cell;
+    if (in->op == OP_UNSUPPORTED || in->op == OP_FLOAT || (s->measuring && exchanges))
         return ptx_has(code, result, FACT_GARBAGE);
     return ptx_accesses_memory(in) &&
            (ptx_has(code, result, FACT_GARBAGE | FACT_FLOAT) || (in->op == OP_ATOMIC && in->reads_floats));

@@ -15,9 +15,23 @@ PTX_INLINE int shuffle_source(int mode, int lane, uint64_t distance, uint64_t co
     return source <= limit ? source : -1;
 }
 
-struct ptx_step *wt_step_shuffle(struct ptx_machine *m, struct ptx_step *step)
+/* The usual case: every warp is whole and follows one pattern, and nobody asks which lanes were in range. */
+PTX_VECTORISED static void shuffle_alike(struct ptx_machine *m, const struct ptx_step *step)
 {
-    struct ptx_live live = ptx_live(m, step);
+    uint64_t givers[WARP_SIZE], mask = step->mask;
+    for (int lane = 0; lane < WARP_SIZE; lane++) {
+        int source = shuffle_source(step->in->variant, lane, step->b->base, step->c->base);
+        givers[lane] = (uint64_t)(source < 0 ? lane : source);
+    }
+    const uint64_t *restrict values = ptx_lanes(step->a, m->threads);
+    uint64_t *restrict results = m->scratch->lanes;
+    for (size_t first = 0, threads = m->threads; first < threads; first += WARP_SIZE)
+        for (size_t lane = 0; lane < WARP_SIZE; lane++)
+            results[first + lane] = values[first + givers[lane]] & mask;
+}
+
+static void shuffle_each(struct ptx_machine *m, const struct ptx_step *step, struct ptx_live live)
+{
     const uint64_t *values = ptx_lanes(step->a, m->threads), *distances = ptx_lanes(step->b, live.count);
     const uint64_t *controls = ptx_lanes(step->c, live.count);
     uint64_t *results = m->scratch[0].lanes, *inside = m->scratch[1].lanes, mask = step->mask;
@@ -29,6 +43,16 @@ struct ptx_step *wt_step_shuffle(struct ptx_machine *m, struct ptx_step *step)
         results[thread] = values[giver < m->threads ? giver : thread] & mask;
         inside[thread] = source >= 0;
     }
+}
+
+struct ptx_step *wt_step_shuffle(struct ptx_machine *m, struct ptx_step *step)
+{
+    struct ptx_live live = ptx_live(m, step);
+    if (ptx_is_uniform(step->b) && ptx_is_uniform(step->c) && step->in->result_count == 1 &&
+        m->threads % WARP_SIZE == 0)
+        shuffle_alike(m, step);
+    else
+        shuffle_each(m, step, live);
     for (size_t i = 0; i < step->in->result_count && live.count; i++)
         wt_value_commit(m, step->operands[i], &m->scratch[i], live);
     return step + 1;
