@@ -44,7 +44,7 @@ static void print_overview(FILE *out)
     fprintf(out, "warptime runs unmodified LLM serving engines on virtual GPUs, faster than real time.\n\n"
                  "Usage: warptime COMMAND [OPTIONS]\n\nCommands:\n");
     for (size_t i = 0; i < WT_COUNT(COMMANDS); i++)
-        fprintf(out, "  %-9s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
+        fprintf(out, "  %-14s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
     fprintf(
         out,
         "\n`warptime COMMAND --help` lists a command's options, and `warptime --version` gives the version.\n"

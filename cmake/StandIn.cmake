@@ -30,7 +30,8 @@ function(wt_stand_in target)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${target})
   configure_file(${PROJECT_SOURCE_DIR}/cmake/stubs.c.in ${stem}-stubs.c @ONLY)
   # Programs import names such as cudaMalloc@libcudart.so.13, so the version node is named like the library.
-  file(CONFIGURE OUTPUT ${stem}.map CONTENT "${arg_SONAME} { global: ${exports}; local: *; };\n")
+  string(REPLACE "-" "_" node ${arg_SONAME})
+  file(CONFIGURE OUTPUT ${stem}.map CONTENT "${node} { global: ${exports}; local: *; };\n")
 
   add_library(${target} SHARED ${arg_SOURCES} ${stem}-stubs.c)
   string(REGEX MATCH "^lib(.*)(\\.so.*)$" parts ${arg_SONAME})

@@ -8,7 +8,7 @@ endfunction()
 # Places a shared library where runs look for it, in the build tree and in an installation.
 function(wt_private_library name)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${WT_PRIVATE_BUILD_DIR}
-                                           INSTALL_RPATH "$ORIGIN")
+                                           INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
   target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--as-needed)
   install(TARGETS ${name} LIBRARY DESTINATION ${WT_PRIVATE_DIR})
 endfunction()

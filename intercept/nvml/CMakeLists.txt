@@ -1,10 +1,8 @@
 add_library(wt_board STATIC board.c)
 target_link_libraries(wt_board PUBLIC wt_ledger wt_cuda_headers)
 
-# A version node cannot have a hyphen in its name, so the file gets its real name afterwards.
-wt_stand_in(nvidia-ml SONAME libnvml.so.1 HEADERS nvml.h STATUS nvmlReturn_t REFUSAL NVML_ERROR_NOT_SUPPORTED
+wt_stand_in(nvidia-ml SONAME libnvidia-ml.so.1 HEADERS nvml.h STATUS nvmlReturn_t REFUSAL NVML_ERROR_NOT_SUPPORTED
             EXPORTS "nvml*" SOURCES system.c device.c topology.c LINK wt_board)
-set_target_properties(nvidia-ml PROPERTIES OUTPUT_NAME nvidia-ml)
 
 add_executable(nvidia-smi smi.c smi_query.c smi_tables.c)
 target_link_libraries(nvidia-smi PRIVATE wt_board)
