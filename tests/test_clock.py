@@ -113,17 +113,17 @@ def host_costs(run, speed):
 
 def test_host_time_is_cpu_time_however_few_cores_there_are(run):
     costs = host_costs(run, 1)
-    assert 0.02 < costs["computing"] < 1  # 0.2 s on this CPU, however it compares with the reference.
-    assert 0.5 < costs["parallel"] / costs["computing"] < 2  # Six at once.
+    assert 0.005 < costs["computing"] < 0.25  # 0.05 s on this CPU, however it compares with the reference.
+    assert 0.25 < costs["parallel"] / costs["computing"] < 4  # Twelve at once.
     assert costs["own"] < 0.01
     assert costs["charged"] == pytest.approx(0.2, abs=0.01)
 
 
 def test_host_speed_divides_host_time(run):
-    normal, fast, instant = (host_costs(run, speed) for speed in (1, 10, "inf"))
-    assert 5 < normal["computing"] / fast["computing"] < 20
-    assert fast["charged"] == pytest.approx(0.02, abs=0.001)
-    assert max(instant.values()) < 0.005
+    normal, fast, instant = (host_costs(run, speed) for speed in (1, 100, "inf"))
+    assert 25 < normal["computing"] / fast["computing"] < 400
+    assert fast["charged"] == pytest.approx(0.002, abs=0.0001)
+    assert max(instant.values()) < 0.001
 
 
 def test_polling_loops_end_on_an_infinitely_fast_host(run):

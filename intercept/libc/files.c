@@ -2,7 +2,6 @@
 #include "intercept/libc/real.h"
 
 #include "base/memory.h"
-#include "sim/clock/clock.h"
 #include "sim/clock/events.h"
 
 #include <fcntl.h>
@@ -19,9 +18,9 @@ enum { MEMORY_DEVICES_MAJOR = 1 };
 static enum kind kind_of(int fd)
 {
     struct stat status = {0};
-    wt_clock_own_begin();
+    wt_enter_uncharged();
     long error = WT_SYS(fstat, fd, &status);
-    wt_clock_own_end();
+    wt_leave_uncharged();
     if (error || (S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES_MAJOR))
         return DISK;
     if (S_ISSOCK(status.st_mode))
@@ -35,9 +34,9 @@ static enum kind kind_of(int fd)
 
 static long flags_of(int fd)
 {
-    wt_clock_own_begin();
+    wt_enter_uncharged();
     long flags = WT_SYS(fcntl, fd, F_GETFL);
-    wt_clock_own_end();
+    wt_leave_uncharged();
     return flags;
 }
 
@@ -153,8 +152,6 @@ ssize_t writev(int fd, const struct iovec *parts, int count)
         return wt_real.writev(fd, parts, count);
     return wt_result(transfer(fd, kind, parts, count, true));
 }
-
-_Noreturn void __chk_fail(void);
 
 ssize_t __read_chk(int fd, void *bytes, size_t size, size_t room)
 {

@@ -1,7 +1,6 @@
 /* poll, select and epoll. */
 #include "intercept/libc/real.h"
 
-#include "sim/clock/clock.h"
 #include "sim/clock/events.h"
 
 #include <link.h>
@@ -37,14 +36,14 @@ static int find_code(struct dl_phdr_info *library, size_t size, void *context)
 static void outlast_zmq_clock_cache(const void *caller, uint64_t start_ticks)
 {
     static _Thread_local struct code_search last __attribute__((tls_model("initial-exec")));
-    wt_clock_own_begin();
+    wt_enter_uncharged();
     if (last.address != (uintptr_t)caller) {
         last = (struct code_search){(uintptr_t)caller, false};
         dl_iterate_phdr(find_code, &last);
     }
     while (last.in_zmq && wt_ticks() - start_ticks <= ZMQ_CLOCK_CACHE_TICKS)
         __builtin_ia32_pause();
-    wt_clock_own_end();
+    wt_leave_uncharged();
 }
 
 struct poll_call {
@@ -110,8 +109,6 @@ int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, cons
         return wt_real.ppoll(fds, count, timeout, mask);
     return await_poll(fds, count, wt_deadline_after(timeout), mask, CALLER);
 }
-
-_Noreturn void __chk_fail(void);
 
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t room)
 {

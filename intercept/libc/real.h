@@ -19,6 +19,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* glibc exports these without declaring them. */
+_Noreturn void __chk_fail(void);
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
 
 /* Locks come first, since an allocator that dlsym calls may use them. */

@@ -162,8 +162,6 @@ ssize_t send(int fd, const void *bytes, size_t size, int flags)
     return sendto(fd, bytes, size, flags, NULL, 0);
 }
 
-_Noreturn void __chk_fail(void);
-
 ssize_t __recvfrom_chk(int fd, void *bytes, size_t size, size_t room, int flags, __SOCKADDR_ARG address,
                        socklen_t *address_size)
 {

@@ -3,34 +3,61 @@
 #include "base/memory.h"
 #include "sim/clock/system.h"
 
-#include <stdlib.h>
-#include <string.h>
+/* This defines the reference CPU: one hardware thread of an AMD EPYC (Zen 5, nominally 2.6 GHz) in a cloud
+ * machine. There a round takes 14 us with the core to itself, and 20 to 24 us with its usual neighbours. */
+#define REFERENCE_ROUND_NS 20000.0
+enum { STEPS = 20000, FIRST_ROUNDS = 400, CLOCK_READS = 32 };
+/* The estimate is a moving average over about this many rounds. */
+#define SMOOTHING_ROUNDS 32.0
 
-/* A typical round on the reference CPU: an AMD EPYC (Zen 5) at a nominal 2.6 GHz. */
-#define REFERENCE_ROUND_NS 112000.0
-enum { STEPS = 40000, CELLS = 2048 };
-
-/* An interpreter's inner loop in miniature: fetch through a table, decode, branch, compute, store. Each step
- * depends on the last, so that a busy sibling thread changes its speed little, and it is in assembly so that
- * compilers and their options do not change it at all. */
-static void interpret(uint32_t *cells)
+/* An interpreter's mix of loads, stores and taken branches. Like an interpreter it is limited by how many
+ * instructions the core can issue; a chain of dependent steps would hardly notice a busy sibling thread. It
+ * is in assembly so that compilers and their options do not change it. */
+static void run_round(void)
 {
-    uint64_t value = 1, cell = 0, steps = STEPS;
-    __asm__ volatile(".p2align 6\n"
-                     "1: movl (%[cells],%[cell],4), %k[cell]\n"
-                     "   addq %[value], %[cell]\n"
-                     "   testb $3, %b[steps]\n"
-                     "   jnz 2f\n"
-                     "   imulq $69069, %[cell], %[value]\n"
-                     "   movl %k[value], %c[spare](%[cells])\n"
-                     "2: rorq $7, %[cell]\n"
-                     "   xorq %[steps], %[cell]\n"
-                     "   andl %[mask], %k[cell]\n"
-                     "   decq %[steps]\n"
-                     "   jnz 1b\n"
-                     : [value] "+r"(value), [cell] "+r"(cell), [steps] "+r"(steps)
-                     : [cells] "r"(cells), [mask] "i"(CELLS - 1), [spare] "i"(CELLS * sizeof *cells)
-                     : "cc", "memory");
+    static _Alignas(64) uint32_t cells[4 * 256];
+    uint64_t steps = STEPS, cell = 0, value = 0, sum = 0, mix = 0;
+    __asm__ volatile(
+        ".p2align 6\n"
+        "1: movzbl %b[steps], %k[cell]\n"
+        "   movl (%[cells],%[cell],4), %k[value]\n"
+        "   addq %[value], %[sum]\n"
+        "   testb $1, %b[steps]\n"
+        "   jnz 2f\n"
+        "   incl 1024(%[cells],%[cell],4)\n"
+        "2: movl 2048(%[cells],%[cell],4), %k[value]\n"
+        "   shrl $3, %k[value]\n"
+        "   xorq %[value], %[mix]\n"
+        "   testb $2, %b[steps]\n"
+        "   jz 3f\n"
+        "   movl %k[mix], 3072(%[cells],%[cell],4)\n"
+        "3: decq %[steps]\n"
+        "   jnz 1b\n"
+        : [steps] "+D"(steps), [cell] "+a"(cell), [value] "+d"(value), [sum] "+c"(sum), [mix] "+b"(mix)
+        : [cells] "S"(cells)
+        : "cc", "memory");
+}
+
+static double time_round_ns(const struct wt_calibration *calibration)
+{
+    int64_t start_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    run_round();
+    return (double)(wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns - calibration->cpu_read_ns);
+}
+
+/* A round that an interrupt has stretched, or that stolen time has been taken off, counts only so far. */
+void wt_recalibrate(struct wt_calibration *calibration)
+{
+    double round_ns = time_round_ns(calibration), usual_ns = REFERENCE_ROUND_NS / calibration->cpu_scale;
+    round_ns = WT_MIN(WT_MAX(round_ns, usual_ns / 2), usual_ns * 2);
+    calibration->cpu_scale = REFERENCE_ROUND_NS / (usual_ns + (round_ns - usual_ns) / SMOOTHING_ROUNDS);
+    calibration->total_round_ns += round_ns;
+    calibration->round_count++;
+}
+
+double wt_mean_cpu_scale(const struct wt_calibration *calibration)
+{
+    return REFERENCE_ROUND_NS * calibration->round_count / calibration->total_round_ns;
 }
 
 struct instant {
@@ -55,52 +82,22 @@ static struct instant read_instant(void)
     return best;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* The lower quartile: interruptions only add time, and a hypervisor's stolen time can be taken off the wrong
- * round. */
-static int64_t typical_ns(const int64_t times_ns[WT_CALIBRATION_ROUNDS])
-{
-    int64_t sorted_ns[WT_CALIBRATION_ROUNDS];
-    memcpy(sorted_ns, times_ns, sizeof sorted_ns);
-    qsort(sorted_ns, WT_COUNT(sorted_ns), sizeof *sorted_ns, compare_times);
-    return sorted_ns[WT_COUNT(sorted_ns) / 4];
-}
-
-static void run_round(struct wt_calibration *calibration)
-{
-    uint32_t cells[CELLS + 1];
-    for (uint32_t i = 0; i < CELLS; i++)
-        cells[i] = i * 2654435761U;
-    int64_t start_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    interpret(cells);
-    calibration->rounds_ns[calibration->round_count++ % WT_CALIBRATION_ROUNDS] =
-        wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns - calibration->cpu_read_ns;
-}
-
-void wt_recalibrate(struct wt_calibration *calibration)
-{
-    run_round(calibration);
-    int64_t round_ns = typical_ns(calibration->rounds_ns);
-    if (round_ns > 0)
-        calibration->cpu_scale = REFERENCE_ROUND_NS / round_ns;
-}
-
 void wt_calibrate(struct wt_calibration *calibration)
 {
     struct instant first = read_instant();
-    int64_t reads_ns[WT_CALIBRATION_ROUNDS];
-    for (size_t i = 0; i < WT_COUNT(reads_ns); i++) {
+    *calibration = (struct wt_calibration){.cpu_read_ns = WT_NEVER, .cpu_scale = 1};
+    for (int i = 0; i < CLOCK_READS; i++) {
         int64_t before_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
-        reads_ns[i] = wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+        int64_t read_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+        if (read_ns > 0)
+            calibration->cpu_read_ns = WT_MIN(calibration->cpu_read_ns, read_ns);
     }
-    *calibration = (struct wt_calibration){.cpu_read_ns = typical_ns(reads_ns)};
-    for (int i = 1; i < WT_CALIBRATION_ROUNDS; i++)
-        run_round(calibration);
-    wt_recalibrate(calibration);
+    if (calibration->cpu_read_ns > REFERENCE_ROUND_NS) {
+        calibration->cpu_scale = 0;
+        return;
+    }
+    for (int i = 0; i < FIRST_ROUNDS; i++)
+        wt_recalibrate(calibration);
     struct instant last = read_instant();
     calibration->ns_per_tick = (double)(last.wall_ns - first.wall_ns) / (double)(last.ticks - first.ticks);
 }

@@ -31,7 +31,9 @@ void wt_clock_gate(void);
 void wt_clock_poll_missed(int64_t ready_ns);
 
 /* Between these the thread's time stands still whatever it does, and its waits are real. For work that would
- * not exist on a real GPU, such as compiling the PyTorch bridge in a child that is outside the run. */
+ * not exist on a real GPU, such as compiling the PyTorch bridge. Children started meanwhile are outside the
+ * run. Time does not jump, but other threads compute on, and the thread's time follows theirs if it has to
+ * wait. */
 void wt_clock_hold_begin(void);
 void wt_clock_hold_end(void);
 

@@ -1,7 +1,6 @@
 #include "sim/clock/keeper.h"
 
 #include "base/memory.h"
-#include "sim/clock/calibrate.h"
 #include "sim/clock/scheduler.h"
 #include "sim/clock/stall.h"
 #include "sim/clock/watchdog.h"
@@ -56,10 +55,8 @@ static bool open_door(struct wt_keeper *keeper)
 static void fill_page(struct wt_page *page, const struct wt_calibration *calibration, double host_speed)
 {
     page->launcher = getpid();
-    page->cpu_scale = calibration->cpu_scale;
+    page->calibration = *calibration;
     page->host_scale = 1 / WT_MIN(host_speed, FASTEST_HOST);
-    page->ns_per_tick = calibration->ns_per_tick;
-    page->cpu_read_ns = calibration->cpu_read_ns;
     page->unsettled_ns = WT_NEVER;
     const clockid_t clocks[] = {CLOCK_REALTIME, CLOCK_MONOTONIC_RAW, CLOCK_BOOTTIME, CLOCK_TAI};
     int64_t *offsets_ns = page->clock_offset_ns;
@@ -82,7 +79,7 @@ static int set_up(struct wt_keeper *keeper, double host_speed, struct wt_error *
         return wt_fail(err, "cannot create the run's clock: this system's thread CPU clock is too coarse");
     if (map_page(keeper) && open_door(keeper)) {
         fill_page(keeper->page, &calibration, host_speed);
-        keeper->watchdog = wt_watchdog_start(keeper->page, keeper->events, keeper->door, &calibration);
+        keeper->watchdog = wt_watchdog_start(keeper->page, keeper->events, keeper->door);
     }
     return keeper->watchdog ? 0 : wt_fail(err, "cannot create the run's clock: %s", strerror(errno));
 }
@@ -147,7 +144,7 @@ struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper)
         .now_ns = page->warping ? page->floor_ns : wt_scheduler_present(&board),
         .host_cpu_ns = page->retired_host_ns,
         .own_cpu_ns = page->retired_own_ns,
-        .cpu_scale = page->cpu_scale,
+        .cpu_scale = wt_mean_cpu_scale(&page->calibration),
     };
     WT_EACH_SLOT(slot, page)
     {

@@ -6,6 +6,7 @@
 #ifndef WT_SIM_CLOCK_PAGE_H
 #define WT_SIM_CLOCK_PAGE_H
 
+#include "sim/clock/calibrate.h"
 #include "sim/clock/system.h"
 
 #include <pthread.h>
@@ -97,12 +98,11 @@ struct wt_page {
     pid_t launcher;
     struct sockaddr_un door; /* Hands out the run's epoll descriptor. */
     socklen_t door_size;
-    double host_scale; /* Virtual time per unit of reference-CPU time. */
-    double ns_per_tick;
-    int64_t cpu_read_ns;                   /* What reading a thread's CPU clock costs. */
+    double host_scale;                     /* Virtual time per unit of reference-CPU time. */
     int64_t clock_offset_ns[WT_CLOCK_IDS]; /* Each clock less CLOCK_MONOTONIC. */
 
-    _Atomic double cpu_scale; /* Reference-CPU time per unit of CPU time. */
+    /* Written without the lock, but for the pace. */
+    struct wt_calibration calibration;
     _Atomic bool warping;
     _Atomic bool orphaned;                 /* The launcher has gone. */
     _Atomic bool overflowed;               /* A thread found no free slot. */
@@ -114,7 +114,7 @@ struct wt_page {
     _Atomic int slot_count;   /* No slot from here on is in use. */
     _Atomic int64_t floor_ns; /* Nothing will happen earlier than this. Only rises. */
     int64_t unsettled_ns;     /* When a signal was sent or a process died, until the effects are known. */
-    uint64_t upsets;          /* Counts those. */
+    volatile uint64_t upsets; /* Counts those. */
     uint64_t tickets;
     uint64_t pace_changes;
     int64_t away_checked_ns;

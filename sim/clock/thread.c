@@ -6,6 +6,7 @@
  * next real reading takes back whatever of it was not. */
 #define TRUSTED_STRETCH_NS (30 * WT_MICROSECOND)
 #define TRUSTED_TOTAL_NS WT_MILLISECOND
+#define CALIBRATION_PERIOD_NS (2 * WT_MILLISECOND)
 /* A thread that looks this often without waiting is waiting for time to pass, which a fast host does not
  * shorten. */
 enum { LOOKS_OF_A_POLLING_LOOP = 1000 };
@@ -18,7 +19,7 @@ pid_t wt_pid;
 static int64_t take_cpu_time(struct wt_meter *meter, bool exactly)
 {
     uint64_t ticks = wt_ticks();
-    double stretch_ns = (double)(int64_t)(ticks - meter->ticks) * wt_page->ns_per_tick;
+    double stretch_ns = (double)(int64_t)(ticks - meter->ticks) * wt_page->calibration.ns_per_tick;
     if (!exactly && stretch_ns >= 0 && stretch_ns < TRUSTED_STRETCH_NS &&
         meter->cpu_ns - wt_self.checked_cpu_ns < TRUSTED_TOTAL_NS) {
         meter->ticks = ticks;
@@ -26,10 +27,10 @@ static int64_t take_cpu_time(struct wt_meter *meter, bool exactly)
         return (int64_t)stretch_ns;
     }
     int64_t cpu_ns = wt_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    int64_t spent_ns = cpu_ns - meter->cpu_ns - wt_page->cpu_read_ns / 2;
+    int64_t spent_ns = cpu_ns - meter->cpu_ns - wt_page->calibration.cpu_read_ns / 2;
     meter->ticks = wt_ticks();
     if (spent_ns > 0 || exactly)
-        meter->cpu_ns = cpu_ns + wt_page->cpu_read_ns / 2;
+        meter->cpu_ns = cpu_ns + wt_page->calibration.cpu_read_ns / 2;
     wt_self.checked_cpu_ns = meter->cpu_ns;
     return WT_MAX(spent_ns, 0);
 }
@@ -47,6 +48,13 @@ void wt_thread_charge(double host_ns)
     meter->host_ns += whole_ns;
 }
 
+static void recalibrate(struct wt_meter *meter)
+{
+    wt_self.calibrated_work_ns = wt_self.work_ns;
+    wt_recalibrate(&wt_page->calibration);
+    meter->own_ns += take_cpu_time(meter, true);
+}
+
 static void read_meter(bool exactly)
 {
     struct wt_slot *slot = wt_self.slot;
@@ -57,7 +65,9 @@ static void read_meter(bool exactly)
         slot->meter.own_ns += spent_ns;
     } else {
         wt_self.work_ns += spent_ns;
-        wt_thread_charge((double)spent_ns * wt_page->cpu_scale);
+        wt_thread_charge((double)spent_ns * wt_page->calibration.cpu_scale);
+        if (wt_self.work_ns - wt_self.calibrated_work_ns > CALIBRATION_PERIOD_NS)
+            recalibrate(&slot->meter);
     }
 }
 
@@ -90,7 +100,7 @@ void wt_thread_pause(void)
 
 void wt_thread_resume(void)
 {
-    if (!wt_self.slot)
+    if (!wt_self.slot || wt_self.slot->meter.paused == 0)
         return;
     if (wt_self.slot->meter.paused == 1 && wt_page->warping)
         read_meter(false);

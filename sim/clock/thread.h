@@ -24,6 +24,7 @@ struct wt_thread {
     int64_t latest_ns;      /* The highest time that it has been told. */
     int64_t work_ns;        /* The CPU time that it has been charged for, unscaled. */
     int64_t checked_cpu_ns; /* When it last asked the kernel for its CPU time. */
+    int64_t calibrated_work_ns;
     double fraction_ns;
     int looks; /* Clock reads and failed polls since it last waited. */
 
@@ -78,5 +79,18 @@ void wt_thread_resume(void);
 void wt_thread_catch_up(bool slept);
 struct wt_board wt_thread_lock(void);
 void wt_thread_unlock(struct wt_board *board);
+
+/* For a short piece of our own work. No handler runs in it, since one that longjmps would leave it open. */
+static inline void wt_enter_uncharged(void)
+{
+    wt_enter();
+    wt_thread_pause();
+}
+
+static inline void wt_leave_uncharged(void)
+{
+    wt_thread_resume();
+    wt_leave();
+}
 
 #endif

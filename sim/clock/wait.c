@@ -200,8 +200,10 @@ enum wt_outcome wt_wait(const struct wt_wait *wait)
 {
     const uint64_t all_signals = UINT64_MAX;
     uint64_t old_mask = 0;
-    if (wait->mask)
+    if (wait->mask) {
+        pthread_testcancel();
         set_mask(&all_signals, &old_mask);
+    }
     wt_enter();
     if (wait->mask)
         set_mask((const uint64_t *)wait->mask, NULL);
@@ -252,8 +254,7 @@ int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most)
     uint64_t key = wt_key(object, shared);
     if (!wt_has_waiters(wt_page, key))
         return 0;
-    wt_enter();
-    wt_thread_pause();
+    wt_enter_uncharged();
     struct wt_board board = wt_thread_lock();
     int woken =
         wt_scheduler_wake(&board, key, shared ? INT_MAX : most, waking_time_ns(&board) + latency_ns(kind));
@@ -262,8 +263,7 @@ int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most)
         wt_self.contact_work_ns = wt_self.work_ns;
         note_progress();
     }
-    wt_thread_resume();
-    wt_leave();
+    wt_leave_uncharged();
     return WT_MIN(woken, most);
 }
 
@@ -272,16 +272,14 @@ void wt_io_done(void)
     note_progress();
     if (!wt_has_waiters(wt_page, WT_KEY_ARMED) && !wt_has_waiters(wt_page, WT_KEY_ANY_IO))
         return;
-    wt_enter();
-    wt_thread_pause();
+    wt_enter_uncharged();
     int events = wt_events_fd();
     struct wt_board board = wt_thread_lock();
     wt_scheduler_harvest(&board, events);
     wt_scheduler_wake(&board, WT_KEY_ANY_IO, INT_MAX,
                       waking_time_ns(&board) + latency_ns(WT_WAIT_DESCRIPTORS));
     finish_waking(&board);
-    wt_thread_resume();
-    wt_leave();
+    wt_leave_uncharged();
 }
 
 static void spin(int64_t now_ns, int64_t ready_ns)

@@ -15,7 +15,6 @@
 #define TICK_NS WT_MILLISECOND
 #define UNSETTLED_TICK_NS (100 * WT_MICROSECOND)
 #define IDLE_TICK_NS (10 * WT_MILLISECOND)
-#define CALIBRATION_PERIOD_NS (15 * WT_MILLISECOND)
 #define SWEEP_PERIOD_NS (250 * WT_MILLISECOND)
 /* How far from the kernel's start of a stack libc's may lie. */
 enum { STACK_START_TOLERANCE = 64 };
@@ -33,11 +32,11 @@ struct wt_watchdog {
     pthread_t thread;
     pid_t tid;
     _Atomic bool stopping;
-    struct wt_calibration calibration;
-    int64_t swept_wall_ns, calibrated_wall_ns;
+    int64_t swept_wall_ns;
     int64_t idle_since_wall_ns; /* 0 while something runs. */
     uint64_t idle_tickets;
     struct sighting sightings[WT_SLOTS];
+    uint64_t calm_after[WT_SLOTS];
 };
 
 static void send_descriptor(int socket, int fd)
@@ -120,7 +119,7 @@ static void count_cpu_time(struct wt_board *board, struct wt_slot *slot, struct 
     if (cpu_ns <= from_ns || (slot->stale && from_ns == 0) || slot->meter.paused ||
         slot->phase != WT_IN_PROGRAM)
         return;
-    int64_t spent_ns = (int64_t)((cpu_ns - from_ns) * page->cpu_scale * page->host_scale);
+    int64_t spent_ns = (int64_t)((cpu_ns - from_ns) * page->calibration.cpu_scale * page->host_scale);
     wt_board_set(board, slot, WT_RUNNING, wt_scheduler_time_of(page, slot) + spent_ns);
     slot->attention = true;
 }
@@ -183,27 +182,46 @@ static void recall(struct wt_watchdog *watchdog, struct wt_slot *slot)
     wt_board_unlock(&board);
 }
 
-/* Looks at every thread, or at those that are away. Returns whether all that should be asleep are. */
-static bool sweep(struct wt_watchdog *watchdog, bool everyone)
+/* Returns whether a thread that should be parked is, and so has reacted to any signal that it was sent. */
+static bool look_at(struct wt_watchdog *watchdog, struct wt_slot *slot)
 {
-    bool calm = true;
+    uint64_t birth = slot->birth;
+    enum wt_state state = slot->state;
+    enum wt_task_state found = inspect(slot).state;
+    if (found == WT_TASK_DEAD)
+        bury(watchdog, slot, birth);
+    else if (found == WT_TASK_STOPPED || state == WT_RUNNING)
+        return true;
+    else if (state != WT_AWAY)
+        return found == WT_TASK_ASLEEP && slot->phase == WT_PARKED;
+    else if (found == WT_TASK_BUSY || slot->phase != WT_IN_PROGRAM)
+        recall(watchdog, slot);
+    return true;
+}
+
+/* Returns whether every thread has been seen calm since upset number `upsets`. */
+static bool sweep(struct wt_watchdog *watchdog, uint64_t upsets, bool afresh)
+{
+    bool all_calm = true;
     WT_EACH_SLOT(slot, watchdog->page)
     {
-        uint64_t birth = slot->birth;
-        enum wt_state state = slot->state;
-        if (state == WT_FREE || (!everyone && state != WT_AWAY))
+        uint64_t *calm_after = &watchdog->calm_after[wt_slot_index(watchdog->page, slot)];
+        if (slot->state == WT_FREE || (*calm_after == upsets && !afresh))
             continue;
-        enum wt_task_state found = inspect(slot).state;
-        if (found == WT_TASK_DEAD)
-            bury(watchdog, slot, birth);
-        else if (found == WT_TASK_STOPPED || state == WT_RUNNING)
-            continue;
-        else if (state != WT_AWAY)
-            calm &= found == WT_TASK_ASLEEP && slot->phase == WT_PARKED;
-        else if (found == WT_TASK_BUSY || slot->phase != WT_IN_PROGRAM)
-            recall(watchdog, slot);
+        if (look_at(watchdog, slot))
+            *calm_after = upsets;
+        all_calm &= *calm_after == upsets;
     }
-    return calm;
+    return all_calm;
+}
+
+static void look_at_those_away(struct wt_watchdog *watchdog)
+{
+    WT_EACH_SLOT(slot, watchdog->page)
+    {
+        if (slot->state == WT_AWAY)
+            look_at(watchdog, slot);
+    }
 }
 
 static void settle(struct wt_watchdog *watchdog, struct wt_board *board)
@@ -238,12 +256,13 @@ static int64_t tick(struct wt_watchdog *watchdog, bool runners_are_due)
         watch_runners(watchdog);
     uint64_t upsets = page->upsets;
     bool unsettled = page->unsettled_ns != WT_NEVER, calm = false;
-    if ((unsettled && page->warping) || wall_ns > watchdog->swept_wall_ns + SWEEP_PERIOD_NS) {
-        calm = sweep(watchdog, true);
+    bool sweep_is_due = wall_ns > watchdog->swept_wall_ns + SWEEP_PERIOD_NS;
+    if (sweep_is_due)
         watchdog->swept_wall_ns = wall_ns;
-    } else if (watchdog->idle_since_wall_ns) {
-        sweep(watchdog, false);
-    }
+    if (sweep_is_due || (unsettled && page->warping))
+        calm = sweep(watchdog, upsets, sweep_is_due);
+    else if (watchdog->idle_since_wall_ns)
+        look_at_those_away(watchdog);
 
     struct wt_board board = wt_board_lock(page, watchdog->tid);
     if (unsettled && upsets == page->upsets && (calm || !page->warping)) {
@@ -261,15 +280,6 @@ static int64_t tick(struct wt_watchdog *watchdog, bool runners_are_due)
     return sleep_ns;
 }
 
-static void follow_cpu_speed(struct wt_watchdog *watchdog)
-{
-    if (watchdog->idle_since_wall_ns || wt_wall_ns() < watchdog->calibrated_wall_ns + CALIBRATION_PERIOD_NS)
-        return;
-    wt_recalibrate(&watchdog->calibration);
-    watchdog->page->cpu_scale = watchdog->calibration.cpu_scale;
-    watchdog->calibrated_wall_ns = wt_wall_ns();
-}
-
 static void *watch(void *argument)
 {
     struct wt_watchdog *watchdog = argument;
@@ -279,7 +289,6 @@ static void *watch(void *argument)
         if (runners_are_due)
             watched_wall_ns = wt_wall_ns();
         struct timespec sleep = wt_timespec(tick(watchdog, runners_are_due));
-        follow_cpu_speed(watchdog);
         /* While threads run in order they collect their own events, and should not wake us with each. */
         bool listen_for_events = !watchdog->page->warping || watchdog->idle_since_wall_ns;
         struct pollfd fds[] = {{watchdog->door, POLLIN, 0}, {watchdog->events, POLLIN, 0}};
@@ -289,14 +298,12 @@ static void *watch(void *argument)
     return NULL;
 }
 
-struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door,
-                                      const struct wt_calibration *calibration)
+struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door)
 {
     struct wt_watchdog *watchdog = wt_alloc(1, sizeof *watchdog);
     watchdog->page = page;
     watchdog->events = events;
     watchdog->door = door;
-    watchdog->calibration = *calibration;
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);

@@ -3,15 +3,13 @@
 #ifndef WT_SIM_CLOCK_WATCHDOG_H
 #define WT_SIM_CLOCK_WATCHDOG_H
 
-#include "sim/clock/calibrate.h"
 #include "sim/clock/page.h"
 
 struct wt_watchdog;
 
 /* `events` is the run's epoll descriptor, and `door` the listening socket that hands it out. NULL on failure,
  * with errno set. */
-struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door,
-                                      const struct wt_calibration *calibration);
+struct wt_watchdog *wt_watchdog_start(struct wt_page *page, int events, int door);
 void wt_watchdog_stop(struct wt_watchdog *watchdog);
 
 /* Gives a slot to each child of thread `tid` that has none, such as those that system() starts. */

@@ -11,15 +11,15 @@
 
 static void burn(void)
 {
-    burn_cpu(200 * MS);
+    burn_cpu(50 * MS);
 }
 
 static void burn_in_parallel(void)
 {
-    pid_t children[6];
-    for (int i = 0; i < 6; i++)
+    pid_t children[12];
+    for (int i = 0; i < 12; i++)
         children[i] = start_process(burn);
-    for (int i = 0; i < 6; i++)
+    for (int i = 0; i < 12; i++)
         finish_process(children[i]);
 }
 
@@ -62,7 +62,7 @@ static void holding(void)
     pid_t child = start_process(burn);
     finish_process(child);
     wt_clock_hold_end();
-    CHECK(wall_ns() - start_wall_ns >= 550 * MS);
+    CHECK(wall_ns() - start_wall_ns >= 420 * MS);
     CHECK_BETWEEN(now_ns() - start_ns, 0, 20 * MS);
     TAKES(MINUTE, sleep(60) == 0);
 }
