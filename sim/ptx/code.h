@@ -46,6 +46,7 @@ enum { COMBINE_ADD, COMBINE_MIN, COMBINE_MAX, COMBINE_AND, COMBINE_OR, COMBINE_X
 #define PTX_SHUFFLE_NAMES "up down bfly idx"
 enum { SHUFFLE_UP, SHUFFLE_DOWN, SHUFFLE_BUTTERFLY, SHUFFLE_INDEX };
 enum { FUNNEL_RIGHT, FUNNEL_LEFT };
+enum { STORE_OF_COPY = 1 }; /* The second half of cp.async. */
 
 /* Register 0 is the constant 0, and as a guard means that there is none. The special registers follow it. */
 #define PTX_SPECIAL_NAMES "%ctaid.x %ctaid.y %ctaid.z %nctaid.x %nctaid.y %nctaid.z %ntid.x %ntid.y %ntid.z " \

@@ -119,7 +119,8 @@ static bool lower_asynchronous_copy(struct ptx_statement *s)
     }
     at_address(s, 1, SPACE_GLOBAL, wt_emit(s, OP_LOAD, PTX_BITS(32), regs + 1, bytes / 4, &from, 1));
     s->guard = guard;
-    at_address(s, 0, SPACE_SHARED, wt_emit(s, OP_STORE, PTX_BITS(32), NULL, 0, regs, 1 + bytes / 4));
+    at_address(s, 0, SPACE_SHARED, wt_emit(s, OP_STORE, PTX_BITS(32), NULL, 0, regs, 1 + bytes / 4))
+        ->variant = STORE_OF_COPY;
     return true;
 }
 

@@ -67,7 +67,7 @@ struct ptx_step *wt_step_jump(struct ptx_machine *m, struct ptx_step *step)
     if (step->target <= step) {
         m->cost += STEP_COST * (uint64_t)(step - step->target + 1);
         if (m->cost > m->cost_limit)
-            return wt_machine_fail(m, step, WT_FAILED, "is in a loop that does not end");
+            return wt_machine_fail(m, step, WT_FAILED, "is in a loop that runs for too long");
     }
     return step->target;
 }

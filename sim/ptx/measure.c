@@ -14,6 +14,7 @@
 
 enum { MIN_PROBES = 3, MAX_PROBES = 32, PROBE_BLOCKS = 5 };
 enum { USUAL_COST = 200000, MAX_COST = 20 * USUAL_COST }; /* The former takes about 100 us. */
+enum { MAX_CHUNKS = 1 << 19 }; /* 256 MB of addresses. A loop with a stale bound must not fill our memory. */
 static const double tolerance = 0.02; /* The share of the bytes that one gap may leave in doubt. */
 
 /* Tallies: these, then the distinct bytes of each stream. Odd streams are writes. */
@@ -43,6 +44,8 @@ static void touch(struct ptx_machine *m, const struct ptx_step *step, uint64_t a
     span->begin = span->end ? WT_MIN(span->begin, address) : address;
     span->end = WT_MAX(span->end, address + bytes);
     m->cost += 16 + bytes / 16;
+    if (meter->touched[step->stream % 2].chunks.count > MAX_CHUNKS)
+        m->cost_limit = 0;
 }
 
 static void touch_lanes(struct ptx_machine *m, const struct ptx_step *step, struct ptx_live live,

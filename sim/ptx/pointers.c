@@ -107,35 +107,63 @@ static bool resolve_spaces(struct ptx_code *code)
     return unrooted;
 }
 
-/* Each variable has a cell. In Triton's scratch memory, each run of stores and the loads after it have their
- * own, so that a float reduction does not spoil the integers that pass through before or after it. */
+struct variable {
+    uint32_t cell;
+    bool was_read, was_copied_to;
+};
+
+/* In Triton's scratch memory, each run of stores and the loads after it have a cell of their own, so that a
+ * float reduction does not spoil the integers that pass through before or after it. */
+static uint32_t cell_for(struct ptx_code *code, const struct ptx_instruction *in, struct variable *variable,
+                         bool is_scratch)
+{
+    bool reads = in->result_count, copies = in->op == OP_STORE && in->variant == STORE_OF_COPY;
+    if (!variable->cell ||
+        (is_scratch && !reads && (variable->was_read || copies != variable->was_copied_to)))
+        variable->cell = ptx_new_register(code, 64);
+    variable->was_read = reads;
+    variable->was_copied_to = copies;
+    return variable->cell;
+}
+
 static void assign_cells(struct ptx_code *code, bool shared_is_one)
 {
-    struct variable {
-        uint32_t cell;
-        bool was_read;
-    } *variables = wt_alloc(code->registers.count, sizeof *variables), local = {0};
+    struct variable *shared = wt_alloc(code->registers.count, sizeof *shared), local = {0};
     bool scratch = false;
     WT_EACH(reg, code->registers)
         scratch |= reg->is_scratch;
     WT_EACH(at, code->order) {
         for (uint32_t i = code->blocks.items[*at].first; i < code->blocks.items[*at].end; i++) {
             struct ptx_instruction *in = &code->instructions.items[i];
-            variables[0].was_read |= in->op == OP_OPAQUE; /* wgmma reads shared memory by itself. */
-            if (!ptx_accesses_memory(in) || (in->space != SPACE_SHARED && in->space != SPACE_LOCAL))
-                continue;
-            struct variable *variable = in->space == SPACE_LOCAL
-                                            ? &local
-                                            : &variables[shared_is_one || scratch ? 0 : root_of(code, in)];
-            bool reads = in->result_count,
-                 starts_run = scratch && variable != &local && variable->was_read && !reads;
-            if (!variable->cell || starts_run)
-                variable->cell = ptx_new_register(code, 64);
-            variable->was_read = reads;
-            in->cell = variable->cell;
+            shared[0].was_read |= in->op == OP_OPAQUE; /* wgmma reads shared memory by itself. */
+            if (ptx_accesses_memory(in) && in->space == SPACE_LOCAL)
+                in->cell = cell_for(code, in, &local, false);
+            else if (ptx_accesses_memory(in) && in->space == SPACE_SHARED)
+                in->cell =
+                    cell_for(code, in, &shared[shared_is_one || scratch ? 0 : root_of(code, in)], scratch);
         }
     }
-    free(variables);
+    free(shared);
+}
+
+/* Triton also passes pointers between threads. They keep their root if a cell holds nothing else. */
+static void pass_roots_through_cells(struct ptx_code *code)
+{
+    const uint32_t mixed = UINT32_MAX;
+    struct ptx_register *regs = code->registers.items;
+    uint32_t *held = wt_alloc(code->registers.count, sizeof *held);
+    WT_EACH(in, code->instructions) {
+        for (size_t i = 1; in->cell && i < in->source_count; i++) {
+            uint32_t root = regs[ptx_sources(code, in)[i]].root;
+            bool agrees = regs[root].space == SPACE_GLOBAL && (!held[in->cell] || held[in->cell] == root);
+            held[in->cell] = agrees ? root : mixed;
+        }
+    }
+    WT_EACH(in, code->instructions) {
+        for (size_t i = 0; in->cell && held[in->cell] != mixed && i < in->result_count; i++)
+            regs[ptx_results(code, in)[i]].root = held[in->cell];
+    }
+    free(held);
 }
 
 void wt_code_trace_pointers(struct ptx_code *code)
@@ -144,6 +172,8 @@ void wt_code_trace_pointers(struct ptx_code *code)
     mark_pointer_params(code);
     spread_roots(code);
     assign_cells(code, resolve_spaces(code));
+    pass_roots_through_cells(code);
+    spread_roots(code);
 }
 
 static bool is_constant(const struct ptx_code *code, uint32_t reg, uint64_t value)

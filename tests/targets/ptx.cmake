@@ -1,0 +1,6 @@
+wt_test_program(ptx_read_fatbins wt_ptx)
+add_library(ptx_launcher MODULE ${PROJECT_SOURCE_DIR}/tests/programs/ptx_launcher.c)
+target_link_libraries(ptx_launcher PRIVATE wt_ptx)
+foreach(part image integers kernels)
+  wt_unit_test(test_ptx_${part} wt_ptx)
+endforeach()
