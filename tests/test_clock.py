@@ -48,7 +48,7 @@ def command(program, case):
     return BUILD / "tests" / program, case
 
 
-WAITS = cases("clock_waits", "clock_io", "clock_processes", without=["deadlock"])
+WAITS = cases("clock_waits", "clock_io", "clock_processes", without=["deadlock", "gloo_ticks"])
 SHORT = [("clock_waits", "contention"), ("clock_io", "causality"), ("clock_processes", "killed_children")]
 
 
@@ -60,7 +60,8 @@ def check_hour(output):
 
 
 @pytest.mark.parametrize(
-    ("program", "case"), [*WAITS, ("clock_host", "device_waits"), ("clock_host", "holding")]
+    ("program", "case"),
+    [*WAITS, ("clock_io", "gloo_ticks"), ("clock_host", "device_waits"), ("clock_host", "holding")],
 )
 def test_calls_follow_virtual_time(run, program, case):
     assert run(*command(program, case)).stdout == "passed\n"

@@ -5,10 +5,12 @@
 
 #include <link.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #define CALLER __builtin_return_address(0)
 /* libzmq reuses its last reading of the clock until the time-stamp counter has moved on by this much. */
 enum { ZMQ_CLOCK_CACHE_TICKS = 500000 };
+enum { GLOO_TICK_MS = 10, TICKS_BEFORE_STRETCHING = 100, STRETCHED_TICK_MS = 200 };
 /* Larger sets would not fit on the stack. */
 enum { MOST_SELECTED_FDS = 65536 };
 
@@ -145,11 +147,26 @@ static int await_epoll(int set, struct epoll_event *events, int room, int64_t de
     return await_any(&call.base, deadline_ns, mask, caller);
 }
 
+static bool is_gloo_thread(void)
+{
+    char name[16] = "";
+    WT_SYS(prctl, PR_GET_NAME, name);
+    return strcmp(name, "gloo_tcp_loop") == 0;
+}
+
+/* PyTorch's gloo has a thread for each process group that wakes every 10 ms, only to see whether it should
+ * stop or let go of a descriptor. Those would be much of an engine's hand-offs, so an idle one wakes less. */
 int epoll_wait(int set, struct epoll_event *events, int room, int timeout_ms)
 {
+    static _Thread_local int idle_ticks __attribute__((tls_model("initial-exec")));
     if (!wt_intercepts())
         return wt_real.epoll_wait(set, events, room, timeout_ms);
-    return await_epoll(set, events, room, deadline_after_ms(timeout_ms), NULL, CALLER);
+    bool is_tick = timeout_ms == GLOO_TICK_MS && wt_is_ordered();
+    if (is_tick && idle_ticks == TICKS_BEFORE_STRETCHING && is_gloo_thread())
+        timeout_ms = STRETCHED_TICK_MS;
+    int count = await_epoll(set, events, room, deadline_after_ms(timeout_ms), NULL, CALLER);
+    idle_ticks = is_tick && count == 0 ? idle_ticks + (idle_ticks < TICKS_BEFORE_STRETCHING) : 0;
+    return count;
 }
 
 int epoll_pwait(int set, struct epoll_event *events, int room, int timeout_ms, const sigset_t *mask)

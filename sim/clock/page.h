@@ -92,7 +92,8 @@ struct wt_slot {
     int fd_count, fds[WT_NOTED_FDS];
 };
 
-struct wt_page {
+/* Padded so that what is written often does not share a cache line with what every call reads. */
+struct wt_page { // NOLINT(clang-analyzer-optin.performance.Padding)
     /* Set once, by the launcher. */
     uint64_t layout;
     pid_t launcher;

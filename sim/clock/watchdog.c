@@ -13,6 +13,9 @@
 #include <unistd.h>
 
 #define TICK_NS WT_MILLISECOND
+/* Once threads have needed no help for a while, the watchdog takes less of their core. */
+#define QUIET_TICK_NS (5 * WT_MILLISECOND)
+#define VIGILANCE_NS (200 * WT_MILLISECOND)
 #define UNSETTLED_TICK_NS (100 * WT_MICROSECOND)
 #define IDLE_TICK_NS (10 * WT_MILLISECOND)
 #define SWEEP_PERIOD_NS (250 * WT_MILLISECOND)
@@ -32,7 +35,7 @@ struct wt_watchdog {
     pthread_t thread;
     pid_t tid;
     _Atomic bool stopping;
-    int64_t swept_wall_ns;
+    int64_t swept_wall_ns, needed_wall_ns;
     int64_t idle_since_wall_ns; /* 0 while something runs. */
     uint64_t idle_tickets;
     struct sighting sightings[WT_SLOTS];
@@ -142,6 +145,8 @@ static void examine_runner(struct wt_watchdog *watchdog, struct wt_slot *slot, s
         task.state == WT_TASK_STOPPED || (task.state == WT_TASK_ASLEEP && slot->phase == WT_IN_PROGRAM);
     bool leaving = asleep && seen->asleep;
     seen->asleep = asleep;
+    if (asleep)
+        watchdog->needed_wall_ns = wt_wall_ns();
     if (leaving && !slot->holding)
         wt_adopt_children(watchdog->page, slot->tid);
 
@@ -230,6 +235,7 @@ static void settle(struct wt_watchdog *watchdog, struct wt_board *board)
     wt_scheduler_wake(board, WT_KEY_PROCESS, INT_MAX, time_ns);
     wt_scheduler_wake(board, WT_KEY_ANY_IO, INT_MAX, time_ns);
     watchdog->page->unsettled_ns = WT_NEVER;
+    watchdog->needed_wall_ns = wt_wall_ns();
 }
 
 /* Returns how long to sleep. */
@@ -243,8 +249,11 @@ static int64_t advance(struct wt_watchdog *watchdog, struct wt_board *board, int
     int64_t distance_ns = wt_scheduler_idle(board, 0);
     watchdog->idle_since_wall_ns = distance_ns < 0 ? 0 : wall_ns;
     watchdog->idle_tickets = page->tickets;
+    if (page->unsettled_ns != WT_NEVER)
+        return UNSETTLED_TICK_NS;
     if (distance_ns < 0)
-        return page->unsettled_ns == WT_NEVER ? TICK_NS : UNSETTLED_TICK_NS;
+        return wall_ns < watchdog->needed_wall_ns + VIGILANCE_NS ? TICK_NS : QUIET_TICK_NS;
+    watchdog->needed_wall_ns = wall_ns;
     return WT_MIN(distance_ns, IDLE_TICK_NS);
 }
 

@@ -71,6 +71,21 @@ static void epolls(void)
     CHECK(FAILS(syscall(SYS_io_uring_setup, 1, NULL), ENOSYS));
 }
 
+static int count_ticks_in_a_minute(const char *thread_name)
+{
+    int set = epoll_create1(0), ticks = 0;
+    CHECK(pthread_setname_np(pthread_self(), thread_name) == 0);
+    for (int64_t end_ns = now_ns() + MINUTE; now_ns() < end_ns; ticks++)
+        CHECK(epoll_wait(set, &(struct epoll_event){0}, 1, 10) == 0);
+    return ticks;
+}
+
+static void gloo_ticks(void)
+{
+    CHECK_BETWEEN(count_ticks_in_a_minute("gloo_tcp_loop"), 300, 500);
+    CHECK_BETWEEN(count_ticks_in_a_minute("other"), 5000, 6000);
+}
+
 static void print_later(void)
 {
     sleep_ns(MINUTE);
@@ -240,5 +255,5 @@ static void causality(void)
         finish_process(senders[i]);
 }
 
-RUN_CASES(CASE(polls), CASE(epolls), CASE(many_descriptors), CASE(shared_descriptor), CASE(pipes),
-          CASE(sockets), CASE(closing_everything), CASE(causality))
+RUN_CASES(CASE(polls), CASE(epolls), CASE(gloo_ticks), CASE(many_descriptors), CASE(shared_descriptor),
+          CASE(pipes), CASE(sockets), CASE(closing_everything), CASE(causality))
