@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,13 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTIME_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
+
+
+def read_msgpack(path):
+    """Uses the reader that the manual prints."""
+    scope = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "timeline.md").read_text(), re.S)[1], scope)
+    return list(scope["read_ops"](path))
 
 
 @pytest.fixture(scope="session")

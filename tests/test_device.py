@@ -36,14 +36,24 @@ def test_libraries_and_refusals(run):
 def test_an_h100_looks_like_one(run):
     (gpu,) = properties(run)
     del gpu["bus"]
-    assert gpu == {"name": "NVIDIA H100 80GB HBM3", "sm": "9.0", "sms": 132, "bytes": 84929216512, "optin": 232448}
+    assert gpu == {
+        "name": "NVIDIA H100 80GB HBM3",
+        "sm": "9.0",
+        "sms": 132,
+        "bytes": 84929216512,
+        "optin": 232448,
+    }
 
 
 def test_every_listed_gpu_is_presented(run, shared_data):
     with open(shared_data / "gpus.csv") as table:
         for row in csv.DictReader(table):
             (gpu,) = properties(run, gpu=row["gpu"])
-            assert (gpu["name"], gpu["sm"], gpu["sms"]) == (row["name"], row["compute_capability"], int(row["sms"]))
+            assert (gpu["name"], gpu["sm"], gpu["sms"]) == (
+                row["name"],
+                row["compute_capability"],
+                int(row["sms"]),
+            )
             assert row["cuda_memory_bytes"] in ("", str(gpu["bytes"]))
 
 
@@ -68,7 +78,9 @@ def test_visible_devices(run, visible, expected):
     ],
 )
 def test_libraries_export_only_their_own_names(library, prefixes):
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "lib/warptime" / library], text=True)
+    listing = subprocess.check_output(
+        ["nm", "-D", "--defined-only", BUILD / "lib/warptime" / library], text=True
+    )
     names = [line.split()[-1] for line in listing.splitlines() if line.split()[1] != "A"]
     assert len(names) > 20
     assert [name for name in names if not name.startswith(prefixes)] == []
@@ -80,7 +92,9 @@ def test_a_static_runtime_is_named_with_its_remedy(run, engine_bin, tmp_path):
     program = tmp_path / "statically-linked"
     source, runtime = PROGRAMS / "cuda_properties.c", toolkit / "lib/libcudart_static.a"
     compiler = os.environ.get("CC", "cc")
-    subprocess.run([compiler, "-I", toolkit / "include", source, runtime, "-lstdc++", "-o", program], check=True)
+    subprocess.run(
+        [compiler, "-I", toolkit / "include", source, runtime, "-lstdc++", "-o", program], check=True
+    )
     done = run(program, status=None)
     assert done.stdout == ""
     assert "statically-linked has a statically linked CUDA runtime" in done.stderr

@@ -8,7 +8,7 @@ import subprocess
 from decimal import Decimal
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, read_msgpack
 
 RECORD = struct.Struct("<6qIiIHBB")  # struct wt_timeline_record
 ORIGIN_NS = 5_000_000_000
@@ -41,13 +41,6 @@ def write(path, spool):
     with spool_path.open("rb") as stdin:
         command = [BUILD / "tests" / "write_timeline", path, str(ORIGIN_NS), *NAMES]
         return subprocess.run(command, stdin=stdin, capture_output=True, text=True, timeout=60)
-
-
-def read_msgpack(path):
-    """Uses the reader that the manual prints."""
-    scope = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "timeline.md").read_text(), re.S)[1], scope)
-    return list(scope["read_ops"](path))
 
 
 def read_perfetto(path):

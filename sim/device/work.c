@@ -22,6 +22,9 @@ void *wt_work_new_op(size_t bytes, const struct wt_op *op, const char *name)
 {
     struct wt_work *work = wt_work_new(bytes, WT_WORK_OP);
     work->op = *op;
+    if ((op->kind == WT_OP_GEMM && op->gemm.dtype == WT_DTYPE_FP8) ||
+        (op->kind == WT_OP_ATTENTION && op->attention.kv_dtype == WT_DTYPE_FP8))
+        wt_ledger_note(WT_ENTRY_WARNING, "the cost model prices fp8 kernels about 20% too fast");
     work->entry = wt_ledger_entry(wt_ledger_attached(), WT_ENTRY_OP, op->kind, name);
     wt_work_reprice(work);
     return work;

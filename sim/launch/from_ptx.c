@@ -152,7 +152,7 @@ bool wt_op_from_ptx(const struct wt_launch *launch, struct wt_op *op)
 }
 
 /* A kernel that uses the tensor cores is a GEMM or attention of a shape that we have not worked out. The
- * price is at least that of a cube with as many operations, and is marked as a guess. */
+ * price is at least that of a cube with as many operations. */
 static void price_tensor_work(struct wt_work *work, int64_t tensor_flops)
 {
     int64_t side = (int64_t)ceil(cbrt((double)tensor_flops / 2));
@@ -160,7 +160,6 @@ static void price_tensor_work(struct wt_work *work, int64_t tensor_flops)
     struct wt_price price = wt_price_op(wt_device_spec(), &cube);
     if (price.time_ns > work->price.time_ns)
         work->price = price;
-    work->price.provenance = WT_PROVENANCE_UNKNOWN;
 }
 
 static void execute(struct wt_work *work)
@@ -214,6 +213,8 @@ struct wt_work *wt_work_from_ptx(const struct wt_launch *launch)
     struct execution *execution = wt_work_new_op(sizeof *execution + params_bytes, &op, analysis->name);
     if (counted && counted->tensor_flops)
         price_tensor_work(&execution->work, counted->tensor_flops);
+    if (counted && (counted->tensor_flops || counted->guessed))
+        execution->work.price.provenance = WT_PROVENANCE_UNKNOWN;
     if (executes) {
         analysis->refs++;
         execution->analysis = analysis;

@@ -40,8 +40,8 @@ struct wt_ptx_work {
     int64_t read_bytes, write_bytes; /* Distinct bytes of global memory. */
     int64_t flops, tensor_flops;     /* Outside and inside the tensor cores. */
     int64_t thread_steps;            /* Instructions that wt_ptx_run would execute, summed over threads. */
-    bool
-        guessed; /* Floats, or something that we cannot execute, decided which accesses or loops there are. */
+    /* Floats, or something that we cannot execute, decided which accesses or loops there are. */
+    bool guessed;
 };
 
 struct wt_ptx_kernel;

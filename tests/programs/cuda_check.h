@@ -64,6 +64,8 @@ static inline void multiply(cudaStream_t stream, int side)
 static inline double multiply_ms(int side)
 {
     cudaStream_t stream = new_stream();
+    multiply(stream,
+             8192); /* Keeps the GPU busy, so that the host's time between the calls does not count. */
     cudaEvent_t start = stamp(stream);
     multiply(stream, side);
     return between_ms(start, stamp(stream));

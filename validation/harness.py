@@ -1,0 +1,102 @@
+"""What the acceptance checks share: calling warptime, and figures with their targets."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+WARPTIME = str(Path(os.environ.get("WARPTIME_BUILD", ROOT / "build")) / "bin" / "warptime")
+
+Result = dict[str, Any]
+
+
+class Skipped(Exception):
+    """A check cannot run here."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    target: str
+    met: bool
+
+
+def equal(name: str, value: float, expected: float) -> Figure:
+    return Figure(name, value, f"= {expected:g}", value == expected)
+
+
+def at_least(name: str, value: float, least: float) -> Figure:
+    return Figure(name, value, f">= {least:.4g}", value >= least)
+
+
+def below(name: str, value: float, limit: float) -> Figure:
+    return Figure(name, value, f"< {limit:.4g}", value < limit)
+
+
+def within(name: str, value: float, reference: float, percent: float) -> Figure:
+    error = 100 * (value / reference - 1)
+    return Figure(
+        name, value, f"within {percent:g}% of {reference:.4g} ({error:+.1f}%)", abs(error) <= percent
+    )
+
+
+def shared_file(name: str) -> Path:
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        raise Skipped(f"../shared/data/{name} is not here")
+    return path
+
+
+def words(*parts: object) -> list[str]:
+    """Splits strings at spaces, and keeps everything else whole, so that paths may have spaces."""
+    return [word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])]
+
+
+def bench(*options: object, prefix: Sequence[str] = ()) -> Result:
+    command = [*prefix, WARPTIME, *words("bench --json -", *options)]
+    result: Result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return result
+
+
+class Server:
+    """A vLLM server that is started by hand, as a user of `warptime run` would."""
+
+    def __init__(self, model: str | Path, scratch: Path) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        folder = subprocess.check_output([WARPTIME, "model-folder", "--model", str(model)], text=True)
+        self.folder, self.scratch, self.url = Path(folder.strip()), scratch, f"http://127.0.0.1:{port}"
+        self.command = words("vllm serve", self.folder, "--load-format dummy --host 127.0.0.1 --port", port)
+        self.log = scratch / "server.log"
+
+    def our_client(self, name: str, options: str) -> list[str]:
+        output = self.scratch / f"{name}.json"
+        return [WARPTIME, *words("bench --url", self.url, "--model", self.folder, "--json", output, options)]
+
+    def vllm_client(self, name: str, options: str) -> list[str]:
+        return words(
+            "vllm bench serve --dataset-name random --percentile-metrics ttft,tpot,e2el --save-result",
+            *("--base-url", self.url, "--model", self.folder, options),
+            *("--result-dir", self.scratch, "--result-filename", f"{name}.json"),
+        )
+
+    def serve(self, gpu: str, clients: list[list[str]]) -> None:
+        """Runs the server and then each client in turn, all on one virtual clock."""
+        plan = self.scratch / "plan.json"
+        plan.write_text(
+            json.dumps({"server": self.command, "log": str(self.log), "url": self.url, "clients": clients})
+        )
+        driver = [sys.executable, str(ROOT / "validation" / "with_server.py"), str(plan)]
+        if subprocess.run([WARPTIME, "run", "--gpu", gpu, "--", *driver]).returncode:
+            raise RuntimeError(f"the server or a client failed:\n{self.log.read_text()[-4000:]}")
+
+    def result(self, name: str) -> Result:
+        result: Result = json.loads((self.scratch / f"{name}.json").read_text())
+        return result
