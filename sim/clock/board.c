@@ -117,8 +117,7 @@ struct wt_slot *wt_board_add(struct wt_board *board, pid_t pid, pid_t tid, int64
 struct wt_slot *wt_board_add_process(struct wt_board *board, pid_t pid, int64_t time_ns)
 {
     board->page->idleness = 0;
-    WT_EACH_SLOT(slot, board->page)
-    {
+    WT_EACH_SLOT(slot, board->page) {
         if (slot->state != WT_FREE && slot->pid == pid && slot->tid == pid)
             return slot;
     }

@@ -146,8 +146,7 @@ struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper)
         .own_cpu_ns = page->retired_own_ns,
         .cpu_scale = wt_mean_cpu_scale(&page->calibration),
     };
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state != WT_FREE) {
             totals.host_cpu_ns += slot->meter.host_ns;
             totals.own_cpu_ns += slot->meter.own_ns;

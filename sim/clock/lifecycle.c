@@ -101,8 +101,7 @@ static struct wt_page *map_page(const char *address)
 
 static bool is_holding(struct wt_page *page, pid_t pid)
 {
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state != WT_FREE && slot->pid == pid && slot->holding)
             return true;
     }
@@ -117,8 +116,7 @@ static void claim_process(struct wt_board *board, int64_t time_ns)
         wt_scheduler_recall(board, own);
         own->stale = true;
     }
-    WT_EACH_SLOT(slot, board->page)
-    {
+    WT_EACH_SLOT(slot, board->page) {
         if (slot != own && slot->state != WT_FREE && slot->pid == wt_pid)
             wt_board_remove(board, slot);
     }
@@ -244,8 +242,7 @@ void wt_take_seat(struct wt_seat seat)
 
 static struct wt_slot *find_thread(pthread_t thread)
 {
-    WT_EACH_SLOT(slot, wt_page)
-    {
+    WT_EACH_SLOT(slot, wt_page) {
         if (slot->state != WT_FREE && slot->pid == wt_pid && pthread_equal(slot->thread, thread))
             return slot;
     }

@@ -151,8 +151,7 @@ void wt_scheduler_stir(struct wt_board *board, int64_t time_ns)
     if (!page->warping || !wt_has_waiters(page, WT_KEY_SPIN))
         return;
     /* A spinner that was due earlier is put off, since it would see stores that were made after its time. */
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (page->key[wt_slot_index(page, slot)] == WT_KEY_SPIN && slot->state == WT_WAITING)
             wt_board_set(board, slot, WT_WAITING,
                          WT_MAX(slot->meter.time_ns, WT_MIN(time_ns, slot->limit_ns)));
@@ -179,8 +178,7 @@ static bool recall_those_awake(struct wt_board *board, int64_t jump_to_ns)
     if (away == 0 || jump_to_ns < page->away_checked_ns + away * AWAY_TOLERANCE_NS)
         return false;
     bool found = false;
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state != WT_AWAY)
             continue;
         enum wt_task_state state = wt_inspect_task(slot->tid).state;
@@ -223,8 +221,7 @@ int64_t wt_scheduler_set_horizons(struct wt_board *board)
     if (survey.runner)
         survey.runner->horizon_ns = WT_MIN(survey.next_ns, survey.second_runner_ns);
     if (survey.second_runner_ns != WT_NEVER) {
-        WT_EACH_SLOT(slot, page)
-        {
+        WT_EACH_SLOT(slot, page) {
             if (slot != survey.runner && slot->state == WT_RUNNING)
                 slot->horizon_ns = earliest_ns;
         }
@@ -276,8 +273,7 @@ static void start_warping(struct wt_board *board)
 {
     struct wt_page *page = board->page;
     int64_t now_ns = wt_scheduler_present(board);
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state == WT_RUNNING)
             wt_board_set(board, slot, WT_RUNNING, now_ns);
         slot->stale = slot->attention = true;
@@ -294,8 +290,7 @@ static void stop_warping(struct wt_board *board)
 {
     struct wt_page *page = board->page;
     int64_t latest_ns = page->floor_ns;
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state == WT_RUNNING || slot->state == WT_READY)
             latest_ns = WT_MAX(latest_ns, wt_scheduler_time_of(page, slot));
         else if (slot->state != WT_FREE)
@@ -303,8 +298,7 @@ static void stop_warping(struct wt_board *board)
     }
     page->real_shift_ns = latest_ns - wt_wall_ns();
     page->warping = false;
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (slot->state == WT_READY)
             release(board, slot, latest_ns);
         else if (slot->state == WT_AWAY)

@@ -119,8 +119,7 @@ static bool describe_wait(const struct wt_slot *slot, char *text, size_t size)
 
 static bool is_motionless(struct wt_page *page)
 {
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         if (page->time_ns[wt_slot_index(page, slot)] != WT_NEVER)
             return false;
     }
@@ -132,8 +131,7 @@ static bool is_motionless(struct wt_page *page)
 static int list_waits(struct wt_page *page, char *list, size_t size)
 {
     int threads = 0;
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         char wait[128], name[32];
         if (slot->state == WT_FREE)
             continue;

@@ -166,8 +166,7 @@ static void examine_runner(struct wt_watchdog *watchdog, struct wt_slot *slot, s
 static void watch_runners(struct wt_watchdog *watchdog)
 {
     struct wt_page *page = watchdog->page;
-    WT_EACH_SLOT(slot, page)
-    {
+    WT_EACH_SLOT(slot, page) {
         int index = wt_slot_index(page, slot);
         if (page->time_ns[index] == WT_NEVER || slot->state != WT_RUNNING)
             continue;
@@ -208,8 +207,7 @@ static bool look_at(struct wt_watchdog *watchdog, struct wt_slot *slot)
 static bool sweep(struct wt_watchdog *watchdog, uint64_t upsets, bool afresh)
 {
     bool all_calm = true;
-    WT_EACH_SLOT(slot, watchdog->page)
-    {
+    WT_EACH_SLOT(slot, watchdog->page) {
         uint64_t *calm_after = &watchdog->calm_after[wt_slot_index(watchdog->page, slot)];
         if (slot->state == WT_FREE || (*calm_after == upsets && !afresh))
             continue;
@@ -222,8 +220,7 @@ static bool sweep(struct wt_watchdog *watchdog, uint64_t upsets, bool afresh)
 
 static void look_at_those_away(struct wt_watchdog *watchdog)
 {
-    WT_EACH_SLOT(slot, watchdog->page)
-    {
+    WT_EACH_SLOT(slot, watchdog->page) {
         if (slot->state == WT_AWAY)
             look_at(watchdog, slot);
     }

@@ -14,6 +14,8 @@ enum { SMALL_ALIGNMENT = 512 };
 
 static void *regions; /* A tsearch tree, in which overlapping ranges compare as equal. */
 
+static struct wt_region *recent[256]; /* A cache of the tree, by page. */
+
 static int compare(const void *left, const void *right)
 {
     const struct wt_region *a = left, *b = right;
@@ -27,8 +29,11 @@ static size_t round_up(size_t value, size_t unit)
 
 struct wt_region *wt_memory_find(uintptr_t address)
 {
+    struct wt_region **slot = &recent[address / WT_PAGE_BYTES % WT_COUNT(recent)];
+    if (*slot && address - (*slot)->begin < (*slot)->bytes)
+        return *slot;
     struct wt_region **found = tfind(&(struct wt_region){.begin = address, .bytes = 1}, &regions, compare);
-    return found ? *found : NULL;
+    return found ? *slot = *found : NULL;
 }
 
 bool wt_memory_covers(uintptr_t address, size_t bytes)
@@ -57,6 +62,7 @@ struct wt_region *wt_memory_track(struct wt_region region)
 
 void wt_memory_untrack(struct wt_region *region)
 {
+    memset(recent, 0, sizeof recent);
     tdelete(region, &regions, compare);
     free(region);
 }

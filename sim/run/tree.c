@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,4 +103,41 @@ int64_t wt_tree_memory_bytes(void)
     }
     free(list.items);
     return kib * 1024;
+}
+
+int64_t wt_tree_cpu_ticks(void)
+{
+    enum { FIELDS_FROM_NAME_TO_USER_TIME = 12 };
+    process_list list = descendants();
+    int64_t ticks = 0;
+    WT_EACH(process, list) {
+        char stat[512];
+        read_proc(process->pid, "stat", stat, sizeof stat);
+        char *at = strrchr(stat, ')');
+        for (int field = 0; at && field < FIELDS_FROM_NAME_TO_USER_TIME; field++)
+            at = strchr(at + 1, ' ');
+        for (int field = 0; at && field < 2; field++) /* User, then system. */
+            ticks += strtoll(at, &at, 10);
+    }
+    free(list.items);
+    return ticks;
+}
+
+void wt_tree_pin(int core)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(core, &only);
+    process_list list = descendants();
+    WT_EACH(process, list) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/task", (int)process->pid);
+        DIR *threads = opendir(path);
+        for (struct dirent *entry; threads && (entry = readdir(threads));)
+            if (entry->d_name[0] != '.')
+                sched_setaffinity((pid_t)strtol(entry->d_name, NULL, 10), sizeof only, &only);
+        if (threads)
+            closedir(threads);
+    }
+    free(list.items);
 }

@@ -13,4 +13,10 @@ size_t wt_tree_signal(int signal_number, bool janitors_too);
 /* Their summed proportional set size. It walks their page tables, which takes milliseconds a gigabyte. */
 int64_t wt_tree_memory_bytes(void);
 
+/* Their summed CPU time, in clock ticks. */
+int64_t wt_tree_cpu_ticks(void);
+
+/* Confines all their threads to one core. */
+void wt_tree_pin(int core);
+
 #endif

@@ -1,6 +1,7 @@
 #include "sim/serving/engine.h"
 
 #include "base/file.h"
+#include "sim/run/gather.h"
 #include "sim/run/places.h"
 #include "sim/run/tree.h"
 #include "sim/serving/model_folder.h"
@@ -186,7 +187,10 @@ static int send_and_watch(struct wt_engine *engine, const struct wt_load *load, 
     const struct wt_child *sender = start_sender(engine, load, err);
     if (!sender)
         return -1;
+    struct wt_gathering gathering = {0};
     while (!sender->ended) {
+        if (span)
+            wt_gather(&gathering);
         sample_memory(engine, false);
         show_load(engine, load, span);
         if (watch(engine, err))

@@ -57,6 +57,7 @@ static void both_blas_libraries_agree(void **state)
     OK(cublasLtCreate(&handle));
     OK(cublasLtMatmulDescCreate(&description, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     OK(cublasLtMatrixLayoutCreate(&square, CUDA_R_16BF, 8192, 8192, 8192));
+    multiply(NULL, 8192);
     cudaEvent_t start = stamp(NULL);
     OK(cublasLtMatmul(handle, description, &one, NULL, square, NULL, square, &one, NULL, square, NULL, square,
                       NULL, NULL, 0, NULL));
