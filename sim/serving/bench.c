@@ -3,6 +3,7 @@
 #include "sim/run/text.h"
 #include "sim/serving/engine.h"
 #include "sim/serving/sender.h"
+#include "sim/serving/tokenizer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -211,17 +212,35 @@ static void show_url_progress(void *context)
 /* For a model that is not known: clear of special tokens, and within any real vocabulary. */
 enum { FALLBACK_FIRST_ID = 1000, FALLBACK_ID_COUNT = 9000 };
 
-static struct wt_load_setup address_url(const struct wt_bench *bench, const struct wt_server *server)
+static bool has_generated_tokenizer(const struct wt_server *server, const char *model,
+                                    const struct wt_llm *llm)
+{
+    const int32_t ids[] = {llm->first_ordinary_id, llm->first_ordinary_id + llm->ordinary_id_count / 2,
+                           llm->first_ordinary_id + llm->ordinary_id_count - 1};
+    char *text = wt_tokens_text(llm, ids, WT_COUNT(ids));
+    json_t *question = json_pack("{so ss}", "model", wt_json_text(model), "prompt", text);
+    json_t *answer = wt_http_post_json(server, "/tokenize", question);
+    json_t *expected = json_pack("[iii]", ids[0], ids[1], ids[2]);
+    bool same = json_equal(json_object_get(answer, "tokens"), expected);
+    json_decref(expected);
+    json_decref(answer);
+    json_decref(question);
+    free(text);
+    return same;
+}
+
+/* Prompts are text where we can make text of an exact length, since tokenising is part of a real TTFT. */
+static struct wt_load_setup address_url(const struct wt_bench *bench, const struct wt_server *server,
+                                        struct wt_llm *llm)
 {
     struct wt_load_setup setup = {
         server, bench->model, NULL, FALLBACK_FIRST_ID, FALLBACK_ID_COUNT, bench->max_concurrency};
-    struct wt_llm llm = {0};
     struct wt_error not_known;
-    if (wt_llm_load(&llm, bench->model, &not_known) == 0) {
-        setup.first_id = llm.first_ordinary_id;
-        setup.id_count = llm.ordinary_id_count;
+    if (wt_llm_load(llm, bench->model, &not_known) == 0) {
+        setup.first_id = llm->first_ordinary_id;
+        setup.id_count = llm->ordinary_id_count;
+        setup.tokenizer = has_generated_tokenizer(server, bench->model, llm) ? llm : NULL;
     }
-    wt_llm_free(&llm);
     return setup;
 }
 
@@ -253,9 +272,11 @@ int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, 
     json_object_set_new(result, "warnings", json_array());
     for (size_t i = 0; i < WT_COUNT(NOT_KNOWN); i++)
         json_object_set_new(result, NOT_KNOWN[i], json_null());
-    struct wt_load_setup setup = address_url(bench, &server);
+    struct wt_llm llm = {0};
+    struct wt_load_setup setup = address_url(bench, &server, &llm);
     struct wt_load *load =
         check_server(&setup, bench->workload, result, err) ? NULL : wt_load_new(bench->workload, &setup, err);
+    wt_llm_free(&llm);
     if (!load)
         return -1;
     struct url_progress progress = {.load = load};

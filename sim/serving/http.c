@@ -69,8 +69,9 @@ CURL *wt_http_handle(const struct wt_server *server, const char *path)
     return handle;
 }
 
-long wt_http_get(const struct wt_server *server, const char *path, int timeout_s, char **body,
-                 struct wt_error *err)
+/* A GET, or a POST if there is a `question`. */
+static long ask(const struct wt_server *server, const char *path, const char *question, int timeout_s,
+                char **body, struct wt_error *err)
 {
     char *text = NULL, reason[CURL_ERROR_SIZE] = "";
     size_t size;
@@ -80,6 +81,11 @@ long wt_http_get(const struct wt_server *server, const char *path, int timeout_s
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, stream);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT, (long)timeout_s);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, reason);
+    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    if (question) {
+        curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, question);
+    }
     CURLcode code = stream ? curl_easy_perform(handle) : CURLE_OUT_OF_MEMORY;
     if (code == CURLE_OK)
         curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
@@ -87,6 +93,7 @@ long wt_http_get(const struct wt_server *server, const char *path, int timeout_s
         wt_error_set(err, WT_FAILED, "no answer from %s: %s", server->url,
                      *reason ? reason : curl_easy_strerror(code));
     curl_easy_cleanup(handle);
+    curl_slist_free_all(headers);
     if (stream)
         fclose(stream);
     if (body)
@@ -96,14 +103,26 @@ long wt_http_get(const struct wt_server *server, const char *path, int timeout_s
     return status;
 }
 
-json_t *wt_http_get_json(const struct wt_server *server, const char *path)
+long wt_http_get(const struct wt_server *server, const char *path, int timeout_s, char **body,
+                 struct wt_error *err)
+{
+    return ask(server, path, NULL, timeout_s, body, err);
+}
+
+json_t *wt_http_post_json(const struct wt_server *server, const char *path, const json_t *question)
 {
     enum { TIMEOUT_S = 30 };
-    char *body;
+    char *body, *text = question ? json_dumps(question, 0) : NULL;
     json_t *answer =
-        wt_http_get(server, path, TIMEOUT_S, &body, NULL) == 200 ? json_loads(body, 0, NULL) : NULL;
+        ask(server, path, text, TIMEOUT_S, &body, NULL) == 200 ? json_loads(body, 0, NULL) : NULL;
     free(body);
+    free(text);
     return answer;
+}
+
+json_t *wt_http_get_json(const struct wt_server *server, const char *path)
+{
+    return wt_http_post_json(server, path, NULL);
 }
 
 int wt_free_port(int wanted, struct wt_error *err)

@@ -24,7 +24,8 @@ CURL *wt_http_handle(const struct wt_server *server, const char *path);
 /* Returns the HTTP status, or -1 if there was no answer. `body`, if not NULL, gets text to free(). */
 long wt_http_get(const struct wt_server *server, const char *path, int timeout_s, char **body,
                  struct wt_error *err);
-/* NULL unless the answer is 200 and JSON. */
+/* Each gives NULL unless the answer is 200 and JSON. */
+json_t *wt_http_post_json(const struct wt_server *server, const char *path, const json_t *question);
 json_t *wt_http_get_json(const struct wt_server *server, const char *path);
 
 /* Finds a loopback port that nothing listens on: `wanted`, or any if that is 0. -1 on failure. */
