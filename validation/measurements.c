@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COLUMNS(X)                                                                                           \
-    X(gpu)                                                                                                   \
-    X(engine)                                                                                                \
-    X(engine_version)                                                                                        \
-    X(timing) X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) X(m) X(n) X(k) X(heads) X(kv_heads) \
-        X(head_dim) X(window_tokens) X(batch) X(query_tokens) X(context_tokens) X(prefill_tokens)            \
-            X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width) X(message_bytes)
+/* clang-format off */
+#define COLUMNS(X) \
+    X(gpu) X(engine) X(engine_version) X(timing) X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) \
+    X(m) X(n) X(k) X(heads) X(kv_heads) X(head_dim) X(window_tokens) X(batch) X(query_tokens) \
+    X(context_tokens) X(prefill_tokens) X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width) \
+    X(message_bytes)
+/* clang-format on */
 #define X(name) COLUMN_##name,
 enum { COLUMNS(X) };
 #undef X

@@ -140,7 +140,8 @@ CUresult wt_device_init(void)
     if (!device_count)
         return CUDA_ERROR_NO_DEVICE;
     pthread_atfork(NULL, NULL, forget_in_child);
-    return status = CUDA_SUCCESS;
+    status = CUDA_SUCCESS;
+    return CUDA_SUCCESS;
 }
 
 CUresult wt_device_status(void)

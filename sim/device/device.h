@@ -32,7 +32,7 @@ struct CUctx_st {
 
 /* Holds the lock and keeps our CPU time off the clock until the end of the block, and charges the real
  * driver's time instead. Calls nest, and only the outermost is charged. */
-#define WT_LOCKED(cost_ns) int wt_depth __attribute__((cleanup(wt_call_end))) = wt_call_begin(cost_ns)
+#define WT_LOCKED(cost_ns) int wt_depth __attribute__((cleanup(wt_call_end), unused)) = wt_call_begin(cost_ns)
 /* The same for an entry point that needs cuInit. */
 #define WT_CALL(cost_ns)                                                                                     \
     WT_LOCKED(cost_ns);                                                                                      \
