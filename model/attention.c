@@ -13,7 +13,7 @@ enum { MAX_GROUPS_PER_SEQUENCE = 16 };
 enum { FA2_MAX_SPLITS = 128, FA3_MAX_SPLITS = 32 };
 
 struct sequence {
-    double query, context;
+    double query, context, repeats;
 };
 
 /* Sums over the sequences that are not padding. */
@@ -34,9 +34,10 @@ struct tiling {
 static struct sequence sequence_at(const struct wt_attention *attention, int32_t i)
 {
     int32_t query = attention->query_tokens[i], context = attention->context_tokens[i];
-    if (query <= 0 || context <= 0)
+    int32_t repeats = attention->repeats ? attention->repeats[i] : 1;
+    if (query <= 0 || context <= 0 || repeats <= 0)
         return (struct sequence){0};
-    return (struct sequence){query, attention->causal ? WT_MAX(query, context) : context};
+    return (struct sequence){query, attention->causal ? WT_MAX(query, context) : context, repeats};
 }
 
 /* How many keys the queries from `first` up to `end` see between them. */
@@ -66,14 +67,15 @@ static struct totals add_up(const struct wt_attention *attention)
         struct sequence s = sequence_at(attention, i);
         if (s.query == 0)
             continue;
-        totals.sequences++;
-        totals.query_tokens += s.query;
+        totals.sequences += s.repeats;
+        totals.query_tokens += s.repeats * s.query;
         totals.longest_query = WT_MAX(totals.longest_query, s.query);
-        totals.keys += visible_keys(attention, s, 0, s.query);
+        totals.keys += s.repeats * visible_keys(attention, s, 0, s.query);
         if (attention->causal)
-            totals.scores += causal_scores(s.context, window) - causal_scores(s.context - s.query, window);
+            totals.scores +=
+                s.repeats * (causal_scores(s.context, window) - causal_scores(s.context - s.query, window));
         else
-            totals.scores += s.query * (window > 0 ? WT_MIN(s.context, window) : s.context);
+            totals.scores += s.repeats * s.query * (window > 0 ? WT_MIN(s.context, window) : s.context);
     }
     return totals;
 }
@@ -127,7 +129,7 @@ static struct tiling fa3_tiling(const struct wt_gpu *gpu, const struct wt_attent
                             .head_groups = attention->kv_heads,
                             .max_splits = 1};
     double longest_rows = totals->longest_query * tiling.packed_heads;
-    tiling.rows = longest_rows <= 64 && attention->head_dim <= 128 ? 64 : 128;
+    tiling.rows = attention->latent || (longest_rows <= 64 && attention->head_dim <= 128) ? 64 : 128;
     if (longest_rows <= 32 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL)
         tiling.rows = longest_rows <= 16 ? 16 : 32;
     tiling.block_keys = attention->head_dim <= 128 ? 128 : attention->head_dim <= 192 ? 96 : 80;
@@ -162,15 +164,15 @@ static void list_tiles(const struct wt_attention *attention, const struct tiling
         struct sequence s = sequence_at(attention, i);
         if (s.query <= tile_queries) {
             if (s.query > 0)
-                add_tiles(tiling, 1, visible_keys(attention, s, 0, s.query), schedule);
+                add_tiles(tiling, s.repeats, visible_keys(attention, s, 0, s.query), schedule);
             continue;
         }
         double tiles = wt_divide_up(s.query * tiling->packed_heads, tiling->rows);
         int groups = (int)WT_MIN(tiles, MAX_GROUPS_PER_SEQUENCE);
         for (int group = 0; group < groups; group++) {
             double first = ((group + 0.5) * tiles / groups - 0.5) * tile_queries;
-            add_tiles(tiling, tiles / groups, visible_keys(attention, s, first, first + tile_queries),
-                      schedule);
+            add_tiles(tiling, s.repeats * tiles / groups,
+                      visible_keys(attention, s, first, first + tile_queries), schedule);
         }
     }
 }
@@ -186,7 +188,7 @@ struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_a
     a.kv_heads = a.kv_heads > 0 ? WT_MIN(a.kv_heads, a.heads) : a.heads;
     double width = (double)a.head_dim + (a.value_dim > 0 ? a.value_dim : a.head_dim);
     double query_bytes = width * wt_dtype_bits(a.dtype) / 8,
-           key_bytes = width * wt_dtype_bits(a.kv_dtype) / 8;
+           key_bytes = (a.latent ? a.head_dim : width) * wt_dtype_bits(a.kv_dtype) / 8;
 
     struct wt_math_peak peak = wt_math_peak(gpu, a.dtype);
     double bytes = totals.query_tokens * a.heads * query_bytes + totals.keys * a.kv_heads * key_bytes;

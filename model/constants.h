@@ -22,6 +22,7 @@ enum wt_family {
     WT_KERNEL_FAMILIES, /* The rest are transfers over a link, which use no SM. */
     WT_FAMILY_LINK_IN = WT_KERNEL_FAMILIES,
     WT_FAMILY_LINK_OUT,
+    WT_FAMILY_COLLECTIVE,
 };
 
 struct wt_kernel_constants {

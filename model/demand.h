@@ -31,9 +31,11 @@ struct wt_demand {
     /* The work that no implementation could avoid, spread over the whole GPU at peak rates. */
     double pipeline_ns[WT_PIPELINE_COUNT];
     struct wt_sm_demand sm;
-    double balance;      /* The average SM's work over the busiest one's. */
-    double dispatch_ns;  /* Handing out thread blocks. */
-    double staged_bytes; /* What the host must first copy to or from pinned memory. */
+    double balance;             /* The average SM's work over the busiest one's. */
+    double dispatch_ns;         /* Handing out thread blocks. */
+    double staged_bytes;        /* What the host must first copy to or from pinned memory. */
+    double bytes;               /* Distinct bytes of the GPU's memory that it reads or writes. */
+    double latency_ns, wire_ns; /* A collective's steps, and its bytes at the rate that its route sustains. */
 };
 
 /* The constants serve only to choose among tilings, as a library does from its own timings. */
@@ -47,5 +49,20 @@ struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_a
 struct wt_demand wt_elementwise_demand(const struct wt_gpu *gpu, const struct wt_elementwise *work);
 struct wt_demand wt_unknown_demand(const struct wt_gpu *gpu, const struct wt_unknown *launch);
 struct wt_demand wt_copy_demand(const struct wt_gpu *gpu, const struct wt_copy *copy);
+struct wt_demand wt_moe_demand(const struct wt_gpu *gpu, const struct wt_moe *moe,
+                               const struct wt_constants *constants);
+struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective);
+
+/* What routing gives the busiest GPU of a mixture of experts. */
+enum { WT_MOE_LOAD_CLASSES = 8 };
+struct wt_moe_share {
+    double rows;                            /* Pairs of a token and one of this GPU's experts. */
+    double experts, touched_experts;        /* All that it has, and those expected to get a token. */
+    double width;                           /* Its part of each expert's intermediate size. */
+    double class_rows[WT_MOE_LOAD_CLASSES]; /* Per expert, in equally large classes of them. */
+};
+struct wt_moe_share wt_moe_share(const struct wt_moe *moe);
+/* The least that any routing could ask of the busiest GPU. Only the pipelines and `bytes` are filled in. */
+struct wt_demand wt_moe_least_demand(const struct wt_gpu *gpu, const struct wt_moe *moe);
 
 #endif

@@ -63,6 +63,9 @@ struct wt_sm_rates wt_sm_rates(const struct wt_gpu *gpu, const struct wt_kernel_
 struct wt_timing wt_demand_timing(const struct wt_gpu *gpu, const struct wt_demand *demand,
                                   const struct wt_constants *constants)
 {
+    if (demand->family == WT_FAMILY_COLLECTIVE)
+        return (struct wt_timing){.time_ns = demand->latency_ns + demand->wire_ns,
+                                  .busy_ns = demand->wire_ns};
     if (demand->family >= WT_KERNEL_FAMILIES)
         return link_timing(demand, demand->family == WT_FAMILY_LINK_IN ? &link_in : &link_out);
     const struct wt_kernel_constants *kernel = &constants->kernels[demand->family];

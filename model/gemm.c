@@ -16,7 +16,7 @@ static const struct tile_menu flexible_tiles = {
     {8, 16, 32, 64, 96, 128, 160, 192, 256}, {64, 128, 192, 256}, 160 * 256};
 
 struct problem {
-    double m, n, k, batch, in_bytes, out_bytes;
+    double m, n, k, batch, in_bytes, weight_bytes, out_bytes;
     double sms, sm_ns_per_flop;
     struct wt_sm_rates rates;
 };
@@ -33,7 +33,8 @@ static inline struct wt_sm_demand busiest_sm(const struct problem *p, struct til
     return (struct wt_sm_demand){
         .tiles = waves,
         .math_ns = waves * 2 * t.rows * t.columns * depth * p->sm_ns_per_flop,
-        .bytes = waves * ((rows + columns) * depth * p->in_bytes + rows * columns * p->out_bytes),
+        .bytes = waves *
+                 ((rows * p->in_bytes + columns * p->weight_bytes) * depth + rows * columns * p->out_bytes),
         .split = t.splits > 1,
     };
 }
@@ -85,13 +86,14 @@ struct wt_demand wt_gemm_demand(const struct wt_gpu *gpu, const struct wt_gemm *
         .k = WT_MAX(gemm->k, 0),
         .batch = gemm->batch,
         .in_bytes = wt_dtype_bits(gemm->dtype) / 8.0,
+        .weight_bytes = wt_weight_bytes(gemm->weights, gemm->dtype),
         .out_bytes = wt_dtype_bits(gemm->out_dtype) / 8.0,
         .sms = gpu->sms,
         .sm_ns_per_flop = gpu->sms / peak.flops_per_ns,
         .rates = wt_sm_rates(gpu, &constants->kernels[WT_FAMILY_GEMM]),
     };
     demand.pipeline_ns[peak.pipeline] = 2 * p.batch * p.m * p.n * p.k / peak.flops_per_ns;
-    double bytes = p.batch * ((p.m + p.n) * p.k * p.in_bytes + p.m * p.n * p.out_bytes);
+    double bytes = p.batch * ((p.m * p.in_bytes + p.n * p.weight_bytes) * p.k + p.m * p.n * p.out_bytes);
     wt_demand_memory(&demand, gpu, bytes, bytes);
     bool flexible = wt_architecture_of(gpu) >= WT_ARCHITECTURE_HOPPER;
     struct tiling tiling = fastest_tiling(&p, flexible ? &flexible_tiles : &power_of_two_tiles);

@@ -20,7 +20,16 @@
     X(ATTENTION, "attention")                                                                                \
     X(ELEMENTWISE, "elementwise")                                                                            \
     X(COPY, "copy")                                                                                          \
-    X(UNKNOWN, "unknown")
+    X(UNKNOWN, "unknown")                                                                                    \
+    X(MOE, "moe")                                                                                            \
+    X(COLLECTIVE, "collective")
+
+#define WT_COLLECTIVES(X)                                                                                    \
+    X(ALL_REDUCE, "all_reduce")                                                                              \
+    X(ALL_GATHER, "all_gather")                                                                              \
+    X(REDUCE_SCATTER, "reduce_scatter")                                                                      \
+    X(ALL_TO_ALL, "all_to_all")                                                                              \
+    X(SEND_RECV, "send_recv")
 
 #define WT_OP_IMPLS(X)                                                                                       \
     X(UNSPECIFIED, "")                                                                                       \
@@ -38,11 +47,25 @@ enum wt_op_kind { WT_OP_KINDS(X) WT_OP_KIND_COUNT };
 #define X(id, name) WT_IMPL_##id,
 enum wt_op_impl { WT_OP_IMPLS(X) WT_IMPL_COUNT };
 #undef X
+#define X(id, name) WT_COLLECTIVE_##id,
+enum wt_collective_kind { WT_COLLECTIVES(X) WT_COLLECTIVE_COUNT };
+#undef X
+
+/* How weights are stored. PLAIN is in the type of the arithmetic; the rest have a scale for each block. */
+enum wt_weights {
+    WT_WEIGHTS_PLAIN,
+    WT_WEIGHTS_FP8_BLOCK,
+    WT_WEIGHTS_NVFP4,
+    WT_WEIGHTS_MXFP4,
+    WT_WEIGHTS_INT4,
+    WT_WEIGHTS_INT8,
+};
 
 /* `batch` products of an m x k input (m tokens) and a k x n weight. */
 struct wt_gemm {
     int64_t m, n, k, batch;
     enum wt_dtype dtype, out_dtype;
+    enum wt_weights weights;
 };
 
 /* The attention kernel alone: writing the new keys and values to the cache is another op. */
@@ -54,6 +77,24 @@ struct wt_attention {
     int32_t window_tokens; /* 0 for none. */
     bool causal;
     enum wt_dtype dtype, kv_dtype;
+    const int32_t *repeats; /* Per sequence: how many equal ones it stands for. NULL for one each. */
+    bool latent;            /* MLA's absorbed form: the values are part of the keys, and are cached once. */
+};
+
+/* The expert GEMMs of a mixture-of-experts layer, on the busiest GPU. Sizes are those of the whole layer. */
+struct wt_moe {
+    int64_t tokens, hidden, intermediate, experts, top_k;
+    int32_t tp, ep; /* A GPU has experts / ep experts, each intermediate / tp wide. */
+    double skew;    /* The exponent of the power law that the experts' loads follow; 0 for equal loads. */
+    enum wt_dtype dtype;
+    enum wt_weights weights;
+    bool gated; /* An expert has three matrices, not two. */
+};
+
+struct wt_collective {
+    enum wt_collective_kind kind;
+    int64_t bytes; /* The whole buffer: after gathering, before scattering. */
+    int32_t gpus, gpus_per_node;
 };
 
 /* Streaming work: maps, norms, reductions, gathers, fills. With no bytes it is the shortest possible kernel.
@@ -86,11 +127,15 @@ struct wt_op {
         struct wt_elementwise elementwise;
         struct wt_copy copy;
         struct wt_unknown unknown;
+        struct wt_moe moe;
+        struct wt_collective collective;
     };
 };
 
 const char *wt_dtype_name(enum wt_dtype dtype);
 int wt_dtype_bits(enum wt_dtype dtype);
+/* Per weight, with its part of the scales. */
+double wt_weight_bytes(enum wt_weights weights, enum wt_dtype dtype);
 const char *wt_op_kind_name(enum wt_op_kind kind);
 
 /* Four numbers that sum an op up, for timelines, and their names for a kind (NULL where one is unused). */

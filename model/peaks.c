@@ -52,6 +52,7 @@ double wt_special_per_ns(const struct wt_gpu *gpu)
 
 void wt_demand_memory(struct wt_demand *demand, const struct wt_gpu *gpu, double bytes, double dram_bytes)
 {
+    demand->bytes = bytes;
     demand->pipeline_ns[WT_PIPELINE_DRAM] = dram_bytes / gpu->memory_gb_per_s;
     demand->pipeline_ns[WT_PIPELINE_L2] = bytes / (PORT_BYTES_PER_CLOCK * gpu->sms * wt_clocks_per_ns(gpu));
 }

@@ -29,6 +29,10 @@ struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
         return wt_elementwise_demand(gpu, &op->elementwise);
     case WT_OP_COPY:
         return wt_copy_demand(gpu, &op->copy);
+    case WT_OP_MOE:
+        return wt_moe_demand(gpu, &op->moe, constants);
+    case WT_OP_COLLECTIVE:
+        return wt_collective_demand(gpu, &op->collective);
     default:
         return wt_unknown_demand(gpu, &op->unknown);
     }

@@ -64,6 +64,8 @@ const char *wt_table_shape_name(enum wt_table_kind table, int field);
 
 /* Pure and thread-safe, and takes about a microsecond whatever the batch size. */
 struct wt_row_analysis wt_row_analyse(const struct wt_row *row);
+/* The same with other constants than the built-in ones, for fitting them. */
+struct wt_row_analysis wt_row_analyse_with(const struct wt_row *row, const struct wt_constants *constants);
 
 /* Equal for the rows of a table that share a shape group, on every GPU: n and k, a head or expert geometry,
  * an element-wise kernel and width, or a collective's message size. */

@@ -6,13 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* clang-format off */
-#define COLUMNS(X) \
-    X(gpu) X(engine) X(engine_version) X(timing) X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) \
-    X(m) X(n) X(k) X(heads) X(kv_heads) X(head_dim) X(window_tokens) X(batch) X(query_tokens) \
-    X(context_tokens) X(prefill_tokens) X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width) \
-    X(message_bytes)
-/* clang-format on */
+#define COLUMNS(X)                                                                                           \
+    X(gpu)                                                                                                   \
+    X(engine)                                                                                                \
+    X(engine_version)                                                                                        \
+    X(timing)                                                                                                \
+    X(kernel) X(latency_us) X(dtype) X(kv_dtype) X(beats_dram) X(m) X(n) X(k) X(heads) X(kv_heads)           \
+        X(head_dim) X(window_tokens) X(batch) X(query_tokens) X(context_tokens) X(prefill_tokens)            \
+            X(prefill_cached_tokens) X(decode_batch) X(tokens) X(width) X(message_bytes)
 #define X(name) COLUMN_##name,
 enum { COLUMNS(X) };
 #undef X
@@ -46,8 +47,8 @@ static bool read_gemm(const struct wt_table *table, struct wt_measurement *row)
 {
     enum wt_dtype dtype = dtype_named(TEXT(dtype));
     int64_t m = WHOLE(m), n = WHOLE(n), k = WHOLE(k);
-    row->op = (struct wt_op){WT_OP_GEMM,
-                             .gemm = {m, n, k, 1, dtype, dtype == WT_DTYPE_FP8 ? WT_DTYPE_BF16 : dtype}};
+    row->op = (struct wt_op){
+        WT_OP_GEMM, .gemm = {m, n, k, 1, dtype, .out_dtype = dtype == WT_DTYPE_FP8 ? WT_DTYPE_BF16 : dtype}};
     if (dtype == WT_DTYPE_FP8)
         row->preparation = (struct wt_elementwise){.read_bytes = 2 * m * k, .write_bytes = m * k};
     if (wt_dtype_bits(dtype) != 16) {

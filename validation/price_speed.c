@@ -31,7 +31,8 @@ int main(void)
         return 1;
     for (int m = 1; m <= 4096; m *= 16)
         time_op(&gpu, "GEMM, tokens", m,
-                (struct wt_op){WT_OP_GEMM, .gemm = {m, 6144, 4096, 1, WT_DTYPE_BF16, WT_DTYPE_BF16}});
+                (struct wt_op){WT_OP_GEMM,
+                               .gemm = {m, 6144, 4096, 1, WT_DTYPE_BF16, .out_dtype = WT_DTYPE_BF16}});
     for (int64_t bytes = 1 << 14; bytes <= 1 << 26; bytes <<= 12)
         time_op(&gpu, "element-wise, bytes", bytes,
                 (struct wt_op){WT_OP_ELEMENTWISE, .elementwise = {bytes, bytes, 0, bytes / 4096}});

@@ -33,7 +33,7 @@ static struct wt_gpu gpu_named(const char *id)
 
 static struct wt_op gemm(int64_t m, int64_t n, int64_t k, enum wt_dtype dtype)
 {
-    return (struct wt_op){WT_OP_GEMM, .gemm = {m, n, k, 1, dtype, dtype}};
+    return (struct wt_op){WT_OP_GEMM, .gemm = {m, n, k, 1, dtype, .out_dtype = dtype}};
 }
 
 static struct wt_op stream(int64_t bytes_each_way, int64_t blocks)

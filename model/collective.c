@@ -1,0 +1,39 @@
+/* Collectives as rings: a latency that grows with the number of steps, plus the bytes that pass each GPU. */
+#include "base/memory.h"
+#include "model/peaks.h"
+
+struct route {
+    double start_ns, step_ns, efficiency;
+};
+
+/* Round figures from NCCL's timings on A100, H100 and B200 (NVLink) and L40S (PCIe). A GPU's specification
+ * says nothing of the network, which is taken to carry half of what the host link does. */
+static const struct route nvlink = {5000, 800, 0.72}, pcie = {4000, 1300, 0.6}, network = {20000, 1500, 0.5};
+
+struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective)
+{
+    bool pair = collective->kind == WT_COLLECTIVE_SEND_RECV;
+    double gpus = WT_MAX(collective->gpus, 1), bytes = WT_MAX(collective->bytes, 0);
+    double passes = collective->kind == WT_COLLECTIVE_ALL_REDUCE ? 2 : 1;
+    double steps = pair || collective->kind == WT_COLLECTIVE_ALL_TO_ALL ? 1 : passes * (gpus - 1);
+    double sent_bytes = pair && gpus > 1 ? bytes : bytes * (gpus - 1) / gpus;
+
+    bool has_nvlink = gpu->nvlink_one_way_gb_per_s > 0;
+    bool one_node = collective->gpus_per_node <= 0 || collective->gpus_per_node >= gpus;
+    const struct route *route = !one_node ? &network : has_nvlink ? &nvlink : &pcie;
+    double link_rate = has_nvlink ? gpu->nvlink_one_way_gb_per_s : gpu->pcie_one_way_gb_per_s;
+    double rate = route->efficiency * (one_node ? link_rate : WT_MIN(link_rate, gpu->pcie_one_way_gb_per_s));
+    /* Over PCIe, the GPUs of a node share the way through the host. */
+    double neighbours = (one_node ? gpus : collective->gpus_per_node) - 1;
+    if (!has_nvlink && !pair && neighbours > 1)
+        rate = WT_MIN(rate, pcie.efficiency * link_rate / neighbours);
+
+    struct wt_demand demand = {.family = WT_FAMILY_COLLECTIVE,
+                               .balance = 1,
+                               .latency_ns = route->start_ns + steps * route->step_ns,
+                               .wire_ns = passes * sent_bytes / rate};
+    wt_demand_memory(&demand, gpu, sent_bytes, 0);
+    /* A switch that adds up on the way spares an all-reduce its second pass. */
+    demand.pipeline_ns[WT_PIPELINE_LINK] = sent_bytes / link_rate;
+    return demand;
+}

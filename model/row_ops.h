@@ -1,0 +1,23 @@
+/* The ops that a row's timed region launches. */
+#ifndef WT_MODEL_ROW_OPS_H
+#define WT_MODEL_ROW_OPS_H
+
+#include "model/row.h"
+
+enum { WT_ROW_MAX_OTHERS = 8 };
+
+/* It points into itself, so it must not be copied. */
+struct wt_row_ops {
+    struct wt_op main;
+    struct wt_elementwise others[WT_ROW_MAX_OTHERS]; /* The first is the cache write, in attention. */
+    int other_count;
+    double avoidable_bytes; /* Traffic of the main op that a better kernel, or other data, would not cause. */
+    int32_t query_tokens[2], context_tokens[2], repeats[2];
+};
+
+/* A label that wt_row_check would refuse is taken as the most common one. */
+void wt_row_ops(const struct wt_row *row, struct wt_row_ops *ops);
+/* Refuses labels that say what work was done but are not known, and sizes that contradict each other. */
+int wt_row_check(const struct wt_row *row, struct wt_error *err);
+
+#endif
