@@ -314,6 +314,21 @@ const char *wt_table_cell(const struct wt_table *table, size_t column)
     return cell_at(&table->row, table->positions[column]);
 }
 
+size_t wt_table_width(const struct wt_table *table)
+{
+    return table->header.starts.count;
+}
+
+const char *wt_table_heading_at(const struct wt_table *table, size_t position)
+{
+    return cell_at(&table->header, position);
+}
+
+const char *wt_table_cell_at(const struct wt_table *table, size_t position)
+{
+    return cell_at(&table->row, position);
+}
+
 static int blame_cell(const struct wt_table *table, size_t column, const struct wt_error *why,
                       struct wt_error *err)
 {

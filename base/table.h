@@ -40,6 +40,11 @@ int wt_table_number(struct wt_table *table, size_t column, bool whole, long doub
 int wt_table_time(struct wt_table *table, size_t column, struct wt_time_style *style, int64_t *time_ns,
                   struct wt_error *err);
 
+/* Every column of the file, whether or not the layout has it, by its position from 0. */
+size_t wt_table_width(const struct wt_table *table);
+const char *wt_table_heading_at(const struct wt_table *table, size_t position);
+const char *wt_table_cell_at(const struct wt_table *table, size_t position);
+
 /* Compares names by their letters and digits alone, in any case: "Request tokens" is "request_tokens". */
 bool wt_same_name(const char *a, const char *b);
 

@@ -180,12 +180,37 @@ int wt_row_reader_next(struct wt_row_reader *reader, struct wt_row *row, struct 
     return 1;
 }
 
+static bool has_heading(const struct wt_table *table, const char *name)
+{
+    for (size_t i = 0; i < wt_table_width(table); i++)
+        if (wt_same_name(wt_table_heading_at(table, i), name))
+            return true;
+    return false;
+}
+
+/* The first shape column of such a table that the header lacks, or NULL. */
+static const char *missing_column(const struct wt_table *table, enum wt_table_kind kind)
+{
+    const char *name;
+    for (int i = 0; (name = wt_table_shape_name(kind, i)) && has_heading(table, name);)
+        i++;
+    return name;
+}
+
 static int check_header(const struct wt_row_reader *reader, struct wt_error *err)
 {
+    enum wt_table_kind kind = reader->row.table;
     /* A table of collectives that lacks a column still has the one that copies need. */
-    if (reader->row.table == WT_TABLE_COPIES && has(reader, WT_LABEL_VARIANT))
+    if (kind == WT_TABLE_COPIES && has(reader, WT_LABEL_VARIANT))
         return wt_bad_input(err, "the header has no column '%s', which collectives need",
-                            wt_table_unused_heading(reader->table, "per_node") ? "gpus" : "gpus_per_node");
+                            missing_column(reader->table, WT_TABLE_COLLECTIVES));
+    const enum wt_table_kind *family = reader->source.family;
+    if (family && *family != kind) {
+        const char *missing = missing_column(reader->table, *family);
+        return wt_bad_input(err, "the header is that of %s, not %s%s%s", wt_table_name(kind),
+                            wt_table_name(*family), missing ? ", which needs the column " : "",
+                            missing ? missing : "");
+    }
     if (!has(reader, GPU) && !reader->source.extra_gpu)
         return wt_bad_input(err, "the header has no column 'gpu'; add one, or give --gpu");
     if (!has(reader, LATENCY) && reader->source.measured)

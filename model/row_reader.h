@@ -22,6 +22,7 @@ void wt_rows_release(struct wt_rows *rows);
 struct wt_table;
 struct wt_row_source {
     const char *path;
+    const enum wt_table_kind *family; /* The table that it must be, or NULL for any. */
     const struct wt_gpu *extra_gpu;
     bool only_extra_gpu; /* Every row is on `extra_gpu`, whatever its `gpu` cell says. */
     bool measured;

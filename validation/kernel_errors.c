@@ -27,7 +27,7 @@ static void print_errors(const struct wt_measurements *measurements, enum wt_sub
 #undef X
     WT_ARRAY(double) errors = {0};
     WT_EACH(row, measurements->rows)
-        if (row->subject == subject && row->gpu == gpu && (row->fit_weight > 0) == fitted)
+        if (row->subject == subject && row->row.gpu == gpu && (row->fit_weight > 0) == fitted)
             WT_PUSH(errors, 100 * (wt_measurement_predict_ns(row, constants) / row->time_ns - 1));
     if (errors.count == 0)
         return;
@@ -52,6 +52,7 @@ int main(int argc, char **argv)
     struct wt_error err;
     if (wt_measurements_read(argv[argc - 1], &measurements, &err)) {
         wt_say("%s", err.message);
+        wt_measurements_release(&measurements);
         return err.status;
     }
     struct wt_constants constants[WT_ARCHITECTURE_COUNT];
@@ -71,6 +72,6 @@ int main(int argc, char **argv)
             for (size_t i = 0; i < wt_gpu_count(); i++)
                 print_errors(&measurements, subject, wt_gpu_at(i), fitted,
                              &constants[wt_architecture_of(wt_gpu_at(i))]);
-    free(measurements.rows.items);
+    wt_measurements_release(&measurements);
     return 0;
 }

@@ -142,7 +142,7 @@ static void choose_rows(struct problem *problem, const struct wt_measurements *m
     struct wt_random random = {1};
     size_t seen = 0;
     WT_EACH(row, measurements->rows) {
-        if (row->fit_weight == 0 || row->op.kind != kind || wt_architecture_of(row->gpu) != architecture)
+        if (row->fit_weight == 0 || row->kind != kind || wt_architecture_of(row->row.gpu) != architecture)
             continue;
         size_t place = wt_random_below(&random, ++seen);
         if (problem->rows.count < SAMPLE_ROWS)

@@ -1,10 +1,8 @@
-/* Tables of measured kernel times, read as the ops that each row ran. */
+/* The measured rows on which the analytical model's constants are fitted and checked. */
 #ifndef WT_VALIDATION_MEASUREMENTS_H
 #define WT_VALIDATION_MEASUREMENTS_H
 
-#include "base/memory.h"
-#include "model/constants.h"
-#include "model/price.h"
+#include "model/row_reader.h"
 
 #define WT_SUBJECTS(X)                                                                                       \
     X(GEMM_DECODE, "GEMM, LLM-sized, m to 64")                                                               \
@@ -23,30 +21,25 @@
 enum wt_subject { WT_SUBJECTS(X) WT_SUBJECT_COUNT };
 #undef X
 
-/* So many equal sequences of an attention batch. */
-struct wt_sequence_run {
-    int32_t count, query_tokens, context_tokens;
-};
-
 struct wt_measurement {
-    const struct wt_gpu *gpu;
+    struct wt_row row;
+    enum wt_op_kind kind; /* Of its main op. */
     enum wt_subject subject;
     double fit_weight; /* 0 for a row that the constants are not fitted on. */
     double time_ns;
-    struct wt_op op; /* An attention op's lengths are in `runs`. */
-    struct wt_sequence_run runs[2];
-    struct wt_elementwise preparation; /* Quantising the input, or writing the KV cache; none if all zeros. */
-    bool graph_launch;                 /* The time includes launching a graph that holds only this row. */
 };
 
 struct wt_measurements {
     size_t stride; /* Set by the caller: one row in so many is read. */
     WT_ARRAY(struct wt_measurement) rows;
-    size_t warm_rows; /* Left out, because they ran from L2 and the model prices cold memory. */
+    size_t warm_rows;      /* Left out, because they ran from L2 and the model prices cold memory. */
+    struct wt_rows labels; /* Owns the rows' strings. */
 };
 
 int wt_measurements_read(const char *folder, struct wt_measurements *measurements, struct wt_error *err);
+void wt_measurements_release(struct wt_measurements *measurements);
 /* The sum of the prices of all that the row's time covers. */
-double wt_measurement_predict_ns(const struct wt_measurement *row, const struct wt_constants *constants);
+double wt_measurement_predict_ns(const struct wt_measurement *measurement,
+                                 const struct wt_constants *constants);
 
 #endif
