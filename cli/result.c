@@ -119,6 +119,15 @@ static void print_shares(FILE *out, const char *label, json_t *parts, double who
     fputc('\n', out);
 }
 
+static void print_power(FILE *out, const json_t *result)
+{
+    fprintf(out, "%-12s%.0f W per GPU (%s), %.1f J in all", "Power", wt_number_at(result, "power_per_gpu_w"),
+            wt_text_at(result, "power_provenance"), wt_number_at(result, "energy_j"));
+    if (!isnan(wt_number_at(result, "joules_per_output_token")))
+        fprintf(out, ", %.3f J per output token", wt_number_at(result, "joules_per_output_token"));
+    fputc('\n', out);
+}
+
 void wt_print_span(FILE *out, const json_t *result)
 {
     fprintf(out, "%-12s%.3f s virtual in %.3f s (%.1fx)", "Time", wt_number_at(result, "virtual_s"),
@@ -135,6 +144,7 @@ void wt_print_span(FILE *out, const json_t *result)
         print_shares(out, "GPU work", json_object_get(result, "gpu_time_by_kind_s"), gpu_time_s);
         print_shares(out, "Prices", json_object_get(result, "gpu_time_share"), 1);
     }
+    print_power(out, result);
 }
 
 static void warn_of_names(const json_t *result, const char *key, const char *meaning)

@@ -1,6 +1,7 @@
 #include "model/price.h"
 
 #include "model/efficiency.h"
+#include "model/power.h"
 
 #include <math.h>
 
@@ -53,6 +54,7 @@ struct wt_price wt_price_op_with(const struct wt_gpu *gpu, const struct wt_op *o
         /* Never below the floor's share, so that overlapping kernels cannot outrun the hardware together. */
         .share = fmin(fmax(fmax(timing.busy_ns, floor_ns) / time_ns, least_share), 1),
         .provenance = op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN : WT_PROVENANCE_ANALYTICAL,
+        .energy_j = wt_power_w(gpu, &demand, time_ns) * fmin(time_ns, longest_ns) * 1e-9,
     };
 }
 

@@ -21,6 +21,7 @@ struct wt_price {
     int64_t floor_ns; /* What the busiest pipeline needs at its peak rate. Never above time_ns. */
     double share;     /* How much of the GPU it keeps busy meanwhile, in (0, 1]; of the link, for a copy. */
     enum wt_provenance provenance;
+    double energy_j; /* The whole board's during time_ns, its idle draw included. */
 };
 
 struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op);

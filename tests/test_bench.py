@@ -91,6 +91,7 @@ def test_requests_are_what_vllms_benchmark_sends(load, tmp_path):
     result = load("plain", *SMALL, "--prefix-len", 4, suffix="/v1/", env=environment).result
     assert (result["completed"], result["total_input_tokens"], result["total_output_tokens"]) == (3, 48, 18)
     assert result["gpu"] is None and result["warnings"] == []
+    assert result["power_per_gpu_w"] is result["energy_j"] is result["joules_per_output_token"] is None
     seen = records(tmp_path)[1:]
     prompts = [entry["request"].pop("prompt") for entry in seen]
     assert len({tuple(ids[:4]) for ids in prompts}) == 1 and len({tuple(ids[4:]) for ids in prompts}) == 3
@@ -185,7 +186,10 @@ def test_an_engine_is_started_warmed_loaded_and_stopped(warptime, engine_environ
     assert (result["kv_cache_tokens"], result["weight_bytes_per_gpu"]) == (1234560, 14.5 * 2**30)
     assert (result["preemptions"], result["prefix_cache_hit_rate"]) == (0, 0.25)
     assert result["attention_backend"] == "FLASH_ATTN version 3"
-    assert result["power_per_gpu_w"] is None and result["peak_host_memory_bytes"] > 1e6
+    assert result["peak_host_memory_bytes"] > 1e6
+    assert 100 < result["power_per_gpu_w"] < 200  # The server launches nothing, so its GPU idles.
+    energy_j = result["power_per_gpu_w"] * result["duration"]
+    assert result["joules_per_output_token"] == pytest.approx(energy_j / (5 * 99))
     assert any("vLLM 0.1.0" in warning for warning in result["warnings"])
     assert any(
         "5 kernel(s) during the load (the last was _late_kernel)" in text for text in result["warnings"]

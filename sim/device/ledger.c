@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LAYOUT = 1, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
+enum { LAYOUT = 2, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
 
 /* Ops may not fill the table: warnings must always find room. */
 enum { MAX_OP_ENTRIES = WT_MAX_ENTRIES - 1024 };
@@ -29,8 +29,8 @@ struct holding {
 struct page {
     uint32_t layout;              /* Set once by the launcher; checked on attach. */
     struct wt_ledger_setup setup; /* Likewise constant. */
-    _Atomic pid_t lock;     /* The holder. Guards all below, but for entries' counts and times (atomic). */
-    _Atomic bool has_fatal; /* Stored after `fatal` is complete. */
+    _Atomic pid_t lock;           /* The holder. Guards all below, but for entries' sums (atomic). */
+    _Atomic bool has_fatal;       /* Stored after `fatal` is complete. */
     char fatal[FATAL_BYTES];
     size_t holding_count;
     struct holding holdings[MAX_HOLDINGS];
@@ -132,6 +132,7 @@ struct wt_account *wt_ledger_snapshot(struct wt_ledger *ledger, const struct wt_
     unlock(ledger->page);
     for (size_t i = 0; since && i < since->count; i++) {
         copy->entries[i].count -= since->entries[i].count;
+        copy->entries[i].energy_uj -= since->entries[i].energy_uj;
         for (int p = 0; p < WT_PROVENANCE_COUNT; p++)
             copy->entries[i].time_ns[p] -= since->entries[i].time_ns[p];
     }
@@ -220,6 +221,7 @@ void wt_ledger_add_price(struct wt_ledger *ledger, uint32_t entry, const struct 
     struct wt_entry *row = &ledger->page->account.entries[entry];
     __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED);
     __atomic_fetch_add(&row->time_ns[price->provenance], price->time_ns, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&row->energy_uj, (int64_t)(price->energy_j * 1e6), __ATOMIC_RELAXED);
 }
 
 bool wt_ledger_note(enum wt_entry_kind kind, const char *name)

@@ -33,6 +33,7 @@ struct wt_entry {
     char name[WT_ENTRY_NAME_BYTES];
     int64_t count;                        /* Launches, or times that it happened. */
     int64_t time_ns[WT_PROVENANCE_COUNT]; /* The sum of its prices. */
+    int64_t energy_uj;                    /* Likewise. */
 };
 
 /* Entries are only ever appended, so an index means the same in every snapshot of a run. */
@@ -45,7 +46,8 @@ struct wt_account {
 struct wt_ledger_setup {
     struct wt_gpu gpu;
     int gpus;
-    uint64_t seed;       /* For synthesised values. */
+    uint64_t seed;              /* For synthesised values. */
+    char cost_model_path[4096]; /* Absolute; empty for the built-in model. */
     char spool_path[64]; /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
 };
 
@@ -55,7 +57,7 @@ struct wt_ledger;
 struct wt_ledger *wt_ledger_new(const struct wt_ledger_setup *setup, struct wt_error *err);
 void wt_ledger_free(struct wt_ledger *ledger);
 const char *wt_ledger_address(const struct wt_ledger *ledger); /* The value for WT_LEDGER_VARIABLE. */
-/* A copy of the account so far, less the counts and times of `since` if that is not NULL. free() it. */
+/* A copy of the account so far, less the sums of `since` if that is not NULL. free() it. */
 struct wt_account *wt_ledger_snapshot(struct wt_ledger *ledger, const struct wt_account *since);
 /* The first WT_ENTRY_FATAL's sentence, or NULL. Cheap; poll it. */
 const char *wt_ledger_fatal(const struct wt_ledger *ledger);

@@ -1,5 +1,6 @@
 #include "sim/run/span.h"
 
+#include "model/power.h"
 #include "sim/run/text.h"
 #include "traces/timeline.h"
 
@@ -154,6 +155,19 @@ static void report_work(const struct wt_span *span, int gpus, json_t *result)
     free(work.ops.items);
 }
 
+static void report_power(const struct wt_span *span, const struct wt_gpu *gpu, int gpus, json_t *result)
+{
+    double span_s = (double)(span->end_ns - span->start_ns) / 1e9, ops_s = 0, ops_j = 0;
+    for (size_t i = 0; i < span->account->count; i++) {
+        ops_s += (double)entry_ns(&span->account->entries[i]) / 1e9;
+        ops_j += (double)span->account->entries[i].energy_uj / 1e6;
+    }
+    double power_w = wt_mean_power_w(gpu, span_s, ops_s / gpus, ops_j / gpus);
+    json_object_update_new(result,
+                           json_pack("{sf sf ss}", "power_per_gpu_w", power_w, "energy_j",
+                                     power_w * gpus * span_s, "power_provenance", wt_power_provenance(gpu)));
+}
+
 json_t *wt_span_counts(const struct wt_span *span, enum wt_entry_kind kind)
 {
     const struct wt_account *account = span->account;
@@ -197,6 +211,7 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
                                      "own_cpu_s", paced ? json_null() : seconds(span->host.own_cpu_ns),
                                      "cpu_scale", wt_json_number(paced ? NAN : span->host.cpu_scale)));
     report_work(span, setup->gpus, result);
+    report_power(span, &setup->gpu, setup->gpus, result);
     json_object_update_new(result, json_pack("{sI so so so sO}", "peak_memory_bytes", (json_int_t)peak_bytes,
                                              "unsupported_calls", wt_span_counts(span, WT_ENTRY_UNSUPPORTED),
                                              "synthesised", wt_span_counts(span, WT_ENTRY_SYNTHESISED),

@@ -81,14 +81,22 @@ static void report_engine(const struct wt_engine *engine, struct wt_vllm_counter
     double preemptions = after.preemptions - before.preemptions;
     json_object_update_new(
         result,
-        json_pack("{sO so so so sn so so so sI}", "engine_settings", engine->settings, "attention_backend",
+        json_pack("{sO so so so so so so sI}", "engine_settings", engine->settings, "attention_backend",
                   wt_json_text(facts->attention_backend[0] ? facts->attention_backend : NULL),
                   "kv_cache_tokens", count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
                   "weight_bytes_per_gpu", count_or_null(facts->weight_bytes, facts->weight_bytes > 0),
-                  "power_per_gpu_w", "prefix_cache_hit_tokens", count_or_null(hits, isfinite(hits)),
-                  "prefix_cache_hit_rate", wt_json_number(queried > 0 ? hits / queried : NAN), "preemptions",
+                  "prefix_cache_hit_tokens", count_or_null(hits, isfinite(hits)), "prefix_cache_hit_rate",
+                  wt_json_number(queried > 0 ? hits / queried : NAN), "preemptions",
                   count_or_null(preemptions, isfinite(preemptions)), "peak_host_memory_bytes",
                   (json_int_t)engine->peak_host_bytes));
+}
+
+static void report_token_energy(json_t *result)
+{
+    double energy_j = json_number_value(json_object_get(result, "energy_j"));
+    double tokens = json_number_value(json_object_get(result, "total_output_tokens"));
+    json_object_set_new(result, "joules_per_output_token",
+                        wt_json_number(tokens > 0 ? energy_j / tokens : NAN));
 }
 
 static int measure(const struct wt_bench *bench, struct wt_engine *engine, struct wt_load *load,
@@ -106,6 +114,7 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
         status = report_load(bench, load, result, err);
     }
     if (status == 0) {
+        report_token_energy(result);
         wt_progress_show(&engine->progress, "shutting down", "");
         wt_session_finish(engine->session);
         status = wt_span_write_timeline(&span, engine->session, err);
@@ -261,6 +270,9 @@ int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, 
                                             "kv_cache_tokens",
                                             "weight_bytes_per_gpu",
                                             "power_per_gpu_w",
+                                            "energy_j",
+                                            "joules_per_output_token",
+                                            "power_provenance",
                                             "virtual_s"};
     struct wt_server server;
     if (wt_server_init(&server, url, getenv("WARPTIME_API_KEY"), err))
