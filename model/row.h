@@ -41,11 +41,11 @@ enum { WT_ROW_SHAPE_FIELDS = 8 };
 
 struct wt_row {
     enum wt_table_kind table;
+    bool beats_dram;
     const struct wt_gpu *gpu;
     const char *labels[WT_LABEL_COUNT]; /* In lower case; "" where there is none, never NULL. */
     int64_t shape[WT_ROW_SHAPE_FIELDS];
     double latency_us, power_w; /* 0 where not measured. */
-    bool beats_dram;
 };
 
 /* What the analytical model says of a row. */

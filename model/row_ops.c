@@ -57,7 +57,9 @@ struct names {
 
 static const char *name_at(struct names names, size_t index)
 {
-    return *(const char *const *)((const char *)names.items + index * names.size);
+    const char *name;
+    memcpy((void *)&name, (const char *)names.items + index * names.size, sizeof name);
+    return name;
 }
 
 /* 0 if it is not there. */
