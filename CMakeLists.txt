@@ -33,7 +33,8 @@ include(cmake/CudaHeaders.cmake)
 include(cmake/Targets.cmake)
 include(cmake/StandIn.cmake)
 
-foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/run sim/serving
+foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/run sim/serving sim/estimate
+               sim/cost sim/report sim/plan
                intercept/libc intercept/loader intercept/cuda intercept/nvml intercept/torch cli)
   add_subdirectory(${folder})
 endforeach()

@@ -17,4 +17,10 @@ struct wt_number_style {
 int wt_number_parse(struct wt_number_style *style, const char *text, bool whole, long double *value,
                     struct wt_error *err);
 
+/* A number that the user may have left out. */
+struct wt_amount {
+    bool given;
+    double value;
+};
+
 #endif

@@ -1,8 +1,11 @@
-# Apart from main, so that the tests can link it.
-add_library(wt_options STATIC options.c)
+# The options are apart from the commands, so that the tests can link them.
+file(GLOB options CONFIGURE_DEPENDS *options.c)
+file(GLOB commands CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM commands ${options})
+add_library(wt_options STATIC ${options})
 target_link_libraries(wt_options PUBLIC wt_serving)
 
-add_executable(warptime main.c bench.c doctor.c lists.c model_folder.c probe.c result.c run.c)
-target_link_libraries(warptime PRIVATE wt_options wt_cuda_headers ${CMAKE_DL_LIBS})
+add_executable(warptime ${commands})
+target_link_libraries(warptime PRIVATE wt_options wt_plan wt_training wt_cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(warptime PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS warptime RUNTIME DESTINATION bin)

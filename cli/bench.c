@@ -25,7 +25,8 @@ static int make_hardware(const struct wt_options *options, struct wt_session_set
                                           .pace = WT_PACE_REAL,
                                           .host_speed = options->host_speed,
                                           .seed = options->workload.seed,
-                                          .timeline_path = options->timeline};
+                                          .timeline_path = options->timeline,
+                                          .cost_model_path = options->cost_model};
     if (!options->gpu)
         return wt_bad_input(err,
                             "bench needs --gpu ID, such as --gpu h100-sxm, or else the --url of a server. "

@@ -6,6 +6,12 @@
 
 int wt_command_run(const struct wt_options *options, struct wt_error *err);
 int wt_command_bench(const struct wt_options *options, struct wt_error *err);
+int wt_command_predict(const struct wt_options *options, struct wt_error *err);
+int wt_command_step(const struct wt_options *options, struct wt_error *err);
+int wt_command_estimate(const struct wt_options *options, struct wt_error *err);
+int wt_command_plan(const struct wt_options *options, struct wt_error *err);
+int wt_command_cost(const struct wt_options *options, struct wt_error *err);
+int wt_command_fit(const struct wt_options *options, struct wt_error *err);
 int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
 int wt_command_model_folder(const struct wt_options *options, struct wt_error *err);
 int wt_command_models(const struct wt_options *options, struct wt_error *err);

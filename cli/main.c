@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define WORKLOAD_USAGE "WORKLOAD is --trace FILE, --workload PRESET, or --input-len N --output-len N"
+
 static const struct command {
     const char *name;
     int (*carry_out)(const struct wt_options *, struct wt_error *);
@@ -18,11 +20,29 @@ static const struct command {
     {"bench", wt_command_bench, WT_FORM_BENCH | WT_FORM_BENCH_URL,
      "Serve a model on a virtual GPU under load, and report latency and throughput",
      "warptime bench --model M --gpu ID WORKLOAD [OPTIONS] [-- ENGINE FLAGS]\n"
-     "       warptime bench --model NAME --url URL WORKLOAD [OPTIONS]\n"
-     "WORKLOAD is --trace FILE, --workload PRESET, or --input-len N --output-len N",
+     "       warptime bench --model NAME --url URL WORKLOAD [OPTIONS]\n" WORKLOAD_USAGE,
      "warptime bench --model llama-3.1-8b --gpu h100-sxm --workload chat --num-prompts 200 --request-rate 5"},
     {"run", wt_command_run, WT_FORM_RUN, "Run any command on virtual GPUs, in virtual time",
      "warptime run --gpu ID [OPTIONS] -- COMMAND...", "warptime run --gpu h100-sxm -- python generate.py"},
+    {"estimate", wt_command_estimate, WT_FORM_ESTIMATE,
+     "Give bench's figures at once, from a built-in model of the engine's scheduler",
+     "warptime estimate --model M --gpu ID WORKLOAD [OPTIONS] [-- ENGINE FLAGS]\n" WORKLOAD_USAGE,
+     "warptime estimate --model llama-3.1-70b --gpu h100-sxm --tp 4 --workload chat --request-rate 5"},
+    {"plan", wt_command_plan, WT_FORM_PLAN,
+     "Find the cheapest fleet that serves a workload within its objectives",
+     "warptime plan --model M WORKLOAD --slo M:S:MS [OPTIONS] [-- ENGINE FLAGS]\n" WORKLOAD_USAGE,
+     "warptime plan --model llama-3.1-8b --workload chat --request-rate 20 --slo ttft:p99:1000"},
+    {"cost", wt_command_cost, WT_FORM_COST, "Compare renting, buying and a per-token API at a given load",
+     "warptime cost [RESULT.json] [OPTIONS]",
+     "warptime cost --gpu h100-sxm --gpus 8 --output-tokens-per-s 9000"},
+    {"predict step", wt_command_step, WT_FORM_STEP, "Price one forward pass of a model, op by op",
+     "warptime predict step --model M --gpu ID [--prefill LEN,...] [--decode LEN,...] [OPTIONS] [-- ENGINE "
+     "FLAGS]",
+     "warptime predict step --model llama-3.1-8b --gpu h100-sxm --prefill 2048 --decode 500,900"},
+    {"predict", wt_command_predict, WT_FORM_PREDICT, "Price each row of a table of kernel shapes",
+     "warptime predict FAMILY FILE.csv [OPTIONS]", "warptime predict gemm shapes.csv --gpu h200-sxm"},
+    {"fit", wt_command_fit, WT_FORM_FIT, "Refine the cost model with your own kernel measurements",
+     "warptime fit MEASUREMENTS.csv... --out FILE [OPTIONS]", "warptime fit my-gemms.csv --out mine.model"},
     {"gpus", wt_command_gpus, WT_FORM_LIST, "List the GPUs that --gpu knows", "warptime gpus [--json FILE]",
      "warptime gpus --json -"},
     {"models", wt_command_models, WT_FORM_LIST, "List the presets that --model knows",
@@ -37,7 +57,7 @@ static const struct command {
      "warptime doctor"},
 };
 
-static const char *const RESERVED_COMMANDS[] = {"estimate", "plan", "cost", "predict", "record", "fit"};
+static const char *const RESERVED_COMMANDS[] = {"record"};
 
 static void print_overview(FILE *out)
 {
@@ -96,13 +116,15 @@ static int dispatch(char *const *arguments, struct wt_error *err)
         print_overview(stdout);
         return 0;
     }
-    const struct command *command = find_command(arguments[wants_help], err);
+    arguments += wants_help;
+    bool is_step = strcmp(arguments[0], "predict") == 0 && arguments[1] && strcmp(arguments[1], "step") == 0;
+    const struct command *command = find_command(is_step ? "predict step" : arguments[0], err);
     if (!command)
         return -1;
     if (wants_help)
         return print_help(command);
     struct wt_options options;
-    int status = wt_options_parse(&options, command->name, command->forms, arguments + 1, err);
+    int status = wt_options_parse(&options, command->name, command->forms, arguments + 1 + is_step, err);
     if (status == 0 && options.help)
         status = print_help(command);
     else if (status == 0)

@@ -1,7 +1,6 @@
-#include "cli/options.h"
+#include "cli/option.h"
 
 #include "base/suggest.h"
-#include "sim/device/ledger.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,88 +9,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum value_type {
-    SWITCH,
-    TEXT,
-    INTEGER,  /* From `least` to `most`. */
-    POSITIVE, /* A real number, or inf. */
-    LENGTHS,
-    SLO,
-    ONLY_ONE, /* A degree of parallelism, of which only 1 is supported. */
-    RESERVED, /* A name that is taken, for something that is not supported. */
-};
-
-struct option {
-    const char *name, *value_name;
-    unsigned forms;
-    enum value_type type;
-    size_t offset, size;
-    const char *help;
-    int64_t least, most;
-};
-
-#define FIELD(member) offsetof(struct wt_options, member), sizeof(((struct wt_options *)0)->member)
-#define NO_FIELD 0, 0
-#define ANY 0, 0
 enum {
-    RUN = WT_FORM_RUN,
-    ENGINE = WT_FORM_BENCH,
-    BENCH = WT_FORM_BENCH | WT_FORM_BENCH_URL,
-    ALL = RUN | BENCH | WT_FORM_LIST | WT_FORM_DOCTOR | WT_FORM_FOLDER,
-    MOST_REQUESTS = 10000000,
+    MOST_OPTIONS = 128,
+    TAKES_OPERANDS = WT_FORM_PREDICT | WT_FORM_FIT | WT_FORM_COST,
+    TAKES_ENGINE_FLAGS = WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN,
 };
 
-static const struct option OPTIONS[] = {
-    {"--model", "M", BENCH | WT_FORM_FOLDER, TEXT, FIELD(model),
-     "a preset, a Hugging Face name, a config.json or its folder", ANY},
-    {"--gpu", "ID", RUN | ENGINE, TEXT, FIELD(gpu), "an id from `warptime gpus`, or a JSON spec file", ANY},
-    {"--gpus", "N", RUN, INTEGER, FIELD(gpus), "how many GPUs the command sees (1)", 1, WT_MAX_GPUS},
-    {"--engine", "NAME", ENGINE, TEXT, FIELD(engine), "the engine, found on PATH (vllm)", ANY},
-    {"--url", "URL", BENCH, TEXT, FIELD(url), "load a server that is already up; --model is its name there",
-     ANY},
-    {"--trace", "FILE", BENCH, TEXT, FIELD(workload.trace),
-     "replay an Azure, Vidur, BurstGPT or Mooncake trace", ANY},
-    {"--workload", "PRESET", BENCH, TEXT, FIELD(workload.preset), "chat, code or summarize", ANY},
-    {"--input-len", "N", BENCH, LENGTHS, FIELD(workload.input_len), "prompt tokens; LO:HI draws uniformly",
-     ANY},
-    {"--output-len", "N", BENCH, LENGTHS, FIELD(workload.output_len), "output tokens; LO:HI draws uniformly",
-     ANY},
-    {"--prefix-len", "N", BENCH, INTEGER, FIELD(workload.prefix_len),
-     "tokens that all prompts start with, on top of their length (0)", 0, WT_MAX_REQUEST_TOKENS},
-    {"--num-prompts", "N", BENCH, INTEGER, FIELD(workload.num_prompts),
-     "requests to send (all of a trace, or else 1000)", 1, MOST_REQUESTS},
-    {"--request-rate", "R", BENCH, POSITIVE, FIELD(workload.request_rate),
-     "requests a second; inf sends all at once (a trace's own, or inf)", ANY},
-    {"--burstiness", "X", BENCH, POSITIVE, FIELD(workload.burstiness),
-     "below 1 is burstier than Poisson, inf is even (1)", ANY},
-    {"--max-concurrency", "N", BENCH, INTEGER, FIELD(max_concurrency),
-     "the most requests in flight (no limit)", 1, MOST_REQUESTS},
-    {"--slo", "M:S:MS", BENCH, SLO, NO_FIELD, "an objective such as ttft:p99:1000; repeatable", ANY},
-    {"--host-speed", "X", RUN | ENGINE, POSITIVE, FIELD(host_speed),
-     "the host's CPU against the reference; inf removes host time (1)", ANY},
-    {"--realtime", NULL, RUN, SWITCH, FIELD(realtime), "follow the wall clock, for clients outside the run",
-     ANY},
-    {"--seed", "N", RUN | BENCH, INTEGER, FIELD(workload.seed), "for all that is drawn at random (0)", 0,
-     INT64_MAX},
-    {"--timeline", "FILE", RUN | ENGINE, TEXT, FIELD(timeline),
-     "write every GPU op: msgpack, or for Perfetto if FILE ends in .json", ANY},
-    {"--engine-log", "FILE", ENGINE, TEXT, FIELD(engine_log),
-     "where the engine's output goes (a file in the cache)", ANY},
-    {"--json", "FILE", ALL, TEXT, FIELD(json), "write the full result; - for standard output", ANY},
-    {"--help", NULL, ALL, SWITCH, FIELD(help), "show this", ANY},
-    {"--tp", "N", ENGINE, ONLY_ONE, NO_FIELD, NULL, 1, INT32_MAX},
-    {"--pp", "N", ENGINE, ONLY_ONE, NO_FIELD, NULL, 1, INT32_MAX},
-    {"--dp", "N", ENGINE, ONLY_ONE, NO_FIELD, NULL, 1, INT32_MAX},
-    {"--ep", "N", ENGINE, ONLY_ONE, NO_FIELD, NULL, 1, INT32_MAX},
-    {"--replicas", "N", ENGINE, ONLY_ONE, NO_FIELD, NULL, 1, INT32_MAX},
-    {"--prefill-replicas", NULL, ENGINE, RESERVED, NO_FIELD, NULL, ANY},
-    {"--prefill-tp", NULL, ENGINE, RESERVED, NO_FIELD, NULL, ANY},
-    {"--gpus-per-node", NULL, RUN | ENGINE, RESERVED, NO_FIELD, NULL, ANY},
-    {"--cost-model", NULL, ALL, RESERVED, NO_FIELD, NULL, ANY},
+/* One command's options. */
+struct offer {
+    const struct wt_option *items[MOST_OPTIONS];
+    size_t count;
 };
-enum { OPTION_COUNT = WT_COUNT(OPTIONS) };
 
-static int parse_integer(const struct option *option, const char *text, int64_t *value, struct wt_error *err)
+static struct offer offer_of(unsigned forms)
+{
+    static const struct wt_option *const tables[] = {wt_common_options, wt_plan_options, wt_price_options};
+    struct offer offer = {0};
+    for (size_t i = 0; i < WT_COUNT(tables); i++)
+        for (const struct wt_option *option = tables[i]; option->name; option++)
+            if (option->forms & forms && offer.count < MOST_OPTIONS)
+                offer.items[offer.count++] = option;
+    return offer;
+}
+
+static int parse_integer(const struct wt_option *option, const char *text, int64_t *value,
+                         struct wt_error *err)
 {
     char *end;
     errno = 0;
@@ -102,7 +44,7 @@ static int parse_integer(const struct option *option, const char *text, int64_t 
     return 0;
 }
 
-static int store_integer(const struct option *option, const char *text, void *field, struct wt_error *err)
+static int store_integer(const struct wt_option *option, const char *text, void *field, struct wt_error *err)
 {
     int64_t value;
     if (parse_integer(option, text, &value, err))
@@ -118,7 +60,8 @@ static int store_integer(const struct option *option, const char *text, void *fi
     return 0;
 }
 
-static int store_positive(const struct option *option, const char *text, double *field, struct wt_error *err)
+static int store_positive(const struct wt_option *option, const char *text, double *field,
+                          struct wt_error *err)
 {
     char *end;
     errno = 0;
@@ -128,7 +71,18 @@ static int store_positive(const struct option *option, const char *text, double 
     return 0;
 }
 
-static int store(struct wt_options *options, const struct option *option, const char *text,
+static int store_amount(const struct wt_option *option, const char *text, struct wt_amount *field,
+                        struct wt_error *err)
+{
+    char *end;
+    *field = (struct wt_amount){true, strtod(text, &end)};
+    if (*end || !(field->value >= (double)option->least && field->value <= (double)option->most))
+        return wt_bad_input(err, "%s '%s': expected a number from %" PRId64 " to %" PRId64, option->name,
+                            text, option->least, option->most);
+    return 0;
+}
+
+static int store(struct wt_options *options, const struct wt_option *option, const char *text,
                  struct wt_error *err)
 {
     void *field = (char *)options + option->offset;
@@ -145,6 +99,8 @@ static int store(struct wt_options *options, const struct option *option, const 
         return store_integer(option, text, field, err);
     case POSITIVE:
         return store_positive(option, text, field, err);
+    case AMOUNT:
+        return store_amount(option, text, field, err);
     case LENGTHS:
         return wt_length_range_parse(field, option->name, text, err);
     case SLO:
@@ -160,35 +116,37 @@ static int store(struct wt_options *options, const struct option *option, const 
 
 static void refuse_unknown(const char *name, const char *command, unsigned forms, struct wt_error *err)
 {
-    const char *names[OPTION_COUNT];
+    struct offer offer = offer_of(forms);
+    const char *names[MOST_OPTIONS];
     size_t count = 0;
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        if ((OPTIONS[i].forms & forms) && OPTIONS[i].help)
-            names[count++] = OPTIONS[i].name;
+    WT_EACH(option, offer)
+        if ((*option)->help)
+            names[count++] = (*option)->name;
     char near[256];
     wt_suggest(near, sizeof near, name, names, count);
     wt_error_set(err, WT_BAD_INPUT, "%s has no option %s.%s%s%s%s See `warptime %s --help`", command, name,
                  *near ? " Did you mean " : "", near, *near ? "?" : "",
-                 forms & ENGINE ? " The engine's own flags go after `--`." : "", command);
+                 forms & TAKES_ENGINE_FLAGS ? " The engine's own flags go after `--`." : "", command);
 }
 
 /* Names are matched whole: an abbreviation that works today would break when an option is added. */
-static const struct option *find_option(const char *argument, const char *command, unsigned forms,
-                                        struct wt_error *err)
+static const struct wt_option *find_option(const char *argument, const char *command, unsigned forms,
+                                           struct wt_error *err)
 {
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
     if (strcmp(argument, "-h") == 0)
         strcpy(name, "--help");
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        if ((OPTIONS[i].forms & forms) && strcmp(OPTIONS[i].name, name) == 0)
-            return &OPTIONS[i];
+    struct offer offer = offer_of(forms);
+    WT_EACH(option, offer)
+        if (strcmp((*option)->name, name) == 0)
+            return *option;
     refuse_unknown(name, command, forms, err);
     return NULL;
 }
 
 /* Finds the value of the option at **cursor, and moves the cursor past both. */
-static int take_value(const struct option *option, char *const **cursor, const char **value,
+static int take_value(const struct wt_option *option, char *const **cursor, const char **value,
                       struct wt_error *err)
 {
     const char *equals = strchr(*(*cursor)++, '='), *next = **cursor;
@@ -202,12 +160,10 @@ static int take_value(const struct option *option, char *const **cursor, const c
                : wt_bad_input(err, "%s needs a value: %s %s", option->name, option->name, option->value_name);
 }
 
-static int check_url_form(const struct wt_options *options, const bool *given, struct wt_error *err)
+static int check_url_form(const struct wt_options *options, const char *needs_engine, struct wt_error *err)
 {
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        if (given[i] && !(OPTIONS[i].forms & WT_FORM_BENCH_URL))
-            return wt_bad_input(err, "%s cannot go with --url, which loads a server as it is",
-                                OPTIONS[i].name);
+    if (needs_engine)
+        return wt_bad_input(err, "%s cannot go with --url, which loads a server as it is", needs_engine);
     if (*options->rest)
         return wt_bad_input(err, "engine flags cannot go with --url, which loads a server as it is");
     return 0;
@@ -216,37 +172,60 @@ static int check_url_form(const struct wt_options *options, const bool *given, s
 int wt_options_parse(struct wt_options *options, const char *command, unsigned forms, char *const *arguments,
                      struct wt_error *err)
 {
-    *options = (struct wt_options){.gpus = 1, .host_speed = 1, .engine = "vllm"};
-    bool given[OPTION_COUNT] = {0};
-    while (*arguments && **arguments == '-' && strcmp(*arguments, "--") != 0 && !options->help) {
-        const struct option *option = find_option(*arguments, command, forms, err);
+    *options = (struct wt_options){.gpus = 1,
+                                   .tp = 1,
+                                   .pp = 1,
+                                   .dp = 1,
+                                   .ep = 1,
+                                   .replicas = 1,
+                                   .gpus_per_node = 8,
+                                   .host_speed = 1,
+                                   .engine = "vllm"};
+    const char *needs_engine = NULL;
+    while (*arguments && (**arguments == '-' || forms & TAKES_OPERANDS) && strcmp(*arguments, "--") != 0 &&
+           !options->help) {
+        if (**arguments != '-') {
+            WT_PUSH(options->operands, *arguments++);
+            continue;
+        }
+        const struct wt_option *option = find_option(*arguments, command, forms, err);
         const char *value;
         if (!option || take_value(option, &arguments, &value, err) || store(options, option, value, err))
             return -1;
-        given[option - OPTIONS] = true;
+        if (!(option->forms & WT_FORM_BENCH_URL))
+            needs_engine = option->name;
     }
     bool separated = *arguments && strcmp(*arguments, "--") == 0;
     options->rest = arguments + separated;
-    if (options->help)
+    if (forms & TAKES_OPERANDS) {
+        do
+            WT_PUSH(options->operands, *options->rest);
+        while (*options->rest++);
+        options->rest = options->operands.items;
+    }
+    if (options->help || forms & TAKES_OPERANDS)
         return 0;
-    if (*options->rest && !(forms & RUN) && !(separated && (forms & ENGINE)))
+    if (*options->rest && !(forms & WT_FORM_RUN) && !(separated && (forms & TAKES_ENGINE_FLAGS)))
         return wt_bad_input(err, "unexpected argument '%s'. See `warptime %s --help`", *options->rest,
                             command);
-    return options->url ? check_url_form(options, given, err) : 0;
+    return options->url ? check_url_form(options, needs_engine, err) : 0;
 }
 
 void wt_options_release(struct wt_options *options)
 {
     free(options->slos.items);
+    free(options->operands.items);
 }
 
 void wt_options_print_help(FILE *out, unsigned forms)
 {
-    for (const struct option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++) {
-        if (!(option->forms & forms) || !option->help)
+    struct offer offer = offer_of(forms);
+    for (size_t i = 0; i < offer.count; i++) {
+        const struct wt_option *option = offer.items[i];
+        if (!option->help)
             continue;
         char usage[64];
         snprintf(usage, sizeof usage, "%s %s", option->name, option->value_name ? option->value_name : "");
-        fprintf(out, "  %-21s%s\n", usage, option->help);
+        fprintf(out, "  %-22s %s\n", usage, option->help);
     }
 }

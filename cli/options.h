@@ -1,8 +1,11 @@
-/* The command line. One table of options drives both parsing and --help. */
+/* The command line. */
 #ifndef WT_CLI_OPTIONS_H
 #define WT_CLI_OPTIONS_H
 
 #include "base/memory.h"
+#include "base/number.h"
+#include "cli/plan_options.h"
+#include "cli/price_options.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -16,19 +19,34 @@ enum wt_form {
     WT_FORM_LIST = 1 << 3, /* gpus, models */
     WT_FORM_DOCTOR = 1 << 4,
     WT_FORM_FOLDER = 1 << 5,
+    WT_FORM_PREDICT = 1 << 6,
+    WT_FORM_FIT = 1 << 7,
+    WT_FORM_STEP = 1 << 8,
+    WT_FORM_ESTIMATE = 1 << 9,
+    WT_FORM_PLAN = 1 << 10,
+    WT_FORM_COST = 1 << 11,
 };
 
 struct wt_options {
     const char *gpu, *model, *engine, *url;
     int64_t gpus;
+    int32_t tp, pp, dp, ep, gpus_per_node, replicas;
+    int32_t prefill_replicas, prefill_tp; /* 0 where not given. */
+    struct wt_amount routing_skew;
+    const char *router, *prefill_lengths, *decode_lengths;
+    struct wt_plan_options plan;
+    struct wt_price_options price;
     double host_speed;
     bool realtime;
     struct wt_workload_options workload; /* Its seed is the run's. */
     int64_t max_concurrency;             /* 0 for no limit. */
     WT_ARRAY(struct wt_slo) slos;
     const char *json, *timeline, *engine_log;
+    const char *cost_model, *out;
+    bool from_scratch;
     bool help;
-    char *const *rest; /* The command to run or the engine's flags, then NULL. */
+    char *const *rest; /* The command to run, the engine's flags or the operands, then NULL. */
+    WT_ARRAY(char *) operands;
 };
 
 /* Parses the arguments after the command's name, which end in NULL and must outlive `options`. `forms` are

@@ -21,7 +21,7 @@ struct report {
 static int find_family(const char *name, enum wt_table_kind *family, struct wt_error *err)
 {
     if (strcmp(name, "step") == 0)
-        return wt_bad_input(err, "`predict step` is not supported yet");
+        return wt_bad_input(err, "`step` must come straight after `predict`");
     const char *names[WT_TABLE_COUNT];
     for (*family = 0; *family < WT_TABLE_COUNT; (*family)++)
         if (wt_same_name(name, names[*family] = wt_table_name(*family)))

@@ -15,7 +15,8 @@ static int make_setup(const struct wt_options *options, struct wt_session_setup 
                                        .pace = options->realtime ? WT_PACE_REAL : WT_PACE_WARP,
                                        .host_speed = options->host_speed,
                                        .seed = options->workload.seed,
-                                       .timeline_path = options->timeline};
+                                       .timeline_path = options->timeline,
+                                       .cost_model_path = options->cost_model};
     if (!options->gpu)
         return wt_bad_input(err, "run needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
     if (wt_gpu_resolve(options->gpu, &setup->gpu, err))

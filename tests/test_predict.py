@@ -82,7 +82,6 @@ def test_json_has_the_same_prices(predict):
         ("gemm", TABLES["moe"], ["--gpu", "t4"], "that of moe, not gemm"),
         ("host_copies", TABLES["collectives"], ["--gpu", "t4"], "that of collectives"),
         ("gem", TABLES["gemm"], [], "Did you mean gemm"),
-        ("step", "", [], "not supported yet"),
     ],
 )
 def test_bad_input_is_refused_with_nothing_printed(predict, family, text, flags, message):

@@ -1,6 +1,7 @@
 #include "sim/device/work.h"
 
 #include "base/memory.h"
+#include "model/pricer.h"
 
 #include <stdlib.h>
 
@@ -22,17 +23,29 @@ void *wt_work_new_op(size_t bytes, const struct wt_op *op, const char *name)
 {
     struct wt_work *work = wt_work_new(bytes, WT_WORK_OP);
     work->op = *op;
-    if ((op->kind == WT_OP_GEMM && op->gemm.dtype == WT_DTYPE_FP8) ||
-        (op->kind == WT_OP_ATTENTION && op->attention.kv_dtype == WT_DTYPE_FP8))
-        wt_ledger_note(WT_ENTRY_WARNING, "the cost model prices fp8 kernels about 20% too fast");
     work->entry = wt_ledger_entry(wt_ledger_attached(), WT_ENTRY_OP, op->kind, name);
-    wt_work_reprice(work);
+    work->price = wt_device_price(op);
     return work;
 }
 
-void wt_work_reprice(struct wt_work *work)
+static const struct wt_model *run_model(void)
 {
-    work->price = wt_price_op(wt_device_spec(), &work->op);
+    struct wt_error err;
+    const char *path = wt_ledger_setup(wt_ledger_attached())->cost_model_path;
+    const struct wt_model *model = path[0] ? wt_model_load(path, &err) : NULL;
+    if (path[0] && !model)
+        wt_ledger_note(WT_ENTRY_FATAL, err.message);
+    return model ? model : wt_model_shipped();
+}
+
+struct wt_price wt_device_price(const struct wt_op *op)
+{
+    static struct wt_pricer pricer;
+    if (!pricer.model) {
+        pricer.model = run_model();
+        pricer.gpu = wt_device_spec();
+    }
+    return wt_pricer_price(&pricer, op);
 }
 
 static void perform_call(struct wt_work *work)

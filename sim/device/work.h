@@ -28,7 +28,8 @@ struct wt_work {
 void *wt_work_new(size_t bytes, enum wt_work_kind kind);
 /* A WT_WORK_OP, priced, and counted under `name`. */
 void *wt_work_new_op(size_t bytes, const struct wt_op *op, const char *name);
-void wt_work_reprice(struct wt_work *work);
+/* By the run's cost model. */
+struct wt_price wt_device_price(const struct wt_op *op);
 /* Work of a kind other than WT_WORK_OP that calls `run`, and `release` (if not NULL) when it is freed. */
 struct wt_work *wt_work_new_call(enum wt_work_kind kind, void (*run)(void *), void (*release)(void *),
                                  void *argument);

@@ -57,7 +57,7 @@ static void reprice(struct attention *attention)
     if (!last.lengths || !same_op(&last.op, &work->op) ||
         memcmp(last.lengths, attention->lengths, count * sizeof *last.lengths) != 0) {
         last.op = work->op;
-        last.price = wt_price_op(wt_device_spec(), &work->op);
+        last.price = wt_device_price(&work->op);
         last.lengths = wt_reserve(last.lengths, &last.capacity, count, sizeof *last.lengths);
         memcpy(last.lengths, attention->lengths, count * sizeof *last.lengths);
     }

@@ -158,7 +158,7 @@ static void price_tensor_work(struct wt_work *work, int64_t tensor_flops)
     int64_t side = (int64_t)ceil(cbrt((double)tensor_flops / 2));
     struct wt_op cube = {.kind = WT_OP_GEMM,
                          .gemm = {side, side, side, 1, WT_DTYPE_FP16, .out_dtype = WT_DTYPE_FP16}};
-    struct wt_price price = wt_price_op(wt_device_spec(), &cube);
+    struct wt_price price = wt_device_price(&cube);
     if (price.time_ns > work->price.time_ns)
         work->price = price;
 }

@@ -1,5 +1,6 @@
 #include "sim/run/session.h"
 
+#include "model/learned.h"
 #include "sim/run/places.h"
 #include "sim/run/tree.h"
 
@@ -53,6 +54,14 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
 {
     const struct wt_session_setup *setup = &session->setup;
     struct wt_ledger_setup ledger = {.gpu = setup->gpu, .gpus = setup->gpus, .seed = setup->seed};
+    if (setup->cost_model_path) {
+        struct wt_model *model = wt_model_load(setup->cost_model_path, err);
+        if (!model)
+            return -1;
+        wt_model_free(model);
+        if (!realpath(setup->cost_model_path, ledger.cost_model_path))
+            return wt_bad_input(err, "the cost model %s must be a regular file", setup->cost_model_path);
+    }
     if (setup->timeline_path) {
         session->spool_fd = wt_nameless_file(err);
         if (session->spool_fd < 0)

@@ -15,7 +15,8 @@ struct wt_session_setup {
     enum wt_pace pace;
     double host_speed;
     uint64_t seed;
-    const char *timeline_path; /* NULL for none. */
+    const char *timeline_path;   /* NULL for none. */
+    const char *cost_model_path; /* NULL for the built-in model. */
 };
 
 struct wt_child {

@@ -1,0 +1,261 @@
+/* A fitted model's file; docs/cost-model.md has the format. */
+#include "base/memory.h"
+#include "model/stage.h"
+
+#include <errno.h>
+#include <math.h>
+#include <msgpack.h>
+#include <stdio.h>
+
+static const char FORMAT[] = "warptime-cost-model";
+/* The trees correct one particular analytical model, so a change to wt_row_analyse needs a new version too.
+ */
+enum { VERSION = 1 };
+enum { LEAF_MARK = 255, NODE_BYTES = 3, MAX_DEPTH = 1024, MAX_FILE_BYTES = 64 << 20 };
+
+static uint64_t checksum(const char *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3U;
+    return hash;
+}
+
+static void pack_text(msgpack_packer *packer, const char *text)
+{
+    msgpack_pack_str_with_body(packer, text, strlen(text));
+}
+
+static void pack_series(msgpack_packer *packer, const struct wt_series *series)
+{
+    msgpack_pack_array(packer, 3 + 2 * WT_ROW_SHAPE_FIELDS);
+    msgpack_pack_bin_with_body(packer, series->tags, sizeof series->tags);
+    msgpack_pack_int(packer, series->capability);
+    msgpack_pack_int64(packer, series->rows);
+    for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++) {
+        msgpack_pack_int64(packer, series->least[i]);
+        msgpack_pack_int64(packer, series->most[i]);
+    }
+}
+
+static void pack_stage(msgpack_packer *packer, const struct wt_stage *stage)
+{
+    msgpack_pack_array(packer, 6);
+    pack_text(packer, wt_table_name(stage->table));
+    msgpack_pack_int(packer, stage->general);
+    msgpack_pack_array(packer, WT_TAG_COUNT);
+    for (int tag = 0; tag < WT_TAG_COUNT; tag++) {
+        msgpack_pack_array(packer, stage->names[tag].count);
+        WT_EACH(name, stage->names[tag])
+            pack_text(packer, *name);
+    }
+    msgpack_pack_array(packer, WT_FEATURE_COUNT);
+    for (int feature = 0; feature < WT_FEATURE_COUNT; feature++) {
+        msgpack_pack_array(packer, stage->edges[feature].count);
+        WT_EACH(edge, stage->edges[feature])
+            msgpack_pack_float(packer, *edge);
+    }
+    msgpack_pack_array(packer, stage->series.count);
+    WT_EACH(series, stage->series)
+        pack_series(packer, series);
+    msgpack_pack_bin(packer, NODE_BYTES * stage->forest.nodes.count);
+    WT_EACH(node, stage->forest.nodes) {
+        uint8_t split[] = {node->input, node->low, node->span};
+        uint8_t leaf[] = {LEAF_MARK, (uint16_t)node->value & 255, (uint16_t)node->value >> 8};
+        msgpack_pack_bin_body(packer, node->inside ? split : leaf, NODE_BYTES);
+    }
+}
+
+void *wt_model_encode(const struct wt_model *model, size_t *size)
+{
+    msgpack_sbuffer body = {0}, file = {0};
+    msgpack_packer packer;
+    msgpack_packer_init(&packer, &body, msgpack_sbuffer_write);
+    msgpack_pack_array(&packer, 2);
+    msgpack_pack_double(&packer, model->throttle_exponent);
+    msgpack_pack_array(&packer, model->stages.count);
+    WT_EACH(stage, model->stages)
+        pack_stage(&packer, stage);
+
+    msgpack_packer_init(&packer, &file, msgpack_sbuffer_write);
+    pack_text(&packer, FORMAT);
+    msgpack_pack_int(&packer, VERSION);
+    msgpack_pack_uint64(&packer, checksum(body.data, body.size));
+    msgpack_sbuffer_write(&file, body.data, body.size);
+    msgpack_sbuffer_destroy(&body);
+    *size = file.size;
+    return msgpack_sbuffer_release(&file);
+}
+
+static bool is_array(const msgpack_object *value, size_t least, size_t most)
+{
+    return value->type == MSGPACK_OBJECT_ARRAY && value->via.array.size >= least &&
+           value->via.array.size <= most;
+}
+
+static bool is_text(const msgpack_object *value, const char *text)
+{
+    return value->type == MSGPACK_OBJECT_STR && value->via.str.size == strlen(text) &&
+           !memcmp(value->via.str.ptr, text, strlen(text));
+}
+
+static bool is_whole(const msgpack_object *value)
+{
+    return value->type == MSGPACK_OBJECT_POSITIVE_INTEGER;
+}
+
+#define ITEM(value, index) (&(value)->via.array.ptr[index])
+#define EACH_ITEM(item, value)                                                                               \
+    for (const msgpack_object *item = ITEM(value, 0); item < ITEM(value, (value)->via.array.size); item++)
+
+static bool read_series(struct wt_stage *stage, const msgpack_object *value)
+{
+    enum { FIELDS = 3 + 2 * WT_ROW_SHAPE_FIELDS };
+    if (!is_array(value, FIELDS, FIELDS) || ITEM(value, 0)->type != MSGPACK_OBJECT_BIN ||
+        ITEM(value, 0)->via.bin.size != WT_TAG_COUNT)
+        return false;
+    for (int i = 1; i < FIELDS; i++)
+        if (!is_whole(ITEM(value, i)) || ITEM(value, i)->via.i64 < 0)
+            return false;
+    struct wt_series series = {.capability = (uint16_t)ITEM(value, 1)->via.u64,
+                               .rows = ITEM(value, 2)->via.i64};
+    memcpy(series.tags, ITEM(value, 0)->via.bin.ptr, WT_TAG_COUNT);
+    for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++) {
+        series.least[i] = ITEM(value, 3 + 2 * i)->via.i64;
+        series.most[i] = ITEM(value, 4 + 2 * i)->via.i64;
+    }
+    for (int tag = 0; tag < WT_TAG_COUNT; tag++)
+        if (series.tags[tag] >= stage->names[tag].count)
+            return false;
+    WT_PUSH(stage->series, series);
+    return true;
+}
+
+/* Reads the subtree that starts at the forest's next node. */
+static bool read_subtree(struct wt_forest *forest, const msgpack_object_bin *bytes, int depth)
+{
+    size_t index = forest->nodes.count;
+    if (depth > MAX_DEPTH || (index + 1) * NODE_BYTES > bytes->size)
+        return false;
+    const uint8_t *at = (const uint8_t *)bytes->ptr + index * NODE_BYTES;
+    if (at[0] == LEAF_MARK) {
+        WT_PUSH(forest->nodes, (struct wt_node){.value = (int16_t)(at[1] | at[2] << 8)});
+        return true;
+    }
+    WT_PUSH(forest->nodes, (struct wt_node){at[0], at[1], at[2], .inside = 1});
+    if (at[0] >= WT_INPUT_COUNT || !read_subtree(forest, bytes, depth + 1) ||
+        forest->nodes.count - index > UINT16_MAX)
+        return false;
+    forest->nodes.items[index].skip = forest->nodes.count - index;
+    return read_subtree(forest, bytes, depth + 1);
+}
+
+static bool read_inputs(struct wt_stage *stage, const msgpack_object *names, const msgpack_object *edges)
+{
+    if (!is_array(names, WT_TAG_COUNT, WT_TAG_COUNT) || !is_array(edges, WT_FEATURE_COUNT, WT_FEATURE_COUNT))
+        return false;
+    for (int tag = 0; tag < WT_TAG_COUNT; tag++) {
+        if (!is_array(ITEM(names, tag), 1, WT_UNSEEN))
+            return false;
+        EACH_ITEM(name, ITEM(names, tag)) {
+            if (name->type != MSGPACK_OBJECT_STR)
+                return false;
+            WT_PUSH(stage->names[tag], wt_format("%.*s", (int)name->via.str.size, name->via.str.ptr));
+        }
+    }
+    for (int feature = 0; feature < WT_FEATURE_COUNT; feature++) {
+        if (!is_array(ITEM(edges, feature), 0, UINT8_MAX))
+            return false;
+        EACH_ITEM(edge, ITEM(edges, feature)) {
+            if (edge->type != MSGPACK_OBJECT_FLOAT32)
+                return false;
+            WT_PUSH(stage->edges[feature], (float)edge->via.f64);
+        }
+    }
+    return true;
+}
+
+static bool read_stage(struct wt_stage *stage, const msgpack_object *value)
+{
+    if (!is_array(value, 6, 6) || !is_whole(ITEM(value, 1)) ||
+        !read_inputs(stage, ITEM(value, 2), ITEM(value, 3)) || !is_array(ITEM(value, 4), 1, SIZE_MAX) ||
+        ITEM(value, 5)->type != MSGPACK_OBJECT_BIN)
+        return false;
+    while (stage->table < WT_TABLE_COUNT && !is_text(ITEM(value, 0), wt_table_name(stage->table)))
+        stage->table++;
+    stage->general = ITEM(value, 1)->via.u64;
+    EACH_ITEM(series, ITEM(value, 4))
+        if (!read_series(stage, series))
+            return false;
+    const msgpack_object_bin *nodes = &ITEM(value, 5)->via.bin;
+    while (stage->forest.nodes.count * NODE_BYTES < nodes->size) {
+        WT_PUSH(stage->forest.roots, (uint32_t)stage->forest.nodes.count);
+        if (!read_subtree(&stage->forest, nodes, 0))
+            return false;
+    }
+    return stage->table < WT_TABLE_COUNT;
+}
+
+static int read_body(struct wt_model *model, const msgpack_object *body, const char *name,
+                     struct wt_error *err)
+{
+    if (!is_array(body, 2, 2) || ITEM(body, 0)->type != MSGPACK_OBJECT_FLOAT64 ||
+        !(fabs(ITEM(body, 0)->via.f64) < 10) || !is_array(ITEM(body, 1), 0, SIZE_MAX))
+        return wt_bad_input(err, "%s: the cost model is malformed", name);
+    model->throttle_exponent = ITEM(body, 0)->via.f64;
+    EACH_ITEM(stage, ITEM(body, 1)) {
+        WT_PUSH(model->stages, (struct wt_stage){0});
+        if (!read_stage(&model->stages.items[model->stages.count - 1], stage))
+            return wt_bad_input(err, "%s: stage %zu of the cost model is malformed", name,
+                                model->stages.count);
+    }
+    return 0;
+}
+
+static int read_file(struct wt_model *model, msgpack_unpacked *value, const char *bytes, size_t size,
+                     const char *name, struct wt_error *err)
+{
+    size_t offset = 0;
+#define NEXT() (msgpack_unpack_next(value, bytes, size, &offset) == MSGPACK_UNPACK_SUCCESS)
+    if (size <= sizeof FORMAT || memcmp(bytes + 1, FORMAT, strlen(FORMAT)) != 0 || !NEXT())
+        return wt_bad_input(err, "%s is not a cost model; `warptime fit` makes one", name);
+    if (NEXT() && is_whole(&value->data) && value->data.via.u64 > VERSION)
+        return wt_bad_input(err,
+                            "%s has format version %llu, and this warptime reads up to %d: upgrade warptime",
+                            name, (unsigned long long)value->data.via.u64, VERSION);
+    if (!is_whole(&value->data) || value->data.via.u64 != VERSION || !NEXT() || !is_whole(&value->data) ||
+        value->data.via.u64 != checksum(bytes + offset, size - offset) || !NEXT())
+        return wt_bad_input(err, "%s is damaged or cut short: its checksum does not match", name);
+#undef NEXT
+    return read_body(model, &value->data, name, err);
+}
+
+struct wt_model *wt_model_decode(const void *bytes, size_t size, const char *name, struct wt_error *err)
+{
+    struct wt_model *model = wt_alloc(1, sizeof *model);
+    msgpack_unpacked value;
+    msgpack_unpacked_init(&value);
+    int failed = read_file(model, &value, bytes, size, name, err);
+    msgpack_unpacked_destroy(&value);
+    if (failed)
+        wt_model_free(model);
+    return failed ? NULL : model;
+}
+
+struct wt_model *wt_model_load(const char *path, struct wt_error *err)
+{
+    struct wt_model *model = NULL;
+    char *bytes = wt_alloc(MAX_FILE_BYTES, 1);
+    FILE *file = fopen(path, "rbe");
+    size_t size = file ? fread(bytes, 1, MAX_FILE_BYTES, file) : 0;
+    if (!file || ferror(file))
+        wt_error_set(err, WT_BAD_INPUT, "cannot read the cost model %s: %s", path, strerror(errno));
+    else if (size == MAX_FILE_BYTES)
+        wt_error_set(err, WT_BAD_INPUT, "%s is too large for a cost model: the limit is 64 MiB", path);
+    else
+        model = wt_model_decode(bytes, size, path, err);
+    if (file)
+        fclose(file);
+    free(bytes);
+    return model;
+}

@@ -1,0 +1,1 @@
+wt_folder_library(wt_cost wt_model)

@@ -1,0 +1,2 @@
+add_executable(model_errors ${PROJECT_SOURCE_DIR}/validation/model_errors.c)
+target_link_libraries(model_errors PRIVATE wt_training)
