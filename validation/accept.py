@@ -1,16 +1,19 @@
 """`./dev accept [NAME...]`: runs the long checks and prints each figure beside its target."""
 
+import importlib
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from harness import Skipped
-from serving_checks import CHECKS
 
 
 def main(names: list[str]) -> int:
-    checks = {check.__name__.replace("_", "-"): check for check in CHECKS}
+    modules = [
+        importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("*_checks.py"))
+    ]
+    checks = {check.__name__.replace("_", "-"): check for module in modules for check in module.CHECKS}
     if not set(names) <= set(checks):
         print(f"usage: ./dev accept [NAME...], where a name is one of: {', '.join(checks)}", file=sys.stderr)
         return 2
