@@ -1,4 +1,4 @@
-/* A discrete-event model of a fleet of engines under a load. */
+/* A discrete-event model of a fleet of engines under a load. docs/estimate.md describes it. */
 #ifndef WT_SIM_ESTIMATE_ESTIMATE_H
 #define WT_SIM_ESTIMATE_ESTIMATE_H
 
@@ -6,33 +6,45 @@
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
+/* What it points to must outlive the estimator. */
 struct wt_deployment {
     const struct wt_llm *llm;
     const struct wt_gpu *gpu;
     const struct wt_model *cost_model;
     const char *engine, *router; /* NULL for the default. */
-    struct wt_layout layout;
-    int32_t replicas, prefill_replicas, prefill_tp;
+    struct wt_layout layout; /* Engine flags such as --quantization fill in what is left at its default. */
+    int32_t replicas, prefill_replicas;
+    int32_t prefill_tp; /* 0 for the layout's. */
     double host_speed;
     char *const *engine_flags; /* Ends in NULL. */
 };
 
 /* Holds the step prices of one deployment, which later runs reuse. One thread at a time may use it. Fails
- * with WT_INFEASIBLE if the model does not fit. */
+ * with WT_INFEASIBLE if the engine would not start for lack of memory. */
 struct wt_estimator;
 struct wt_estimator *wt_estimator_new(const struct wt_deployment *deployment, struct wt_error *err);
 void wt_estimator_free(struct wt_estimator *estimator);
 
+/* What the engine makes of its defaults and flags. These are of one data-parallel rank of a replica. */
+struct wt_engine_limits {
+    int64_t weight_bytes_per_gpu, kv_cache_tokens;
+    int32_t context_tokens; /* The most that prompt plus output may be. */
+    int32_t step_tokens, running_requests;
+};
+struct wt_engine_limits wt_estimator_limits(const struct wt_estimator *estimator);
+
 struct wt_trial {
     const struct wt_workload *workload;
-    double rate_scale;                  /* Arrival times are divided by this. */
+    double rate_scale;                  /* Arrival times are divided by this; INFINITY sends all at once. */
     int32_t replicas, prefill_replicas; /* In place of the deployment's. */
     int64_t max_concurrency;            /* 0 for no limit. */
     const struct wt_slo *slos;
     size_t slo_count;
+    bool list_requests; /* Adds the arrays with an element for each request, which is slow. */
 };
 
-/* Adds the keys of `warptime estimate` to `result`. Prints nothing. */
+/* Adds the keys of `warptime estimate` to `result`: those of bench, and `unchecked`, an array of phrases for
+ * what has never been compared with a real engine. Prints nothing. */
 int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *trial, json_t *result,
                      struct wt_error *err);
 
