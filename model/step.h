@@ -3,8 +3,9 @@
 #define WT_MODEL_STEP_H
 
 #include "model/learned.h"
-#include "model/llm.h"
+#include "model/llm_shape.h"
 
+/* A count of 0 is taken as 1, and gpus_per_node as 8. */
 struct wt_layout {
     int32_t tp, pp, dp, ep, gpus_per_node;
     double routing_skew; /* Negative for the default. */
@@ -18,16 +19,25 @@ struct wt_footprint {
     double kv_bytes_per_token;     /* Of the layers that see the whole context. */
     double window_bytes_per_token; /* Of those that see only the last `window_tokens`. */
     int32_t window_tokens;
+    int32_t layers, window_layers; /* The first includes the second. */
+    int32_t activation_bytes;      /* Of one value. */
+    int64_t table_bytes;           /* Rotary tables, which engines count with the weights. */
 };
 
-/* Remembers prices, so it is not thread-safe. Its arguments must outlive it. */
+/* Remembers prices, so it is not thread-safe. Its arguments must outlive it. It fails with WT_BAD_INPUT for a
+ * model that is not modelled, and with WT_INFEASIBLE for a layout or type that this model or GPU cannot have.
+ * It does not check that the weights fit. */
 struct wt_stepper;
 struct wt_stepper *wt_stepper_new(const struct wt_llm *llm, const struct wt_layout *layout,
                                   const struct wt_gpu *gpu, const struct wt_model *model,
                                   struct wt_error *err);
 void wt_stepper_free(struct wt_stepper *stepper);
 struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper);
+const struct wt_llm_shape *wt_stepper_shape(const struct wt_stepper *stepper);
+/* What a result should tell its reader was assumed, a sentence each. NULL after the last. */
+const char *wt_stepper_assumption(const struct wt_stepper *stepper, size_t index);
 
+/* The batch of one data-parallel rank. The others are taken to have as many tokens. */
 struct wt_batch {
     int32_t sequences;
     const int32_t *query_tokens, *context_tokens; /* As in struct wt_attention. */
@@ -36,13 +46,28 @@ struct wt_batch {
 };
 
 struct wt_step_cost {
-    double time_ns;  /* Of the slowest pipeline stage. */
-    double total_ns; /* Through all stages. */
-    double energy_j; /* Of one GPU during time_ns. */
-    double provenance_ns[WT_PROVENANCE_COUNT];
+    double time_ns;                            /* Of the slowest pipeline stage. */
+    double total_ns;                           /* Through all stages. */
+    double energy_j;                           /* Of one GPU during time_ns. */
+    double provenance_ns[WT_PROVENANCE_COUNT]; /* They add up to total_ns. */
 };
 
-/* Op by op. */
+/* Op by op, which takes tens of microseconds. */
 struct wt_step_cost wt_step_cost(struct wt_stepper *stepper, const struct wt_batch *batch);
+
+/* The same within 1%, from tables that fill as they are used. The result does not depend on earlier calls. */
+struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch);
+
+/* Steps in a row over the same sequences, each of which decodes one token a step. */
+struct wt_step_run {
+    int32_t steps;            /* At least 1. */
+    struct wt_step_cost mean; /* Of one step. */
+    /* Step i, from 0, costs mean x (1 + growth x (i - (steps - 1) / 2.0)). */
+    double growth;
+};
+
+/* Prices up to `most_steps` at about the cost of two quick ones. `batch` is the first step's, and all its
+ * queries are 1. Call it again, with longer contexts, if it covers fewer steps than you need. */
+struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps);
 
 #endif
