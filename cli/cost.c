@@ -1,7 +1,145 @@
+/* warptime cost: renting against buying against an API. */
+#include "base/suggest.h"
 #include "cli/commands.h"
+#include "cli/cost_load.h"
+#include "cli/result.h"
+#include "sim/cost/figure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void print_fleet(FILE *out, const json_t *result)
+{
+    size_t index;
+    const json_t *pool;
+    json_array_foreach(json_object_get(result, "pools"), index, pool)
+        fprintf(out, "%s%.0f x %s", index ? " + " : "", wt_number_at(pool, "gpus"),
+                *wt_text_at(pool, "gpu") ? wt_text_at(pool, "gpu") : "GPU");
+    fprintf(out, " at %s output tokens/s\n\n", wt_figure(wt_number_at(result, "output_tokens_per_s")).text);
+}
+
+static void print_ways(FILE *out, const json_t *result)
+{
+    static const char *const KEYS[] = {"usd_per_hour", "usd_per_month", "total_usd",
+                                       "usd_per_million_output_tokens"};
+    static const char *const WAYS[][2] = {{"rent", "Rent"}, {"buy", "Buy"}, {"api", "API"}};
+    char life[96];
+    snprintf(life, sizeof life, "%s years", wt_figure(wt_number_at(result, "years")).text);
+    fprintf(out, "%-6s%14s%14s%14s%18s\n", "", "An hour", "A month", life, "M output tokens");
+    for (size_t i = 0; i < WT_COUNT(WAYS); i++) {
+        const json_t *way = json_object_get(result, WAYS[i][0]);
+        fprintf(out, "%-6s", WAYS[i][1]);
+        for (size_t k = 0; k < WT_COUNT(KEYS); k++)
+            fprintf(out, " %*s", k + 1 < WT_COUNT(KEYS) ? 13 : 17, wt_usd(wt_number_at(way, KEYS[k])).text);
+        bool cheapest = strcmp(wt_text_at(result, "cheapest"), WAYS[i][0]) == 0;
+        fprintf(out, "%s%s\n",
+                isnan(wt_number_at(way, "usd_per_hour")) ? "  no price"
+                : cheapest                               ? "  cheapest"
+                                                         : "",
+                json_is_true(json_object_get(way, "bare_gpu_price")) ? "  (bare GPUs: no server counted)"
+                                                                     : "");
+    }
+    fputc('\n', out);
+}
+
+static void print_ownership(FILE *out, const json_t *result)
+{
+    static const char *const PARTS[] = {"capital", "electricity", "hosting", "opex", "carbon"};
+    const json_t *buy = json_object_get(result, "buy"), *energy = json_object_get(result, "energy");
+    if (*wt_text_at(result, "break_even"))
+        fprintf(out, "%-12s%s\n", "Break-even", wt_text_at(result, "break_even"));
+    if (!isnan(wt_number_at(buy, "usd_per_hour"))) {
+        fprintf(out, "%-12s%s for %.0f GPUs. An hour:", "Buying",
+                wt_usd(wt_number_at(buy, "purchase_usd")).text, wt_number_at(buy, "gpus"));
+        for (size_t i = 0; i < WT_COUNT(PARTS); i++) {
+            char key[64];
+            snprintf(key, sizeof key, "%s_usd_per_hour", PARTS[i]);
+            fprintf(out, "%s %s %s", i ? "," : "", PARTS[i], wt_usd(wt_number_at(buy, key)).text);
+        }
+        fputc('\n', out);
+    }
+    if (!isnan(wt_number_at(energy, "mean_kw")))
+        fprintf(out, "%-12s%s kW at the meter; %s kWh and %s kg of CO2 a year\n", "Energy",
+                wt_figure(wt_number_at(energy, "mean_kw")).text,
+                wt_figure(wt_number_at(energy, "kwh_per_year")).text,
+                wt_figure(wt_number_at(energy, "kg_co2_per_year")).text);
+}
+
+static void print_assumptions(FILE *out, const json_t *result)
+{
+    size_t index;
+    const json_t *item;
+    fprintf(out, "\nAssumptions\n");
+    json_array_foreach(json_object_get(result, "assumptions"), index, item)
+        fprintf(out, "  %-32s %9s %-16s %s\n", wt_text_at(item, "label"),
+                wt_precise_figure(wt_number_at(item, "value")).text, wt_text_at(item, "unit"),
+                wt_text_at(item, "source"));
+}
+
+static int refuse_unpriced(const struct wt_price_list *list, const char *gpu, struct wt_error *err)
+{
+    static const char remedy[] = "Give --rent-usd-per-gpu-hour or --buy-usd, or a list with --prices FILE";
+    if (!*gpu)
+        return wt_bad_input(err, "cost needs --gpu ID to look prices up. %s", remedy);
+    WT_ARRAY(const char *) names = {0};
+    WT_EACH(offer, list->offers) {
+        bool seen = false;
+        WT_EACH(name, names)
+            seen |= strcmp(*name, offer->gpu) == 0;
+        if (!seen && strcmp(offer->gpu, gpu) != 0)
+            WT_PUSH(names, offer->gpu);
+    }
+    char near[256];
+    wt_suggest(near, sizeof near, gpu, names.items, names.count);
+    free(names.items);
+    return wt_bad_input(err, "%s has no price for %s%s%s%s. %s",
+                        list->path ? list->path : "the built-in list", gpu, *near ? " (it has " : "", near,
+                        *near ? ")" : "", remedy);
+}
+
+/* A fleet needs at least one way to pay for all of it. */
+static int check_priced(const struct wt_pricing *pricing, const struct wt_cost_fleet *fleet,
+                        struct wt_error *err)
+{
+    const char *unrented = NULL, *unsold = NULL;
+    for (size_t i = 0; i < fleet->pool_count; i++) {
+        const char *gpu = fleet->pools[i].gpu->id;
+        unrented = wt_has_price(pricing, gpu, WT_RENTED) ? unrented : gpu;
+        unsold = wt_has_price(pricing, gpu, WT_OWNED) ? unsold : gpu;
+    }
+    if (unrented && unsold)
+        return refuse_unpriced(&pricing->list, unrented, err);
+    if (unrented && isnan(wt_fleet_usd_per_hour(pricing, fleet, WT_OWNED)))
+        return wt_bad_input(err, "the cost of owning needs the GPU's power; give --power-per-gpu-w");
+    return 0;
+}
+
+static int compare(const struct wt_options *options, const struct wt_pricing *pricing,
+                   const struct wt_cost_load *load, struct wt_error *err)
+{
+    json_t *result = wt_result_new();
+    json_object_update_new(result, wt_cost_compare(pricing, &load->fleet));
+    json_array_extend(json_object_get(result, "warnings"), load->warnings);
+    FILE *out = wt_table_stream(options);
+    print_fleet(out, result);
+    print_ways(out, result);
+    print_ownership(out, result);
+    print_assumptions(out, result);
+    wt_print_warnings(result);
+    int status = wt_result_write(result, options, err);
+    json_decref(result);
+    return status;
+}
 
 int wt_command_cost(const struct wt_options *options, struct wt_error *err)
 {
-    (void)options;
-    return wt_bad_input(err, "this command is not supported yet");
+    struct wt_pricing pricing;
+    struct wt_cost_load load = {0};
+    bool failed = wt_pricing_load(&pricing, options->price.prices, &options->price.terms, err) ||
+                  wt_cost_load_read(&load, options, &pricing.list, err) ||
+                  check_priced(&pricing, &load.fleet, err) || compare(options, &pricing, &load, err);
+    wt_cost_load_release(&load);
+    wt_pricing_release(&pricing);
+    return failed ? -1 : 0;
 }

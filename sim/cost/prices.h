@@ -30,14 +30,16 @@ struct wt_price_list {
 int wt_price_list_load(struct wt_price_list *list, const char *path, struct wt_error *err);
 void wt_price_list_release(struct wt_price_list *list);
 
+void wt_price_list_add_built_in(struct wt_price_list *list);
+
 const char *wt_offer_kind_name(enum wt_offer_kind kind);
 
 struct wt_quote {
     const struct wt_offer *offer; /* The largest unit of the cheapest order. NULL if there is no price. */
     int64_t gpus;                 /* Paid for: at least as many as were asked for. */
     double usd;                   /* NAN if there is no price. */
-    double highest_usd;           /* At the dearest seller. */
-    int sellers;
+    double lowest_usd_per_gpu, highest_usd_per_gpu; /* The spread of all the offers that were weighed. */
+    int offers;
 };
 
 /* The cheapest whole units, all from one seller, that hold `gpus` GPUs. Bare GPUs count only if the list has

@@ -1,1 +1,1 @@
-wt_folder_library(wt_report wt_base PkgConfig::JANSSON)
+wt_folder_library(wt_report wt_cost)

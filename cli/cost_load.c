@@ -1,0 +1,264 @@
+#include "cli/cost_load.h"
+
+#include "base/file.h"
+#include "cli/result.h"
+#include "model/gpu_spec.h"
+#include "sim/cost/figure.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define warn(load, ...) json_array_append_new((load)->warnings, wt_sentence(__VA_ARGS__))
+
+static const double LEAST_TOKENS_PER_S = 1e-6;
+
+static json_t *load_json(const char *path, struct wt_error *err)
+{
+    char *text = wt_file_read(path, NULL, err);
+    if (!text)
+        return NULL;
+    json_error_t syntax;
+    json_t *result = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
+    free(text);
+    if (!result)
+        wt_error_set(err, WT_BAD_INPUT, "%s:%d: %s; cost reads the --json of bench, estimate or plan", path,
+                     syntax.line, syntax.text);
+    return result;
+}
+
+/* NAN where it is absent or null. */
+static int read_number(const struct wt_cost_load *load, const json_t *object, const char *key, double most,
+                       double *number, struct wt_error *err)
+{
+    const json_t *value = json_object_get(object, key);
+    *number = wt_number_at(object, key);
+    if (value && !json_is_null(value) && !(*number >= 0 && *number <= most))
+        return wt_bad_input(err, "%s: %s is not a number from 0 to %s", load->source, key,
+                            wt_figure(most).text);
+    return 0;
+}
+
+/* Enough to find a price by. The GPU has no TDP. */
+static struct wt_gpu gpu_named(const char *id)
+{
+    struct wt_gpu gpu = {0};
+    snprintf(gpu.id, sizeof gpu.id, "%s", id);
+    return gpu;
+}
+
+static int read_pool(struct wt_cost_load *load, const json_t *object, const json_t *whole,
+                     struct wt_error *err)
+{
+    size_t index = load->fleet.pool_count++;
+    if (index == WT_MOST_COST_POOLS)
+        return wt_bad_input(err, "%s has more than %d pools", load->source, WT_MOST_COST_POOLS);
+    const char *id = wt_text_at(object, "gpu");
+    if (wt_gpu_find(id, &load->gpus[index], NULL))
+        load->gpus[index] = gpu_named(id);
+    double gpus, power_w;
+    const json_t *with_power = json_object_get(object, "power_per_gpu_w") ? object : whole;
+    if (read_number(load, object, "gpus", 1e7, &gpus, err) ||
+        read_number(load, with_power, "power_per_gpu_w", 1e5, &power_w, err))
+        return -1;
+    if (gpus < 1 || gpus > floor(gpus))
+        return wt_bad_input(err, "%s: gpus %g is not a count of GPUs", load->source, gpus);
+    load->pools[index] = (struct wt_cost_pool){&load->gpus[index], isnan(gpus) ? 0 : (int64_t)gpus, power_w};
+    return 0;
+}
+
+static void warn_of_service(struct wt_cost_load *load, const json_t *served)
+{
+    if (wt_number_at(served, "failed") > 0)
+        warn(load, "%.0f requests of %s failed, and their tokens are not counted",
+             wt_number_at(served, "failed"), load->source);
+    if (json_is_false(json_object_get(served, "meets_slo")))
+        warn(load, "%s misses its SLO, so this fleet is too small for the load", load->source);
+    if (isinf(wt_figure_at(served, "request_rate")))
+        warn(load,
+             "%s was sent requests as fast as it took them, so this is the cost of a fleet that is always "
+             "that busy. "
+             "For your own load, give --output-tokens-per-s",
+             load->source);
+}
+
+/* `served` is a result of bench or estimate, or a plan's candidate. */
+static int read_served(struct wt_cost_load *load, const json_t *served, struct wt_error *err)
+{
+    struct wt_cost_fleet *fleet = &load->fleet;
+    const json_t *pools = json_object_get(served, "pools");
+    double input_tokens, output_tokens;
+    if (!json_object_get(served, "output_throughput"))
+        return wt_bad_input(err,
+                            "%s has no output_throughput, so it is not a result of bench, estimate or plan",
+                            load->source);
+    if (read_number(load, served, "output_throughput", 1e12, &fleet->output_tokens_per_s, err) ||
+        read_number(load, served, "total_input_tokens", 1e18, &input_tokens, err) ||
+        read_number(load, served, "total_output_tokens", 1e18, &output_tokens, err))
+        return -1;
+    fleet->input_tokens_per_s =
+        output_tokens >= 1 ? fleet->output_tokens_per_s * input_tokens / output_tokens : NAN;
+    fleet->gpus_source = fleet->power_source = fleet->output_source = fleet->input_source = load->source;
+    for (size_t i = 0; i < json_array_size(pools); i++)
+        if (read_pool(load, json_array_get(pools, i), served, err))
+            return -1;
+    return json_array_size(pools) ? 0 : read_pool(load, served, served, err);
+}
+
+static const json_t *choose_candidate(struct wt_cost_load *load, const json_t *candidates, int64_t wanted,
+                                      const char *path, struct wt_error *err)
+{
+    size_t count = json_array_size(candidates), index = wanted ? (size_t)wanted - 1 : 0;
+    while (!wanted && index < count &&
+           !json_is_true(json_object_get(json_array_get(candidates, index), "meets_slo")))
+        index++;
+    load->source = wt_format("candidate %zu of %s", index + 1, path);
+    if (index >= count && wanted)
+        wt_error_set(err, WT_BAD_INPUT, "--candidate %lld: %s has %zu candidates", (long long)wanted, path,
+                     count);
+    else if (index >= count)
+        wt_error_set(err, WT_INFEASIBLE, "no candidate of %s meets the SLO%s", path,
+                     count ? "; --candidate N costs one anyway" : "");
+    return json_array_get(candidates, index);
+}
+
+static int read_result(struct wt_cost_load *load, const json_t *result, const char *path,
+                       const struct wt_price_options *options, struct wt_error *err)
+{
+    const json_t *candidates = json_object_get(result, "candidates"), *served = result;
+    if (wt_number_at(result, "schema_version") > 1)
+        return wt_bad_input(err, "%s is from a later warptime, with schema_version %g", path,
+                            wt_number_at(result, "schema_version"));
+    if (candidates)
+        served = choose_candidate(load, candidates, options->candidate, path, err);
+    else if (options->candidate)
+        return wt_bad_input(err, "--candidate needs a result of plan, and %s has no candidates", path);
+    else
+        load->source = wt_format("%s", path);
+    if (!served || read_served(load, served, err))
+        return -1;
+    if (!options->output_tokens_per_s.given)
+        warn_of_service(load, served);
+    if (json_object_get(result, "cost") && candidates)
+        warn(load, "the price options that %s was made with are not carried over", path);
+    return 0;
+}
+
+/* A price list may have GPUs that the catalogue lacks. */
+static int resolve_gpu(const char *name, const struct wt_price_list *prices, struct wt_gpu *gpu,
+                       struct wt_error *err)
+{
+    if (wt_gpu_resolve(name, gpu, err) == 0)
+        return 0;
+    WT_EACH(offer, prices->offers)
+        if (strcmp(offer->gpu, name) == 0 && strlen(name) < sizeof gpu->id) {
+            *gpu = gpu_named(name);
+            return 0;
+        }
+    return -1;
+}
+
+static int apply_gpu(struct wt_cost_load *load, const char *name, const struct wt_price_list *prices,
+                     struct wt_error *err)
+{
+    struct wt_gpu gpu;
+    if (resolve_gpu(name, prices, &gpu, err))
+        return -1;
+    if (*load->gpus[0].id && strcmp(gpu.id, load->gpus[0].id) != 0) {
+        warn(load, "%s is for %s, and nothing shows that %s serves the same load", load->source,
+             load->gpus[0].id, gpu.id);
+        load->pools[0].power_per_gpu_w = NAN;
+    }
+    load->gpus[0] = gpu;
+    return 0;
+}
+
+static void apply_gpus(struct wt_cost_load *load, const struct wt_price_options *options)
+{
+    int64_t before = load->pools[0].gpus;
+    if (load->source && before && before != options->gpus && !options->output_tokens_per_s.given)
+        warn(load,
+             "--gpus does not scale the load, which stays that of %s on %lld; give --output-tokens-per-s to "
+             "change it",
+             load->source, (long long)before);
+    load->pools[0].gpus = options->gpus;
+    load->fleet.gpus_source = "--gpus";
+}
+
+static int apply_hardware(struct wt_cost_load *load, const struct wt_options *options,
+                          const struct wt_price_list *prices, struct wt_error *err)
+{
+    if (load->fleet.pool_count > 1 && (options->gpu || options->price.gpus))
+        return wt_bad_input(err, "%s has several pools, so --gpu and --gpus cannot replace them",
+                            load->source);
+    if (options->gpu && apply_gpu(load, options->gpu, prices, err))
+        return -1;
+    if (options->price.gpus)
+        apply_gpus(load, &options->price);
+    for (size_t i = 0; i < load->fleet.pool_count; i++) {
+        if (!load->pools[i].gpus)
+            return wt_bad_input(err, "%s does not say how many GPUs served it; give --gpus N", load->source);
+        if (options->price.power_per_gpu_w.given) {
+            load->pools[i].power_per_gpu_w = options->price.power_per_gpu_w.value;
+            load->fleet.power_source = "--power-per-gpu-w";
+        }
+    }
+    return 0;
+}
+
+static int apply_tokens(struct wt_cost_load *load, const struct wt_price_options *options,
+                        struct wt_error *err)
+{
+    struct wt_cost_fleet *fleet = &load->fleet;
+    if (options->output_tokens_per_s.given) {
+        double ratio = options->output_tokens_per_s.value / fleet->output_tokens_per_s;
+        if (ratio > 1.001 && !options->gpus)
+            warn(load, "%s served %s output tokens/s, and nothing shows that the fleet can serve more",
+                 load->source, wt_figure(fleet->output_tokens_per_s).text);
+        fleet->input_tokens_per_s *= isfinite(ratio) ? ratio : NAN;
+        fleet->output_tokens_per_s = options->output_tokens_per_s.value;
+        fleet->output_source = "--output-tokens-per-s";
+        fleet->input_source = "in the result's proportion to the output";
+    }
+    if (options->input_tokens_per_s.given) {
+        fleet->input_tokens_per_s = options->input_tokens_per_s.value;
+        fleet->input_source = "--input-tokens-per-s";
+    }
+    if (!fleet->output_source)
+        return wt_bad_input(
+            err, "cost needs a load: a result of bench, estimate or plan, or --output-tokens-per-s X");
+    if (!(fleet->output_tokens_per_s >= LEAST_TOKENS_PER_S))
+        return wt_bad_input(err, "%s gives no output, so there is no cost per token", fleet->output_source);
+    return 0;
+}
+
+int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *options,
+                      const struct wt_price_list *prices, struct wt_error *err)
+{
+    const char *path = options->rest[0];
+    *load = (struct wt_cost_load){.fleet = {.pools = load->pools,
+                                            .pool_count = !path,
+                                            .output_tokens_per_s = NAN,
+                                            .input_tokens_per_s = NAN,
+                                            .gpus_source = "default; set --gpus"},
+                                  .pools = {{&load->gpus[0], 1, NAN}},
+                                  .warnings = json_array()};
+    if (path && options->rest[1])
+        return wt_bad_input(err, "cost reads one result, but got %s and %s", path, options->rest[1]);
+    if (!path && options->price.candidate)
+        return wt_bad_input(err, "--candidate needs a result of plan");
+    if (path) {
+        json_t *result = load_json(path, err);
+        int status = result ? read_result(load, result, path, &options->price, err) : -1;
+        json_decref(result);
+        if (status)
+            return -1;
+    }
+    return apply_hardware(load, options, prices, err) ? -1 : apply_tokens(load, &options->price, err);
+}
+
+void wt_cost_load_release(struct wt_cost_load *load)
+{
+    free(load->source);
+    json_decref(load->warnings);
+}

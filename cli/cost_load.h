@@ -1,0 +1,22 @@
+/* The fleet and the load that `cost` prices: a result's, with the options on top. */
+#ifndef WT_CLI_COST_LOAD_H
+#define WT_CLI_COST_LOAD_H
+
+#include "cli/options.h"
+
+enum { WT_MOST_COST_POOLS = 64 };
+
+struct wt_cost_load {
+    struct wt_cost_fleet fleet; /* It points into the rest. */
+    struct wt_cost_pool pools[WT_MOST_COST_POOLS];
+    struct wt_gpu gpus[WT_MOST_COST_POOLS];
+    char *source;     /* The result's name, or NULL. */
+    json_t *warnings; /* An array. */
+};
+
+/* Release it even if this fails. */
+int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *options,
+                      const struct wt_price_list *prices, struct wt_error *err);
+void wt_cost_load_release(struct wt_cost_load *load);
+
+#endif
