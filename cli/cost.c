@@ -115,12 +115,40 @@ static int check_priced(const struct wt_pricing *pricing, const struct wt_cost_f
     return 0;
 }
 
+static bool is_from_option(const json_t *assumptions, const char *name)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach(assumptions, index, item)
+        if (strcmp(wt_text_at(item, "name"), name) == 0 && strncmp(wt_text_at(item, "source"), "--", 2) == 0)
+            return true;
+    return false;
+}
+
+/* A plan gives its fleet and its load, but not its prices. */
+static void warn_of_dropped_options(const json_t *earlier, json_t *result)
+{
+    static const char dropped[] = "the plan was made with %s%s, which is not carried over; give it again";
+    json_t *warnings = json_object_get(result, "warnings"), *item;
+    size_t index;
+    if (*wt_text_at(earlier, "prices") && !*wt_text_at(result, "prices"))
+        json_array_append_new(warnings, wt_sentence(dropped, "--prices ", wt_text_at(earlier, "prices")));
+    if (*wt_text_at(earlier, "condition") && !*wt_text_at(result, "condition"))
+        json_array_append_new(warnings,
+                              wt_sentence(dropped, "--condition ", wt_text_at(earlier, "condition")));
+    json_array_foreach(json_object_get(earlier, "assumptions"), index, item)
+        if (strncmp(wt_text_at(item, "source"), "--", 2) == 0 &&
+            !is_from_option(json_object_get(result, "assumptions"), wt_text_at(item, "name")))
+            json_array_append_new(warnings, wt_sentence(dropped, "", wt_text_at(item, "source")));
+}
+
 static int compare(const struct wt_options *options, const struct wt_pricing *pricing,
                    const struct wt_cost_load *load, struct wt_error *err)
 {
     json_t *result = wt_result_new();
     json_object_update_new(result, wt_cost_compare(pricing, &load->fleet));
     json_array_extend(json_object_get(result, "warnings"), load->warnings);
+    warn_of_dropped_options(load->earlier, result);
     FILE *out = wt_table_stream(options);
     print_fleet(out, result);
     print_ways(out, result);

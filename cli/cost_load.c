@@ -82,12 +82,14 @@ static void warn_of_service(struct wt_cost_load *load, const json_t *served)
              load->source);
 }
 
-/* `served` is a result of bench or estimate, or a plan's candidate. */
-static int read_served(struct wt_cost_load *load, const json_t *served, struct wt_error *err)
+static int read_throughput(struct wt_cost_load *load, const json_t *served, struct wt_error *err)
 {
     struct wt_cost_fleet *fleet = &load->fleet;
-    const json_t *pools = json_object_get(served, "pools");
     double input_tokens, output_tokens;
+    if (json_object_get(served, "output_tokens_per_s"))
+        return read_number(load, served, "output_tokens_per_s", 1e12, &fleet->output_tokens_per_s, err)
+                   ? -1
+                   : read_number(load, served, "input_tokens_per_s", 1e12, &fleet->input_tokens_per_s, err);
     if (!json_object_get(served, "output_throughput"))
         return wt_bad_input(err,
                             "%s has no output_throughput, so it is not a result of bench, estimate or plan",
@@ -98,6 +100,16 @@ static int read_served(struct wt_cost_load *load, const json_t *served, struct w
         return -1;
     fleet->input_tokens_per_s =
         output_tokens >= 1 ? fleet->output_tokens_per_s * input_tokens / output_tokens : NAN;
+    return 0;
+}
+
+/* `served` is a result of bench or estimate, or a plan's candidate or its cost. */
+static int read_served(struct wt_cost_load *load, const json_t *served, struct wt_error *err)
+{
+    struct wt_cost_fleet *fleet = &load->fleet;
+    const json_t *pools = json_object_get(served, "pools");
+    if (read_throughput(load, served, err))
+        return -1;
     fleet->gpus_source = fleet->power_source = fleet->output_source = fleet->input_source = load->source;
     for (size_t i = 0; i < json_array_size(pools); i++)
         if (read_pool(load, json_array_get(pools, i), served, err))
@@ -135,12 +147,14 @@ static int read_result(struct wt_cost_load *load, const json_t *result, const ch
         return wt_bad_input(err, "--candidate needs a result of plan, and %s has no candidates", path);
     else
         load->source = wt_format("%s", path);
-    if (!served || read_served(load, served, err))
+    /* A candidate's own figures are at the planned load and without spares. Its cost has today's, with them.
+     */
+    json_t *cost = json_object_get(served, "cost");
+    load->earlier = json_object_get(cost, "output_tokens_per_s") ? json_incref(cost) : NULL;
+    if (!served || read_served(load, load->earlier ? load->earlier : served, err))
         return -1;
     if (!options->output_tokens_per_s.given)
         warn_of_service(load, served);
-    if (json_object_get(result, "cost") && candidates)
-        warn(load, "the price options that %s was made with are not carried over", path);
     return 0;
 }
 
@@ -261,4 +275,5 @@ void wt_cost_load_release(struct wt_cost_load *load)
 {
     free(load->source);
     json_decref(load->warnings);
+    json_decref(load->earlier);
 }

@@ -12,6 +12,7 @@ struct wt_cost_load {
     struct wt_gpu gpus[WT_MOST_COST_POOLS];
     char *source;     /* The result's name, or NULL. */
     json_t *warnings; /* An array. */
+    json_t *earlier;  /* The cost that a plan gave the fleet, or NULL. */
 };
 
 /* Release it even if this fails. */

@@ -128,6 +128,8 @@ static void describe_fleet(const struct wt_costing *costing, json_t *result)
     put(result, "output_tokens_per_s", costing->fleet->output_tokens_per_s);
     put(result, "input_tokens_per_s", costing->fleet->input_tokens_per_s);
     put(result, "years", costing->terms.years.value);
+    json_object_set_new(result, "prices", wt_json_text(costing->pricing->list.path));
+    json_object_set_new(result, "condition", wt_json_text(costing->terms.condition));
 }
 
 json_t *wt_cost_compare(const struct wt_pricing *pricing, const struct wt_cost_fleet *fleet)

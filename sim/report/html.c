@@ -1,0 +1,44 @@
+#include "sim/report/html.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void put_escaped(FILE *out, const char *text)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (strchr("&<>\"'", *c))
+            fprintf(out, "&#%d;", *c);
+        else
+            fputc(*c < ' ' && *c != '\n' ? ' ' : *c, out);
+    }
+}
+
+static bool take(const char **format, const char *conversion)
+{
+    bool found = strncmp(*format, conversion, strlen(conversion)) == 0;
+    *format += found ? strlen(conversion) : 0;
+    return found;
+}
+
+void wt_html(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    while (*format) {
+        if (take(&format, "%s"))
+            put_escaped(out, va_arg(arguments, const char *));
+        else if (take(&format, "%zu"))
+            fprintf(out, "%zu", va_arg(arguments, size_t));
+        else if (take(&format, "%.2f"))
+            fprintf(out, "%.2f", va_arg(arguments, double));
+        else if (take(&format, "%%"))
+            fputc('%', out);
+        else if (*format != '%')
+            fputc(*format++, out);
+        else
+            abort();
+    }
+    va_end(arguments);
+}

@@ -1,0 +1,10 @@
+/* HTML in which only literals can be markup. */
+#ifndef WT_SIM_REPORT_HTML_H
+#define WT_SIM_REPORT_HTML_H
+
+#include <stdio.h>
+
+/* As fprintf, but every %s is escaped, for text or a quoted attribute. It knows %s, %zu, %.2f and %%. */
+void wt_html(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,1 @@
+wt_test_program(write_report wt_report)
