@@ -61,7 +61,7 @@ static json_t *offer_in_words(const struct wt_costing *costing, const struct wt_
     const struct wt_offer *offer = quote->offer;
     const char *path = costing->pricing->list.path;
     char *unit = offer->bare       ? wt_format("bare GPUs")
-                 : offer->gpus > 1 ? wt_format("in units of up to %lld GPUs", (long long)offer->gpus)
+                 : offer->gpus > 1 ? wt_format("in units of %lld GPUs", (long long)offer->gpus)
                                    : wt_format("by the GPU");
     char *spread = quote->offers > 1 ? wt_format("%d prices from %s to %s a GPU", quote->offers,
                                                  wt_usd(quote->lowest_usd_per_gpu).text,

@@ -4,7 +4,7 @@
 #define RUNPOD WT_RENT_PER_HOUR, "RunPod", "2026-03-16", "ai-infra-index", false
 #define LAMBDA WT_RENT_PER_HOUR, "Lambda", "2026-03-16", "ai-infra-index", false
 #define AZURE WT_RENT_PER_HOUR, "Azure", "2026-06", "vllm-cost-meter", false
-#define NEW_BARE WT_BUY_NEW, "", "2026-02-28", "a rough estimate by ai-infra-index", true
+#define NEW_BARE WT_BUY_NEW, "", "2026-02-28", "ai-infra-index, as a rough estimate", true
 #define NEW_SERVER WT_BUY_NEW, "", "2026-08", "arXiv:2608.14614", false
 #define USED_BARE WT_BUY_USED, "", "2026-08", "arXiv:2608.14614", true
 #define USED_CLUSTER WT_BUY_USED, "", "2026-08", "arXiv:2608.14614", false

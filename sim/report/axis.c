@@ -2,19 +2,24 @@
 
 #include <math.h>
 
+enum { MOST_STEPS = 6 };
 static const double SLACK = 1e-9;
+
+static struct wt_axis evenly(double step, size_t steps)
+{
+    struct wt_axis axis = {.count = steps + 1};
+    for (size_t i = 0; i < axis.count; i++)
+        axis.ticks[i] = step * (double)i;
+    return axis;
+}
 
 static struct wt_axis linear(double most)
 {
-    enum { MOST_STEPS = 6 };
     static const double FACTORS[] = {1, 2, 5, 10};
     double power = pow(10, floor(log10(most / MOST_STEPS))), step = 0;
     for (size_t i = 0; i < 4 && step * MOST_STEPS < most * (1 - SLACK); i++)
         step = power * FACTORS[i];
-    struct wt_axis axis = {.count = (size_t)ceil(most / step - SLACK) + 1};
-    for (size_t i = 0; i < axis.count; i++)
-        axis.ticks[i] = step * (double)i;
-    return axis;
+    return evenly(step, (size_t)ceil(most / step - SLACK));
 }
 
 /* The series 1, 3, 10, 30 and so on, whose element 0 is 1. */
@@ -41,6 +46,11 @@ struct wt_axis wt_axis_covering(double least, double most, bool may_be_log)
     if (!(most > 1e-100))
         return linear(1);
     return may_be_log && least > 1e-100 && most > 15 * least ? logarithmic(least, most) : linear(most);
+}
+
+struct wt_axis wt_axis_in_sixths(double most)
+{
+    return evenly(most / MOST_STEPS, MOST_STEPS);
 }
 
 double wt_axis_percent(const struct wt_axis *axis, double value)

@@ -22,7 +22,7 @@ struct plot {
     WT_ARRAY(struct box) taken;
 };
 
-#define EACH_SERIES(item, chart)                                                                             \
+#define EACH_ITEM(item, chart)                                                                               \
     for (const struct wt_series *item = (chart)->series; item < (chart)->series + WT_MOST_SERIES; item++)
 
 void wt_series_add(struct wt_series *series, struct wt_point point)
@@ -34,14 +34,14 @@ void wt_series_add(struct wt_series *series, struct wt_point point)
 static struct wt_axis axis_of(const struct wt_chart *chart, const struct wt_chart_axis *axis)
 {
     double least = axis->rule ? axis->rule_at : NAN, most = least;
-    EACH_SERIES(series, chart)
-    {
+    EACH_ITEM(series, chart) {
         WT_EACH(point, series->points) {
             least = fmin(least, axis == &chart->x ? point->x : point->y);
             most = fmax(most, axis == &chart->x ? point->x : point->y);
         }
     }
-    return wt_axis_covering(least, most, axis->may_be_log);
+    return axis->in_sixths && most > 0 ? wt_axis_in_sixths(most)
+                                       : wt_axis_covering(least, most, axis->may_be_log);
 }
 
 static double across(const struct plot *plot, double x)
@@ -162,7 +162,7 @@ static void draw_label(struct plot *plot, const struct wt_point *point, double w
 {
     static const struct place {
         int side, lines_down;
-    } PLACES[] = {{1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}};
+    } PLACES[] = {{1, 0}, {-1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}};
     struct box dot = dot_of(plot, point, width_px);
     double length_px = (double)strlen(point->name) * LETTER_PX;
     for (const struct place *place = PLACES; place < PLACES + WT_COUNT(PLACES); place++) {
@@ -181,15 +181,24 @@ static void draw_label(struct plot *plot, const struct wt_point *point, double w
     }
 }
 
-/* Labels keep clear of each other and of the labelled dots. */
+static void take_step(struct plot *plot, struct box from, struct box to)
+{
+    double left = from.left + DOT_PX, top = from.top + DOT_PX, right = to.left + DOT_PX;
+    WT_PUSH(plot->taken, (struct box){left, top, right, top});
+    WT_PUSH(plot->taken, (struct box){right, top, right, to.top + DOT_PX});
+}
+
+/* Labels keep clear of each other, of the labelled dots and of stepped lines. */
 static void draw_labels(struct plot *plot, const char *style, double width_px)
 {
     plot->taken.count = 0;
-    EACH_SERIES(series, plot->chart)
-    {
-        WT_EACH(point, series->points)
+    EACH_ITEM(series, plot->chart) {
+        WT_EACH(point, series->points) {
             if (point->labelled)
                 WT_PUSH(plot->taken, dot_of(plot, point, width_px));
+            if (series->stepped && point > series->points.items)
+                take_step(plot, dot_of(plot, point - 1, width_px), dot_of(plot, point, width_px));
+        }
     }
     wt_html(plot->out, "<g class=\"labels %s\">", style);
     for (size_t i = WT_MOST_SERIES; i-- > 0;)
@@ -202,8 +211,7 @@ static void draw_labels(struct plot *plot, const char *style, double width_px)
 static void draw_legend(const struct plot *plot)
 {
     wt_html(plot->out, "<ul class=\"legend\">");
-    EACH_SERIES(series, plot->chart)
-    {
+    EACH_ITEM(series, plot->chart) {
         if (!series->name || !series->points.count)
             continue;
         wt_html(plot->out, "<li><svg class=\"%s\" aria-hidden=\"true\">", series->style);
@@ -224,8 +232,7 @@ static void draw(const struct wt_chart *chart, FILE *out)
     wt_html(out, "<div class=\"plot\"><svg role=\"img\" aria-label=\"%s\">\n", chart->title);
     draw_grid(&plot);
     draw_rules(&plot);
-    EACH_SERIES(series, chart)
-    {
+    EACH_ITEM(series, chart) {
         if (series->points.count)
             draw_series(&plot, series);
     }
@@ -241,14 +248,12 @@ static void draw(const struct wt_chart *chart, FILE *out)
 void wt_chart_finish(struct wt_chart *chart, FILE *out)
 {
     size_t points = 0;
-    EACH_SERIES(series, chart)
-    {
+    EACH_ITEM(series, chart) {
         points += series->points.count;
     }
     if (points)
         draw(chart, out);
-    EACH_SERIES(series, chart)
-    {
+    EACH_ITEM(series, chart) {
         free(series->points.items);
     }
 }

@@ -22,7 +22,7 @@ struct wt_series {
 
 struct wt_chart_axis {
     const char *title;
-    bool usd, may_be_log;
+    bool usd, may_be_log, in_sixths;
     const char *rule; /* The name of a line across the chart at `rule_at`, or NULL. */
     double rule_at;
 };

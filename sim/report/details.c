@@ -25,7 +25,9 @@ static void put_sentences(const struct wt_page *page, const json_t *const *array
         json_array_foreach(arrays[i], index, sentence)
             if (json_is_string(sentence) && !holds(seen, sentence)) {
                 json_array_append(seen, sentence);
-                wt_html(page->out, "<li>%s</li>\n", json_string_value(sentence));
+                wt_html(page->out, "<li>");
+                wt_html_sentence(page->out, json_string_value(sentence));
+                wt_html(page->out, "</li>\n");
             }
     wt_html(page->out, "</ul>\n");
     json_decref(seen);
@@ -60,7 +62,7 @@ static void put_candidate(const struct wt_page *page, const json_t *fleet)
     const json_t *range = json_object_get(fleet, "gpus_range"), *high = json_array_get(range, 1), *slo;
     const json_t *way = json_object_get(json_object_get(fleet, "cost"), page->owned ? "buy" : "rent");
     double usd = wt_figure_at(fleet, "usd_per_hour");
-    wt_html(page->out, "<tr class=\"%s\"><th>%s<small>%s</small><td data-label=\"GPUs, with error\">%s",
+    wt_html(page->out, "<tr class=\"%s\"><th>%s<small>%s</small><td data-label=\"GPUs needed\">%s",
             fleet == page->chosen ? "recommended" : "", wt_words_at(fleet, "label"), verdict(page, fleet),
             wt_figure(json_number_value(json_array_get(range, 0))).text);
     if (!json_equal(json_array_get(range, 0), high))
@@ -88,7 +90,7 @@ void wt_page_candidates(const struct wt_page *page)
         return;
     wt_html(page->out, "<section id=\"candidates\">\n<h2>The fleets, cheapest first</h2>\n<table "
                        "class=\"figures\"><thead><tr><th>Fleet"
-                       "<th>GPUs, with error<th>An hour<th>A million output tokens");
+                       "<th>GPUs needed<th>An hour<th>A million output tokens");
     json_array_foreach(page->slos, index, item)
         wt_html(page->out, "<th>%s", wt_slo_name(item).text);
     wt_html(page->out, "<th>Most requests/s</thead>\n");

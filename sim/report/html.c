@@ -1,5 +1,6 @@
 #include "sim/report/html.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -41,4 +42,13 @@ void wt_html(FILE *out, const char *format, ...)
             abort();
     }
     va_end(arguments);
+}
+
+void wt_html_sentence(FILE *out, const char *text)
+{
+    size_t letters = strspn(text, "abcdefghijklmnopqrstuvwxyz"), length = strlen(text);
+    bool capital = letters && text[letters] == ' ';
+    if (capital)
+        fputc(toupper(*text), out);
+    wt_html(out, "%s%s", text + capital, length && text[length - 1] != '.' ? "." : "");
 }

@@ -7,4 +7,7 @@
 /* As fprintf, but every %s is escaped, for text or a quoted attribute. It knows %s, %zu, %.2f and %%. */
 void wt_html(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Escaped, with a full stop, and with a capital unless it starts with a name such as b200. */
+void wt_html_sentence(FILE *out, const char *text);
+
 #endif

@@ -80,7 +80,8 @@ static void draw_spending(const struct wt_page *page, const struct ways *ways)
     double months = wt_figure_at(page->cost, "break_even_months");
     struct wt_chart chart = {
         "spending", "Rent against buy over time",
-        .x = {"Months", .rule = months <= 12 * wt_figure_at(page->cost, "years") ? "Break-even" : NULL,
+        .x = {"Months", .in_sixths = true,
+              .rule = months <= 12 * wt_figure_at(page->cost, "years") ? "Break-even" : NULL,
               .rule_at = months},
         .y = {"Spent so far, at present value and before any resale", .usd = true}};
     for (size_t i = 0; i < ways->count; i++) {
@@ -132,7 +133,8 @@ void wt_page_ownership(const struct wt_page *page)
         return;
     wt_html(page->out, "<section id=\"ownership\">\n<h2>Rent or buy</h2>\n<p>");
     if (*wt_words_at(page->cost, "break_even"))
-        wt_html(page->out, "For the recommended fleet: %s", wt_words_at(page->cost, "break_even"));
+        wt_html(page->out, "Say that you buy the recommended fleet. %s",
+                wt_words_at(page->cost, "break_even"));
     else
         wt_html(page->out, "The recommended fleet has no price for %s.",
                 isnan(usd_per_hour(page->chosen, "rent")) ? "renting" : "buying");

@@ -37,6 +37,18 @@ static void open_tile(const struct wt_page *page, const char *id, const char *na
     wt_html(page->out, "<div id=\"%s\"><dt>%s</dt><dd><b>%s%s</b><small>", id, name, value, unit);
 }
 
+static void put_rent(const struct wt_page *page)
+{
+    size_t index;
+    const json_t *item;
+    wt_html(page->out, "%s an hour", wt_usd(wt_figure_at(page->chosen, "usd_per_hour")).text);
+    json_array_foreach(json_object_get(page->cost, "assumptions"), index, item)
+        if (strcmp(wt_words_at(item, "kind"), "rent_per_hour") == 0 && *wt_words_at(item, "seller") &&
+            json_array_size(json_object_get(page->cost, "pools")) == 1)
+            wt_html(page->out, " at %s%s%s", wt_words_at(item, "seller"),
+                    *wt_words_at(item, "date") ? ", " : "", wt_words_at(item, "date"));
+}
+
 static void put_price_tiles(const struct wt_page *page)
 {
     const json_t *way = json_object_get(page->cost, page->owned ? "buy" : "rent");
@@ -51,7 +63,7 @@ static void put_price_tiles(const struct wt_page *page)
                 wt_usd(wt_figure_at(way, "purchase_usd")).text,
                 wt_figure(wt_figure_at(page->cost, "years")).text);
     else
-        wt_html(page->out, "%s an hour", wt_usd(wt_figure_at(page->chosen, "usd_per_hour")).text);
+        put_rent(page);
     wt_html(page->out, "</small></dd></div>\n");
     open_tile(page, "per-token", "A million output tokens",
               wt_usd(wt_figure_at(page->chosen, "usd_per_million_output_tokens")).text, "");
@@ -132,6 +144,24 @@ static void put_status(const struct wt_page *page)
     wt_html(page->out, " Read <a href=\"#caveats\">the caveats</a> before you sign.</p>\n");
 }
 
+static void put_cheaper_way(const struct wt_page *page)
+{
+    const char *key = wt_words_at(page->cost, "cheapest");
+    const json_t *way = json_object_get(page->cost, key);
+    if (!way || strcmp(key, page->owned ? "buy" : "rent") == 0)
+        return;
+    wt_html(page->out,
+            "<p id=\"cheaper\" class=\"status other\"><b>%s may cost less:</b> %s a month%s. See <a "
+            "href=\"#ownership\">Rent or buy</a>.</p>\n",
+            strcmp(key, "api") == 0 ? "The API"
+            : page->owned           ? "Renting this fleet"
+                                    : "Buying this fleet",
+            wt_usd(wt_figure_at(way, "usd_per_month")).text,
+            json_is_true(json_object_get(way, "bare_gpu_price"))
+                ? " for the bare GPUs and their running, before servers"
+                : "");
+}
+
 static void put_refusal(const struct wt_page *page)
 {
     const json_t *closest = json_object_get(page->plan, "closest");
@@ -163,6 +193,7 @@ static void put_order(const struct wt_page *page)
     wt_html(page->out, "</dl>\n");
     put_objectives(page);
     put_status(page);
+    put_cheaper_way(page);
 }
 
 void wt_page_recommendation(const struct wt_page *page)
