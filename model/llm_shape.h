@@ -27,8 +27,10 @@ struct wt_llm_shape {
     bool tied;                   /* The output layer is the embedding table. */
     bool qkv_bias, out_bias, mlp_bias, sinks;
     bool sandwich_norms; /* A norm after attention and the MLP as well as before. */
-    bool capped_logits;
+    bool capped_logits, needs_bf16;
     enum wt_qk_norm qk_norm;
+    int32_t rotary_tables, rotary_positions; /* Of sines and cosines. */
+    bool multimodal;
     int64_t vision_parameters; /* Of an image encoder, which takes memory and is never run. */
     uint8_t layer_kinds[WT_LLM_MAX_LAYERS];
 };
