@@ -37,15 +37,13 @@ static int integer_format(struct wt_weight_format *format, json_int_t bits, json
     return 0;
 }
 
-static int fp8_format(struct wt_weight_format *format, const json_t *block, bool fixed_scales,
-                      struct wt_error *err)
+static int fp8_format(struct wt_weight_format *format, const json_t *block, struct wt_error *err)
 {
     bool blocks = json_array_size(block) > 0;
     for (size_t i = 0; blocks && i < 2; i++)
         if (json_integer_value(json_array_get(block, i)) != 128)
             return wt_llm_not_modelled(err, "fp8 in blocks other than 128 x 128");
     *format = wt_weight_format_named(blocks ? "fp8_block" : "fp8");
-    format->fixed_scales = fixed_scales;
     return 0;
 }
 
@@ -56,39 +54,41 @@ static int read_compressed_tensors(struct wt_checkpoint_formats *checkpoint, con
     const json_t *group = json_object_iter_value(json_object_iter(groups));
     const char *target = json_string_value(json_array_get(json_object_get(group, "targets"), 0));
     if (json_object_size(groups) != 1 || !target || strcmp(target, "Linear") != 0)
-        return wt_llm_not_modelled(err, "compressed-tensors with other than one scheme for all Linear layers");
+        return wt_llm_not_modelled(err,
+                                   "compressed-tensors with other than one scheme for all Linear layers");
     if (json_object_size(json_object_get(config, "sparsity_config")))
         return wt_llm_not_modelled(err, "sparsity of the weights");
-    const json_t *weights = json_object_get(group, "weights"), *inputs = json_object_get(group, "input_activations");
+    const json_t *weights = json_object_get(group, "weights"),
+                 *inputs = json_object_get(group, "input_activations");
     json_int_t bits = integer_at(weights, "num_bits"), input_bits = integer_at(inputs, "num_bits");
-    bool floats = is(weights, "type", "float"), fixed = json_is_false(json_object_get(inputs, "dynamic"));
+    bool floats = is(weights, "type", "float");
     struct wt_weight_format *format = &checkpoint->format;
     if (!input_bits && (!floats || bits == 8))
         return integer_format(format, bits, integer_at(weights, "group_size"),
                               json_is_false(json_object_get(weights, "symmetric")), err);
     if (bits == 8 && input_bits == 8 && floats)
-        return fp8_format(format, json_object_get(weights, "block_structure"), fixed, err);
+        return fp8_format(format, json_object_get(weights, "block_structure"), err);
     if (bits != input_bits || (floats ? bits != 4 || integer_at(weights, "group_size") != 16 : bits != 8))
         return wt_llm_not_modelled(err, "compressed-tensors with %lld-bit weights and %lld-bit activations",
                                    (long long)bits, (long long)(input_bits ? input_bits : 16));
     *format = wt_weight_format_named(floats ? "nvfp4" : "int8");
-    format->fixed_scales = fixed && !floats;
     return 0;
 }
 
 static int read_format(struct wt_checkpoint_formats *checkpoint, const json_t *config, struct wt_error *err)
 {
-    const char *method = checkpoint->method, *algorithm = json_string_value(json_object_get(config, "quant_algo"));
+    const char *method = checkpoint->method,
+               *algorithm = json_string_value(json_object_get(config, "quant_algo"));
     struct wt_weight_format *format = &checkpoint->format;
     if (strcmp(method, "compressed-tensors") == 0)
         return read_compressed_tensors(checkpoint, config, err);
     if (strcmp(method, "fp8") == 0)
-        return fp8_format(format, json_object_get(config, "weight_block_size"),
-                          is(config, "activation_scheme", "static"), err);
+        return fp8_format(format, json_object_get(config, "weight_block_size"), err);
     if (is(config, "quant_algo", "FP8"))
-        return fp8_format(format, NULL, true, err);
+        return fp8_format(format, NULL, err);
     if (strcmp(method, "awq") == 0 || strcmp(method, "gptq") == 0) {
-        if (json_object_size(json_object_get(config, "dynamic")) || json_is_true(json_object_get(config, "lm_head")))
+        if (json_object_size(json_object_get(config, "dynamic")) ||
+            json_is_true(json_object_get(config, "lm_head")))
             return wt_llm_not_modelled(err, "%s with settings for single layers", method);
         return integer_format(format, integer_at(config, "bits"), integer_at(config, "group_size"),
                               strcmp(method, "awq") == 0, err);
@@ -103,7 +103,8 @@ static int read_cache_format(struct wt_checkpoint_formats *checkpoint, const jso
                              struct wt_error *err)
 {
     const json_t *scheme = json_object_get(config, "kv_cache_scheme");
-    checkpoint->fp8_cache = is(config, "kv_cache_quant_algo", "FP8") || is(config, "kv_cache_scheme", "FP8") ||
+    checkpoint->fp8_cache = is(config, "kv_cache_quant_algo", "FP8") ||
+                            is(config, "kv_cache_scheme", "FP8") ||
                             (integer_at(scheme, "num_bits") == 8 && is(scheme, "type", "float"));
     if (!checkpoint->fp8_cache && (has(config, "kv_cache_quant_algo") || has(config, "kv_cache_scheme")))
         return wt_llm_not_modelled(err, "a KV cache that is quantised to other than fp8");
@@ -146,7 +147,8 @@ static int compile_pattern(struct pattern *pattern, const char *text, struct wt_
     *end = ')';
     int status = regcomp(&pattern->regex, source, REG_EXTENDED | REG_NOSUB);
     free(source);
-    return status ? wt_llm_not_modelled(err, "the pattern '%.200s' for layers that are not quantised", text) : 0;
+    return status ? wt_llm_not_modelled(err, "the pattern '%.200s' for layers that are not quantised", text)
+                  : 0;
 }
 
 static bool matches(const struct pattern *pattern, int32_t layer, const char *matrix)
@@ -190,7 +192,8 @@ static bool layer_has(const struct wt_llm_shape *shape, int32_t layer, enum wt_p
 static int read_parts(struct wt_checkpoint_formats *checkpoint, const json_t *config,
                       const struct wt_llm_shape *shape, struct wt_error *err)
 {
-    static const char *const keys[] = {"ignore", "ignored_layers", "exclude_modules", "modules_to_not_convert"};
+    static const char *const keys[] = {"ignore", "ignored_layers", "exclude_modules",
+                                       "modules_to_not_convert"};
     exclusions excluded = {0};
     for (size_t k = 0; k < WT_COUNT(keys); k++) {
         size_t i;

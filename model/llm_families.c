@@ -47,9 +47,11 @@ static const struct wt_llm_family families[] = {
      MEMBERS("head_dim": 128, "attention_chunk_size": 8192, "intermediate_size_mlp": 16384, "n_shared_experts": 1),
      .full_attention_period = 4, .qk_norm = WT_QK_NORM_UNWEIGHTED, .chunked = true},
     {"deepseek_v2", "DeepseekV2ForCausalLM", "n_routed_experts",
-     DEEPSEEK_V3 MEMBERS(, "first_k_dense_replace": 0, "n_shared_experts": 2, "moe_intermediate_size": 1407)},
-    {"deepseek_v3", "DeepseekV3ForCausalLM", "n_routed_experts", DEEPSEEK_V3 MEMBERS(, "moe_intermediate_size": 2048)},
-    {"kimi_k2", "DeepseekV3ForCausalLM", "n_routed_experts", DEEPSEEK_V3 MEMBERS(, "moe_intermediate_size": 2048)},
+     .defaults = DEEPSEEK_V3 MEMBERS(, "first_k_dense_replace": 0, "n_shared_experts": 2, "moe_intermediate_size": 1407)},
+    {"deepseek_v3", "DeepseekV3ForCausalLM", "n_routed_experts",
+     .defaults = DEEPSEEK_V3 MEMBERS(, "moe_intermediate_size": 2048)},
+    {"kimi_k2", "DeepseekV3ForCausalLM", "n_routed_experts",
+     .defaults = DEEPSEEK_V3 MEMBERS(, "moe_intermediate_size": 2048)},
 };
 /* clang-format on */
 

@@ -81,7 +81,8 @@ static int choose_activations(struct wt_llm_formats *formats, const struct wt_ll
 {
     const json_t *saved = wt_llm_setting(llm, "dtype");
     saved = saved ? saved : wt_llm_setting(llm, "torch_dtype");
-    bool fp16 = gpu->bf16_tflops <= 0 || (type_named(json_string_value(saved)) == WT_DTYPE_FP16 && !shape->needs_bf16);
+    bool fp16 = gpu->bf16_tflops <= 0 ||
+                (type_named(json_string_value(saved)) == WT_DTYPE_FP16 && !shape->needs_bf16);
     formats->activations = is_set(flag) ? type_named(flag) : fp16 ? WT_DTYPE_FP16 : WT_DTYPE_BF16;
     if (wt_dtype_bits(formats->activations) != 16)
         return wt_llm_not_modelled(err, "the dtype '%s', unlike bfloat16 and float16,", flag);
@@ -112,23 +113,22 @@ static int apply_flag(struct wt_llm_formats *formats, struct wt_checkpoint_forma
     if (method == methods + WT_COUNT(methods))
         return wt_llm_not_modelled(err, "the quantisation '%s'", flag);
     if (checkpoint->method && strncmp(checkpoint->method, method->in_config, strlen(method->in_config)) != 0)
-        return wt_bad_input(err, "it is already quantised with %s, so it cannot be with %s", checkpoint->method,
-                            flag);
+        return wt_bad_input(err, "it is already quantised with %s, so it cannot be with %s",
+                            checkpoint->method, flag);
     if (checkpoint->method)
         return 0;
     if (!method->format)
         return wt_bad_input(err, "the quantisation %s needs the config of a checkpoint in that form", flag);
     checkpoint->format = wt_weight_format_named(method->format);
     formats->needs_checkpoint = strcmp(method->in_config, "fp8") != 0;
-    checkpoint->format.fixed_scales = formats->needs_checkpoint && checkpoint->format.dtype == WT_DTYPE_FP8;
     for (int part = 0; part < WT_PART_PLAIN; part++)
         checkpoint->quantised[part] = true;
     return 0;
 }
 
 /* A GPU without narrow floats still saves their memory, with kernels that widen the weights as they read. */
-static int fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format *format, const struct wt_gpu *gpu,
-                      struct wt_error *err)
+static int fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format *format,
+                      const struct wt_gpu *gpu, struct wt_error *err)
 {
     bool too_old = 10 * gpu->compute_major + gpu->compute_minor < 75;
     if (too_old || (format->dtype == WT_DTYPE_INT8 && (gpu->int8_tops <= 0 || gpu->compute_major >= 10)))

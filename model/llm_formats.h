@@ -5,17 +5,23 @@
 #include "base/memory.h"
 #include "model/step.h"
 
-/* Groups of matrices that a checkpoint quantises or leaves alone. Embeddings, routers and the output layer are
- * PLAIN. */
-enum wt_part { WT_PART_ATTENTION, WT_PART_MLP, WT_PART_SHARED, WT_PART_EXPERTS, WT_PART_PLAIN, WT_PART_COUNT };
+/* Groups of matrices that a checkpoint quantises or leaves alone. Embeddings, routers and the output layer
+ * are PLAIN. */
+enum wt_part {
+    WT_PART_ATTENTION,
+    WT_PART_MLP,
+    WT_PART_SHARED,
+    WT_PART_EXPERTS,
+    WT_PART_PLAIN,
+    WT_PART_COUNT
+};
 
 struct wt_weight_format {
     const char *name;    /* NULL where the weights are not quantised. */
     enum wt_dtype dtype; /* Of the arithmetic. */
     enum wt_weights weights;
-    double bytes;      /* Per weight, with its part of the scales. */
-    int32_t group;     /* Weights along k that share a scale; 0 for all of them. */
-    bool fixed_scales; /* Those of the activations are in the checkpoint. */
+    double bytes;  /* Per weight, with its part of the scales. */
+    int32_t group; /* Weights along k that share a scale; 0 for all of them. */
 };
 
 /* What a checkpoint's configs say, before any flag or GPU has its effect. */

@@ -103,7 +103,8 @@ static void read_window_pattern(struct reader *reader, const struct wt_llm_famil
 {
     const char *period_key = shape->chunked ? "no_rope_layer_interval" : "sliding_window_pattern";
     int32_t period = size_at(reader, period_key, family->full_attention_period, MAX_COUNT);
-    int32_t first = given(reader, "use_sliding_window") ? size_at(reader, "max_window_layers", 0, MAX_COUNT) : 0;
+    int32_t first =
+        given(reader, "use_sliding_window") ? size_at(reader, "max_window_layers", 0, MAX_COUNT) : 0;
     const json_t *rotated = shape->chunked ? given(reader, "no_rope_layers") : NULL;
     for (int32_t i = first; i < shape->layers; i++) {
         const json_t *listed = json_array_get(rotated, i);
@@ -112,7 +113,8 @@ static void read_window_pattern(struct reader *reader, const struct wt_llm_famil
     }
 }
 
-static void read_windows(struct reader *reader, const struct wt_llm_family *family, struct wt_llm_shape *shape)
+static void read_windows(struct reader *reader, const struct wt_llm_family *family,
+                         struct wt_llm_shape *shape)
 {
     const char *key = shape->chunked ? "attention_chunk_size" : "sliding_window";
     int32_t window = flag_at(reader, "use_sliding_window", true) ? size_at(reader, key, 0, INT32_MAX) : 0;
@@ -147,15 +149,18 @@ static void read_sparse_layers(struct reader *reader, struct wt_llm_shape *shape
                             size_at(reader, "interleave_moe_layer_step", 1, MAX_COUNT);
     const json_t *only = given(reader, "moe_layers"), *except = given(reader, "mlp_only_layers");
     for (int32_t i = first; i < shape->layers; i++)
-        if (only ? lists(only, i) : i % period_from_0 == 0 && (i + 1) % period_from_1 == 0 && !lists(except, i))
+        if (only ? lists(only, i)
+                 : i % period_from_0 == 0 && (i + 1) % period_from_1 == 0 && !lists(except, i))
             shape->layer_kinds[i] |= WT_LAYER_SPARSE;
 }
 
-static void read_experts(struct reader *reader, const struct wt_llm_family *family, struct wt_llm_shape *shape)
+static void read_experts(struct reader *reader, const struct wt_llm_family *family,
+                         struct wt_llm_shape *shape)
 {
     /* Recent releases of transformers save every family's count under this name. */
     bool renamed = !given(reader, family->experts_key) && given(reader, "num_local_experts");
-    shape->experts = size_at(reader, renamed ? "num_local_experts" : family->experts_key, REQUIRED, MAX_COUNT);
+    shape->experts =
+        size_at(reader, renamed ? "num_local_experts" : family->experts_key, REQUIRED, MAX_COUNT);
     shape->top_k = size_at(reader, "num_experts_per_tok", REQUIRED, shape->experts);
     shape->expert_intermediate = size_at(reader, "moe_intermediate_size", shape->intermediate, MAX_WIDTH);
     shape->intermediate = size_at(reader, "intermediate_size_mlp", shape->intermediate, MAX_WIDTH);
@@ -216,10 +221,9 @@ static int read_settings(struct wt_llm_shape *shape, const struct wt_llm *llm,
 
 int wt_llm_shape_read(struct wt_llm_shape *shape, const struct wt_llm *llm, struct wt_error *err)
 {
-    struct wt_error cause;
     json_t *settings = NULL;
-    const struct wt_llm_family *family = wt_llm_family_of(llm, &settings, &cause);
-    int status = family ? read_settings(shape, llm, family, &(struct reader){settings, &cause, 0}) : -1;
+    const struct wt_llm_family *family = wt_llm_family_of(llm, &settings, err);
+    int status = family ? read_settings(shape, llm, family, &(struct reader){settings, err, 0}) : -1;
     json_decref(settings);
-    return status ? wt_bad_input(err, "%s: %s", llm->name, cause.message) : 0;
+    return status;
 }

@@ -34,6 +34,8 @@ struct wt_stepper *wt_stepper_new(const struct wt_llm *llm, const struct wt_layo
 void wt_stepper_free(struct wt_stepper *stepper);
 struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper);
 const struct wt_llm_shape *wt_stepper_shape(const struct wt_stepper *stepper);
+/* The whole model's, the image encoder aside. */
+int64_t wt_llm_parameters(const struct wt_llm_shape *shape);
 /* What a result should tell its reader was assumed, a sentence each. NULL after the last. */
 const char *wt_stepper_assumption(const struct wt_stepper *stepper, size_t index);
 
@@ -55,7 +57,19 @@ struct wt_step_cost {
 /* Op by op, which takes tens of microseconds. */
 struct wt_step_cost wt_step_cost(struct wt_stepper *stepper, const struct wt_batch *batch);
 
-/* The same within 1%, from tables that fill as they are used. The result does not depend on earlier calls. */
+/* One kind of launch, and how often all stages together make it. */
+struct wt_step_op {
+    const char *name;
+    int32_t count;
+    struct wt_op op; /* Its arrays last only while it is being visited. */
+    struct wt_price price;
+};
+/* wt_step_cost, showing each op to `visit`. */
+struct wt_step_cost wt_step_ops(struct wt_stepper *stepper, const struct wt_batch *batch,
+                                void (*visit)(void *context, const struct wt_step_op *op), void *context);
+
+/* wt_step_cost within 1%, from tables that fill as they are used. The result does not depend on earlier
+ * calls. */
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch);
 
 /* Steps in a row over the same sequences, each of which decodes one token a step. */

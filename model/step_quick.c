@@ -1,0 +1,210 @@
+/* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
+ * true lengths, which is cheap, and only the learned correction comes from curves. */
+#include "model/step_curve.h"
+#include "model/step_parts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Engines pad steps to a few dozen sizes up to here. */
+enum { EXACT_TOKENS = 512, LONGEST_RUN_STEPS = 128 };
+/* A run is cut in half while its last step costs this much more than its first. */
+static const double run_tolerance = 0.008;
+
+enum phase { DECODE, PREFILL, PHASES };
+
+/* The prices of attention over equal sequences. The pricer corrects any batch as it does such ones. */
+struct even_point {
+    double analytical_ns, ns, analytical_j, joules;
+    enum wt_provenance provenance;
+};
+
+struct wt_step_tables {
+    struct wt_curves sections, even_batches;
+    struct wt_op attention_ops[WT_ATTENTION_KINDS]; /* Their lengths are not valid. */
+    WT_ARRAY(int32_t) later_contexts;
+};
+
+static double evaluate_section(void *stepper, uint32_t section, uint32_t count, void *point)
+{
+    struct wt_op_sink sink = {.stepper = stepper};
+    wt_section_ops(&sink, section, count);
+    *(struct wt_tally *)point = sink.tally;
+    return wt_tally_cost(&sink.tally, stepper).total_ns;
+}
+
+static uint32_t even_curve(int kind, enum phase phase, int64_t sequences)
+{
+    return ((uint32_t)WT_MIN(sequences, 1 << 28) * PHASES + phase) * WT_ATTENTION_KINDS + kind;
+}
+
+static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens, void *point)
+{
+    struct wt_stepper *stepper = context;
+    struct wt_op op = stepper->tables->attention_ops[curve % WT_ATTENTION_KINDS];
+    int32_t length = (int32_t)tokens, query = curve / WT_ATTENTION_KINDS % PHASES == PREFILL ? length : 1;
+    int32_t repeats = (int32_t)(curve / WT_ATTENTION_KINDS / PHASES);
+    op.attention.sequences = 1;
+    op.attention.query_tokens = &query;
+    op.attention.context_tokens = &length;
+    op.attention.repeats = &repeats;
+    struct wt_price plain = wt_price_op(stepper->gpu, &op), price = wt_pricer_price(&stepper->pricer, &op);
+    *(struct even_point *)point = (struct even_point){(double)plain.time_ns, (double)price.time_ns,
+                                                      plain.energy_j, price.energy_j, price.provenance};
+    return (double)price.time_ns / (double)plain.time_ns;
+}
+
+static struct wt_step_tables *tables_of(struct wt_stepper *stepper)
+{
+    if (!stepper->tables) {
+        stepper->tables = wt_alloc(1, sizeof *stepper->tables);
+        stepper->tables->sections = (struct wt_curves){evaluate_section, stepper, sizeof(struct wt_tally),
+                                                       .exact_up_to = EXACT_TOKENS};
+        stepper->tables->even_batches =
+            (struct wt_curves){evaluate_even_batch, stepper, .point_bytes = sizeof(struct even_point)};
+    }
+    return stepper->tables;
+}
+
+void wt_step_tables_free(struct wt_step_tables *tables)
+{
+    if (!tables)
+        return;
+    wt_curves_release(&tables->sections);
+    wt_curves_release(&tables->even_batches);
+    free(tables->later_contexts.items);
+    free(tables);
+}
+
+static void add_tally(struct wt_tally *restrict sum, const struct wt_tally *restrict part, double weight)
+{
+    for (int scope = 0; scope < WT_SCOPE_COUNT; scope++) {
+        sum->ns[scope] += weight * part->ns[scope];
+        sum->joules[scope] += weight * part->joules[scope];
+    }
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        sum->provenance_ns[i] += weight * part->provenance_ns[i];
+}
+
+static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct wt_batch *batch)
+{
+    struct wt_tally tally = {0};
+    int64_t counts[WT_SECTION_COUNT];
+    wt_section_counts(stepper, batch, counts);
+    for (int section = 0; section < WT_SECTION_COUNT; section++) {
+        if (counts[section] <= 0)
+            continue;
+        struct wt_curve_span span =
+            wt_curve_at(&tables_of(stepper)->sections, section, WT_MIN(counts[section], INT32_MAX));
+        add_tally(&tally, span.low, 1 - span.weight);
+        if (span.weight > 0)
+            add_tally(&tally, span.high, span.weight);
+    }
+    return tally;
+}
+
+static void add_point(struct even_point *sum, const struct even_point *point, double weight)
+{
+    sum->analytical_ns += weight * point->analytical_ns;
+    sum->ns += weight * point->ns;
+    sum->analytical_j += weight * point->analytical_j;
+    sum->joules += weight * point->joules;
+    sum->provenance = WT_MAX(sum->provenance, point->provenance);
+}
+
+/* Follows the pricer: as many decodes at the mean context, and as many fresh prefills with as many scores. */
+static struct even_point even_equivalent(struct wt_curves *curves, int kind,
+                                         const struct wt_attention *attention)
+{
+    int64_t counts[PHASES] = {0}, keys = 0;
+    double pairs = 0;
+    bool has_prefix = false;
+    for (int32_t i = 0; i < attention->sequences; i++) {
+        int64_t query = attention->query_tokens[i], context = WT_MAX(attention->context_tokens[i], query);
+        int64_t repeats = attention->repeats ? attention->repeats[i] : 1;
+        if (query == 1) {
+            counts[DECODE] += repeats;
+            keys += repeats * context;
+        } else if (query > 1) {
+            counts[PREFILL] += repeats;
+            pairs += (double)(repeats * query) * ((double)context - (double)query / 2);
+            has_prefix |= context > query;
+        }
+    }
+    struct even_point sum = {0};
+    for (int phase = 0; phase < PHASES; phase++) {
+        double count = (double)counts[phase];
+        if (count == 0)
+            continue;
+        double tokens = phase == DECODE ? (double)keys / count : sqrt(2 * pairs / count);
+        struct wt_curve_span span = wt_curve_at(curves, even_curve(kind, phase, counts[phase]),
+                                                (uint32_t)WT_MIN(tokens + 0.5, INT32_MAX));
+        add_point(&sum, span.low, 1 - span.weight);
+        add_point(&sum, span.high, span.weight);
+    }
+    if (counts[PREFILL] && (has_prefix || counts[DECODE]))
+        sum.provenance = WT_MAX(sum.provenance, WT_PROVENANCE_EXTRAPOLATED);
+    return sum;
+}
+
+static struct wt_step_cost cost_with_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
+                                               struct wt_tally tally)
+{
+    struct wt_step_tables *tables = tables_of(stepper);
+    struct wt_attention_launch launch;
+    for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
+        if (!wt_attention_launch(stepper, batch, kind, &launch))
+            continue;
+        tables->attention_ops[kind] = launch.op;
+        struct wt_price price = wt_price_op(stepper->gpu, &launch.op);
+        struct even_point even = even_equivalent(&tables->even_batches, kind, &launch.op.attention);
+        if (even.analytical_ns > 0) {
+            price.time_ns =
+                WT_MAX((int64_t)((double)price.time_ns * even.ns / even.analytical_ns + 0.5), price.floor_ns);
+            price.energy_j *= even.joules / even.analytical_j;
+            price.provenance = even.provenance;
+        }
+        wt_tally_price(&tally, stepper, launch.scope, &price);
+    }
+    return wt_tally_cost(&tally, stepper);
+}
+
+struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch)
+{
+    return cost_with_attention(stepper, batch, tally_sections(stepper, batch));
+}
+
+static struct wt_batch batch_after(struct wt_step_tables *tables, struct wt_batch batch, int32_t steps)
+{
+    int32_t *contexts = tables->later_contexts.items =
+        wt_reserve(tables->later_contexts.items, &tables->later_contexts.capacity, batch.sequences + 1,
+                   sizeof *contexts);
+    for (int32_t i = 0; i < batch.sequences; i++)
+        contexts[i] = WT_MIN(batch.context_tokens[i], INT32_MAX - steps) + steps;
+    batch.context_tokens = contexts;
+    return batch;
+}
+
+static struct wt_step_cost mean_of(struct wt_step_cost a, const struct wt_step_cost *b)
+{
+    a.time_ns = (a.time_ns + b->time_ns) / 2;
+    a.total_ns = (a.total_ns + b->total_ns) / 2;
+    a.energy_j = (a.energy_j + b->energy_j) / 2;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        a.provenance_ns[i] = (a.provenance_ns[i] + b->provenance_ns[i]) / 2;
+    return a;
+}
+
+struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps)
+{
+    struct wt_tally sections = tally_sections(stepper, batch);
+    struct wt_step_cost first = cost_with_attention(stepper, batch, sections);
+    for (int32_t steps = WT_MIN(most_steps, LONGEST_RUN_STEPS); steps > 1; steps /= 2) {
+        struct wt_batch later = batch_after(stepper->tables, *batch, steps - 1);
+        struct wt_step_cost last = cost_with_attention(stepper, &later, sections);
+        double rise = 2 * (last.time_ns - first.time_ns) / (last.time_ns + first.time_ns);
+        if (fabs(rise) <= run_tolerance)
+            return (struct wt_step_run){steps, mean_of(first, &last), rise / (steps - 1)};
+    }
+    return (struct wt_step_run){1, first, 0};
+}
