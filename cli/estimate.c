@@ -1,7 +1,161 @@
+/* warptime estimate: bench's figures from the built-in model of the engine. */
+#include "sim/estimate/estimate.h"
 #include "cli/commands.h"
+#include "cli/load_result.h"
+#include "model/gpu_spec.h"
+#include "sim/run/span.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The arrays with an element for each request take 300 bytes of memory for each. */
+enum { MOST_LISTED_REQUESTS = 1000000 };
+enum { MOST_SUGGESTED_GPUS = 64 };
+
+static bool fits(const struct wt_deployment *deployment)
+{
+    struct wt_error ignored;
+    struct wt_estimator *estimator = wt_estimator_new(deployment, &ignored);
+    bool started = estimator;
+    wt_estimator_free(estimator);
+    return started;
+}
+
+/* Adds to the message the fewest GPUs on which it would fit, filling a node before adding stages. */
+static void suggest_layout(struct wt_deployment wider, struct wt_error *err)
+{
+    struct wt_layout *layout = &wider.layout;
+    bool spreads_experts = layout->ep > 1;
+    wider.prefill_tp = 0;
+    for (int32_t gpus = 1; gpus <= MOST_SUGGESTED_GPUS; gpus *= 2)
+        for (layout->pp = 1; layout->pp <= gpus; layout->pp *= 2) {
+            layout->tp = gpus / layout->pp;
+            layout->ep = spreads_experts ? layout->tp * layout->dp : 1;
+            if (layout->tp <= layout->gpus_per_node && fits(&wider)) {
+                wt_error_set(err, WT_INFEASIBLE, "%s. The smallest replica that fits has --tp %d --pp %d",
+                             err->message, layout->tp, layout->pp);
+                return;
+            }
+        }
+}
+
+/* The texts of an array, as a list. Release it with free(). */
+static char *join(const json_t *texts)
+{
+    char *list = wt_format("%s", "");
+    size_t index;
+    json_t *text;
+    json_array_foreach(texts, index, text) {
+        char *longer = wt_format("%s%s%s", list, index ? ", " : "", json_string_value(text));
+        free(list);
+        list = longer;
+    }
+    return list;
+}
+
+static void print_summary(FILE *out, const json_t *result)
+{
+    fprintf(out, "\n%s on %.0f x %s, estimated\n", wt_text_at(result, "model"), wt_number_at(result, "gpus"),
+            wt_text_at(result, "gpu"));
+    wt_print_load(out, result);
+    wt_print_engine(out, result);
+    fprintf(out, "%-12s%.0f steps; busy %.0f%% of the time\n", "GPU", wt_number_at(result, "steps"),
+            100 * wt_number_at(result, "gpu_utilization"));
+    wt_print_prices_and_power(out, result);
+    size_t index;
+    json_t *assumption;
+    json_array_foreach(json_object_get(result, "assumptions"), index, assumption)
+        fprintf(out, "%-12s%s\n", "Assumed", json_string_value(assumption));
+    char *unchecked = join(json_object_get(result, "unchecked"));
+    if (*unchecked)
+        fprintf(out, "%-12snever compared with a real engine: %s\n", "Unchecked", unchecked);
+    free(unchecked);
+}
+
+static int report(const struct wt_options *options, const struct wt_trial *trial, json_t *result,
+                  struct wt_error *err)
+{
+    char *ignored = join(json_object_get(result, "ignored_flags"));
+    if (*ignored)
+        wt_result_warn(result, "these engine flags are not modelled, and change nothing here: %s", ignored);
+    free(ignored);
+    if (options->json && !trial->list_requests)
+        wt_result_warn(result, "with more than %d requests, the result does not list them one by one",
+                       MOST_LISTED_REQUESTS);
+    print_summary(wt_table_stream(options), result);
+    wt_print_warnings(result);
+    if (wt_result_write(result, options, err))
+        return -1;
+    return wt_number_at(result, "completed") > 0 ? 0 : wt_infeasible(err, "every request failed");
+}
+
+static int estimate(const struct wt_options *options, const struct wt_deployment *deployment,
+                    const struct wt_workload *workload, struct wt_error *err)
+{
+    struct wt_estimator *estimator = wt_estimator_new(deployment, err);
+    if (!estimator) {
+        if (err->status == WT_INFEASIBLE)
+            suggest_layout(*deployment, err);
+        return -1;
+    }
+    struct wt_trial trial = {.workload = workload,
+                             .rate_scale = 1,
+                             .replicas = options->replicas,
+                             .prefill_replicas = options->prefill_replicas,
+                             .max_concurrency = options->max_concurrency,
+                             .slos = options->slos.items,
+                             .slo_count = options->slos.count,
+                             .list_requests = options->json && workload->count <= MOST_LISTED_REQUESTS};
+    json_t *result = wt_result_new();
+    wt_describe_workload(options, workload, result);
+    int status = wt_estimator_run(estimator, &trial, result, err) ? -1 : report(options, &trial, result, err);
+    json_decref(result);
+    wt_estimator_free(estimator);
+    return status;
+}
+
+static int check_options(const struct wt_options *options, struct wt_error *err)
+{
+    if (!options->model)
+        return wt_bad_input(
+            err,
+            "estimate needs --model M, such as --model llama-3.1-8b. `warptime models` lists the presets");
+    if (!options->gpu)
+        return wt_bad_input(err,
+                            "estimate needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
+    if (options->prefill_tp && !options->prefill_replicas)
+        return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
+    return 0;
+}
 
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
 {
-    (void)options;
-    return wt_bad_input(err, "this command is not supported yet");
+    struct wt_gpu gpu;
+    struct wt_llm llm = {0};
+    struct wt_workload workload = {0};
+    struct wt_model *cost_model = NULL;
+    int status = -1;
+    if (check_options(options, err) == 0 && wt_gpu_resolve(options->gpu, &gpu, err) == 0 &&
+        wt_llm_load(&llm, options->model, err) == 0 &&
+        (!options->cost_model || (cost_model = wt_model_load(options->cost_model, err))) &&
+        wt_workload_make(&workload, &options->workload, err) == 0) {
+        struct wt_deployment deployment = {
+            .llm = &llm,
+            .gpu = &gpu,
+            .cost_model = cost_model ? cost_model : wt_model_shipped(),
+            .engine = options->engine,
+            .router = options->router,
+            .layout = {options->tp, options->pp, options->dp, options->ep, options->gpus_per_node,
+                       .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1},
+            .replicas = options->replicas,
+            .prefill_replicas = options->prefill_replicas,
+            .prefill_tp = options->prefill_tp,
+            .host_speed = options->host_speed,
+            .engine_flags = options->rest};
+        status = estimate(options, &deployment, &workload, err);
+    }
+    wt_workload_free(&workload);
+    wt_model_free(cost_model);
+    wt_llm_free(&llm);
+    return status;
 }

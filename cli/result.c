@@ -59,7 +59,10 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
                  {"--engine-log", options->engine_log},
                  {"--trace", options->workload.trace},
                  {"--model", options->url ? NULL : options->model},
-                 {"--gpu", options->gpu}};
+                 {"--gpu", options->gpu},
+                 {"--cost-model", options->cost_model},
+                 {"--prices", options->price.prices},
+                 {"the input", options->operands.count ? options->operands.items[0] : NULL}};
     for (size_t i = 0; i < OUTPUTS; i++) {
         if (!files[i].path)
             continue;
@@ -119,8 +122,10 @@ static void print_shares(FILE *out, const char *label, json_t *parts, double who
     fputc('\n', out);
 }
 
-static void print_power(FILE *out, const json_t *result)
+void wt_print_prices_and_power(FILE *out, const json_t *result)
 {
+    if (wt_number_at(result, "gpu_time_s") > 0)
+        print_shares(out, "Prices", json_object_get(result, "gpu_time_share"), 1);
     fprintf(out, "%-12s%.0f W per GPU (%s), %.1f J in all", "Power", wt_number_at(result, "power_per_gpu_w"),
             wt_text_at(result, "power_provenance"), wt_number_at(result, "energy_j"));
     if (!isnan(wt_number_at(result, "joules_per_output_token")))
@@ -140,11 +145,9 @@ void wt_print_span(FILE *out, const json_t *result)
     fprintf(out, "%.0f launches, %.3f s of work (%.0f%%), peak memory %.2f GiB\n",
             wt_number_at(result, "launches"), gpu_time_s, 100 * wt_number_at(result, "gpu_utilization"),
             wt_number_at(result, "peak_memory_bytes") / (1 << 30));
-    if (gpu_time_s > 0) {
+    if (gpu_time_s > 0)
         print_shares(out, "GPU work", json_object_get(result, "gpu_time_by_kind_s"), gpu_time_s);
-        print_shares(out, "Prices", json_object_get(result, "gpu_time_share"), 1);
-    }
-    print_power(out, result);
+    wt_print_prices_and_power(out, result);
 }
 
 static void warn_of_names(const json_t *result, const char *key, const char *meaning)

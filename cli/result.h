@@ -22,6 +22,8 @@ const char *wt_text_at(const json_t *object, const char *key);
 
 /* The time and the GPU work of a run. */
 void wt_print_span(FILE *out, const json_t *result);
+/* Its last lines: where the prices came from, and the power. */
+void wt_print_prices_and_power(FILE *out, const json_t *result);
 /* On standard error: unsupported calls, stale outputs and warnings. */
 void wt_print_warnings(const json_t *result);
 

@@ -1,1 +1,228 @@
-typedef int wt_placeholder;
+#include "sim/estimate/estimate.h"
+
+#include "model/power.h"
+#include "sim/estimate/fleet.h"
+#include "sim/run/environment.h"
+#include "sim/run/span.h"
+#include "sim/run/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define X(id, name) name,
+static const char *const ROUTINGS[] = {WT_ROUTINGS(X)};
+#undef X
+
+static const double LEAST_HOST_SPEED = 0.001;
+enum { MOST_SCHEDULERS = 1 << 20 };
+
+struct wt_estimator {
+    struct wt_deployment deployment;
+    enum wt_routing routing;
+    struct wt_replica_spec spec, own_prefill_spec;
+    const struct wt_replica_spec *prefill_spec;
+    json_t *ignored_flags;
+};
+
+static int find_routing(const char *name, enum wt_routing *routing, struct wt_error *err)
+{
+    for (*routing = 0; *routing < WT_ROUTING_COUNT; ++*routing)
+        if (!name || strcmp(name, ROUTINGS[*routing]) == 0)
+            return 0;
+    return wt_bad_input(err, "--router '%s': expected %s, %s or %s", name, ROUTINGS[0], ROUTINGS[1],
+                        ROUTINGS[2]);
+}
+
+static int set_up(struct wt_estimator *estimator, struct wt_error *err)
+{
+    const struct wt_deployment *deployment = &estimator->deployment;
+    if (!(deployment->host_speed >= LEAST_HOST_SPEED))
+        return wt_bad_input(err, "--host-speed must be at least %g", LEAST_HOST_SPEED);
+    if (find_routing(deployment->router, &estimator->routing, err) ||
+        wt_replica_spec_init(&estimator->spec, deployment, 0, estimator->ignored_flags, err))
+        return -1;
+    estimator->prefill_spec = &estimator->spec;
+    if (!deployment->prefill_tp || deployment->prefill_tp == estimator->spec.layout.tp)
+        return 0;
+    estimator->prefill_spec = &estimator->own_prefill_spec;
+    return wt_replica_spec_init(&estimator->own_prefill_spec, deployment, deployment->prefill_tp,
+                                estimator->ignored_flags, err);
+}
+
+struct wt_estimator *wt_estimator_new(const struct wt_deployment *deployment, struct wt_error *err)
+{
+    struct wt_estimator *estimator = wt_alloc(1, sizeof *estimator);
+    estimator->deployment = *deployment;
+    estimator->ignored_flags = json_array();
+    if (set_up(estimator, err) == 0)
+        return estimator;
+    wt_estimator_free(estimator);
+    return NULL;
+}
+
+void wt_estimator_free(struct wt_estimator *estimator)
+{
+    if (!estimator)
+        return;
+    wt_replica_spec_release(&estimator->spec);
+    wt_replica_spec_release(&estimator->own_prefill_spec);
+    json_decref(estimator->ignored_flags);
+    free(estimator);
+}
+
+struct wt_engine_limits wt_estimator_limits(const struct wt_estimator *estimator)
+{
+    return estimator->spec.limits;
+}
+
+static int64_t count_gpus(const struct wt_replica_spec *spec, int32_t replicas)
+{
+    return (int64_t)replicas * spec->layout.tp * spec->layout.pp * spec->layout.dp;
+}
+
+static void report_deployment(const struct wt_estimator *estimator, const struct wt_trial *trial,
+                              json_t *result)
+{
+    const struct wt_deployment *deployment = &estimator->deployment;
+    const struct wt_replica_spec *spec = &estimator->spec;
+    const struct wt_layout *layout = &spec->layout;
+    json_object_update_new(
+        result, json_pack("{so so ss ss so so so}", "model", wt_json_text(deployment->llm->name), "gpu",
+                          wt_json_text(spec->gpu->id), "engine", spec->engine->name, "engine_version",
+                          spec->engine->version, "engine_flags",
+                          deployment->engine_flags ? wt_json_texts(deployment->engine_flags) : json_array(),
+                          "ignored_flags", json_deep_copy(estimator->ignored_flags), "host_speed",
+                          wt_json_number(deployment->host_speed)));
+    json_object_update_new(
+        result,
+        json_pack("{si si si si si si so ss}", "tp", layout->tp, "pp", layout->pp, "dp", layout->dp, "ep",
+                  layout->ep, "replicas", trial->replicas, "prefill_replicas", trial->prefill_replicas,
+                  "prefill_tp",
+                  trial->prefill_replicas ? json_integer(estimator->prefill_spec->layout.tp) : json_null(),
+                  "router", ROUTINGS[estimator->routing]));
+    json_object_update_new(result, json_pack("{sI sI si si si s[] s[]}", "kv_cache_tokens",
+                                             (json_int_t)spec->limits.kv_cache_tokens, "weight_bytes_per_gpu",
+                                             (json_int_t)spec->limits.weight_bytes_per_gpu, "context_tokens",
+                                             spec->limits.context_tokens, "max_step_tokens",
+                                             spec->limits.step_tokens, "max_running_requests",
+                                             spec->limits.running_requests, "engine_settings", "warnings"));
+}
+
+static void report_work(const struct wt_journal *journal, const struct wt_gpu *gpu, int64_t gpus,
+                        json_t *result)
+{
+    double span_s = (double)journal->duration_ns / 1e9, gpu_s = 0;
+    json_t *shares = json_object();
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        gpu_s += journal->gpu_ns[i] / 1e9;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        json_object_set_new(shares, wt_provenance_name(i),
+                            json_real(gpu_s > 0 ? journal->gpu_ns[i] / 1e9 / gpu_s : 0));
+    double power_w = wt_mean_power_w(gpu, span_s, gpu_s / (double)gpus, journal->gpu_j / (double)gpus);
+    double energy_j = power_w * (double)gpus * span_s;
+    double tokens = json_number_value(json_object_get(result, "total_output_tokens"));
+    double queried = (double)journal->prefix_queried_tokens;
+    json_object_update_new(
+        result, json_pack("{sI sf sf so sf sf ss so}", "gpus", (json_int_t)gpus, "gpu_time_s", gpu_s,
+                          "gpu_utilization", span_s > 0 ? gpu_s / span_s / (double)gpus : 0, "gpu_time_share",
+                          shares, "power_per_gpu_w", power_w, "energy_j", energy_j, "power_provenance",
+                          wt_power_provenance(gpu), "joules_per_output_token",
+                          wt_json_number(tokens > 0 ? energy_j / tokens : NAN)));
+    json_object_update_new(
+        result, json_pack("{sI sI sI so}", "steps", (json_int_t)journal->steps, "preemptions",
+                          (json_int_t)journal->preemptions, "prefix_cache_hit_tokens",
+                          (json_int_t)journal->prefix_hit_tokens, "prefix_cache_hit_rate",
+                          wt_json_number(queried > 0 ? (double)journal->prefix_hit_tokens / queried : NAN)));
+}
+
+static void report_unchecked(const struct wt_estimator *estimator, const struct wt_trial *trial,
+                             json_t *result)
+{
+    const struct wt_replica_spec *spec = &estimator->spec;
+    const struct wt_layout *layout = &spec->layout;
+    const struct {
+        bool applies;
+        const char *phrase;
+    } parts[] = {{spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
+                 {layout->tp > 1, "tensor parallelism"},
+                 {layout->pp > 1, "pipeline parallelism"},
+                 {layout->dp > 1, "data parallelism"},
+                 {layout->ep > 1, "expert parallelism"},
+                 {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
+                 {trial->prefill_replicas > 0, "separate prefill and decode pools"},
+                 {wt_stepper_shape(spec->stepper)->experts > 0, "mixtures of experts"},
+                 {spec->window_token_bytes > 0, "sliding windows"},
+                 {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
+    json_t *unchecked = json_array(), *assumptions = json_array();
+    for (size_t i = 0; i < WT_COUNT(parts); i++)
+        if (parts[i].applies)
+            json_array_append_new(unchecked, json_string(parts[i].phrase));
+    for (size_t i = 0; wt_stepper_assumption(spec->stepper, i); i++)
+        json_array_append_new(assumptions, wt_json_text(wt_stepper_assumption(spec->stepper, i)));
+    if (trial->prefill_replicas)
+        json_array_append_new(
+            assumptions,
+            json_string(
+                "KV caches are copied over a network port for each GPU, at half the speed of its PCIe link"));
+    json_object_set_new(result, "unchecked", unchecked);
+    json_object_set_new(result, "assumptions", assumptions);
+}
+
+static void warn(const struct wt_replica_spec *spec, const struct wt_journal *journal, json_t *result)
+{
+    if (spec->context_was_cut && spec->engine->checks_context_fits && spec->settings.context_tokens == 0) {
+        char *tokens = wt_format("%d", spec->limits.context_tokens);
+        wt_list_setting(
+            json_object_get(result, "engine_settings"), spec->engine->context_flag, tokens,
+            "the engine does not start unless its KV cache holds one request of the full context");
+        wt_result_warn(
+            result,
+            "the KV cache cannot hold the model's full context, so the engine starts only with %s %s or less",
+            spec->engine->context_flag, tokens);
+        free(tokens);
+    }
+    size_t failed = 0, first = 0;
+    for (size_t i = 0; i < journal->workload->count; i++)
+        if (journal->timings[i].error && failed++ == 0)
+            first = i;
+    if (failed)
+        wt_result_warn(
+            result,
+            "%zu of %zu requests failed. Latencies and rates are of the others alone. The first is request "
+            "%zu, with %d prompt and %d output tokens: %s",
+            failed, journal->workload->count, first + 1, journal->timings[first].prompt_tokens,
+            journal->timings[first].output_tokens, journal->timings[first].error);
+}
+
+int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *trial, json_t *result,
+                     struct wt_error *err)
+{
+    const struct wt_replica_spec *spec = &estimator->spec;
+    if (trial->replicas < 1 || !(trial->rate_scale > 0))
+        return wt_bad_input(err, "an estimate needs a replica and a rate above 0");
+    if (((int64_t)trial->replicas + trial->prefill_replicas) * spec->layout.dp * spec->layout.pp >
+        MOST_SCHEDULERS)
+        return wt_bad_input(err, "the replicas times --dp times --pp must be at most %d", MOST_SCHEDULERS);
+    int32_t apart = spec->layout.dp / spec->ranks;
+    struct wt_pools pools = {estimator->routing, spec, estimator->prefill_spec, trial->replicas * apart,
+                             trial->prefill_replicas * apart};
+    struct wt_journal journal;
+    bool gave_up;
+    wt_journal_init(&journal, trial->workload);
+    int status = wt_fleet_serve(&pools, trial, &journal, &gave_up, err);
+    if (status == 0 && gave_up) {
+        json_object_update_new(result, json_pack("{sb sb}", "meets_slo", false, "gave_up", true));
+    } else if (status == 0) {
+        report_deployment(estimator, trial, result);
+        wt_journal_report(&journal, trial->slos, trial->slo_count, trial->list_requests, result);
+        report_work(&journal, spec->gpu,
+                    count_gpus(spec, trial->replicas) +
+                        count_gpus(estimator->prefill_spec, trial->prefill_replicas),
+                    result);
+        report_unchecked(estimator, trial, result);
+        warn(spec, &journal, result);
+    }
+    wt_journal_release(&journal);
+    return status;
+}

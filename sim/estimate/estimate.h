@@ -40,6 +40,9 @@ struct wt_trial {
     int64_t max_concurrency;            /* 0 for no limit. */
     const struct wt_slo *slos;
     size_t slo_count;
+    /* The run may end as soon as an objective is certain to be missed. The result then has only `meets_slo`,
+     * which is false, and `gave_up`. */
+    bool give_up;
     bool list_requests; /* Adds the arrays with an element for each request, which is slow. */
 };
 

@@ -1,11 +1,8 @@
-/* Latency and throughput of a finished load, by the definitions of `vllm bench serve`. */
+/* What the load generator saw, chunk by chunk. */
 #ifndef WT_SIM_SERVING_METRICS_H
 #define WT_SIM_SERVING_METRICS_H
 
-#include "sim/serving/slo.h"
-
-#include <jansson.h>
-#include <stdint.h>
+#include "sim/serving/measures.h"
 
 /* Times are from the start of the load. */
 struct wt_outcome {
@@ -28,13 +25,9 @@ struct wt_observations {
     int64_t duration_ns;
 };
 
-/* Interpolates linearly between ranks, as NumPy does. NAN if there are no values. */
-double wt_percentile(const double *sorted, size_t count, double percentile);
-
-/* Adds counts, rates, latency statistics and the verdict on each objective to `result`. */
+/* As wt_measures_report and wt_measures_report_requests. */
 void wt_metrics_report(const struct wt_observations *seen, const struct wt_slo *slos, size_t slo_count,
                        json_t *result);
-/* Adds the arrays with an element for each request. */
 void wt_metrics_report_requests(const struct wt_observations *seen, json_t *result);
 
 #endif

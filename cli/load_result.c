@@ -1,0 +1,98 @@
+#include "cli/load_result.h"
+
+#include "sim/run/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+void wt_describe_workload(const struct wt_options *options, const struct wt_workload *workload,
+                          json_t *result)
+{
+    const struct wt_workload_options *given = &options->workload;
+    double usual_rate = given->trace ? NAN : INFINITY, usual_burstiness = given->trace ? NAN : 1;
+    json_object_update_new(
+        result,
+        json_pack("{ss so sI so so so sI}", "workload", workload->source, "trace", wt_json_text(given->trace),
+                  "num_prompts", (json_int_t)workload->count, "request_rate",
+                  wt_json_number(given->request_rate > 0 ? given->request_rate : usual_rate), "burstiness",
+                  wt_json_number(given->burstiness > 0 ? given->burstiness : usual_burstiness),
+                  "max_concurrency",
+                  options->max_concurrency ? json_integer(options->max_concurrency) : json_null(), "seed",
+                  (json_int_t)given->seed));
+}
+
+static void print_latencies(FILE *out, const json_t *result)
+{
+    static const char *const STATISTICS[] = {"mean", "median", "p90", "p99"};
+    fprintf(out, "\n%-10s", "ms");
+    for (size_t i = 0; i < WT_COUNT(STATISTICS); i++)
+        fprintf(out, "%11s", STATISTICS[i]);
+    for (int metric = 0; metric < WT_LATENCY_COUNT; metric++) {
+        char label[16] = "";
+        for (size_t i = 0; wt_latency_name(metric)[i]; i++)
+            label[i] = (char)toupper(wt_latency_name(metric)[i]);
+        fprintf(out, "\n%-10s", label);
+        for (size_t i = 0; i < WT_COUNT(STATISTICS); i++) {
+            char key[32];
+            snprintf(key, sizeof key, "%s_%s_ms", STATISTICS[i], wt_latency_name(metric));
+            if (isnan(wt_number_at(result, key)))
+                fprintf(out, "%11s", "-");
+            else
+                fprintf(out, "%11.2f", wt_number_at(result, key));
+        }
+    }
+    fprintf(out, "\n\n");
+}
+
+static void print_objectives(FILE *out, const json_t *result)
+{
+    size_t index;
+    json_t *slo;
+    json_array_foreach(json_object_get(result, "slos"), index, slo) {
+        fprintf(out, "%-12s%s %s at most %g ms: %s", "SLO", wt_text_at(slo, "statistic"),
+                wt_text_at(slo, "metric"), wt_number_at(slo, "limit_ms"),
+                json_is_true(json_object_get(slo, "met")) ? "met" : "MISSED");
+        if (!isnan(wt_number_at(slo, "value_ms")))
+            fprintf(out, " (%.2f ms)\n", wt_number_at(slo, "value_ms"));
+        else
+            fprintf(out, " (%s)\n",
+                    *wt_text_at(slo, "value_ms") ? "too many requests failed" : "nothing to measure");
+    }
+    if (!isnan(wt_number_at(result, "request_goodput")))
+        fprintf(out, "%-12s%.2f requests/s\n", "Goodput", wt_number_at(result, "request_goodput"));
+}
+
+void wt_print_load(FILE *out, const json_t *result)
+{
+    print_latencies(out, result);
+    fprintf(out, "%-12s%.0f completed and %.0f failed in %.2f s; %.0f tokens in, %.0f out\n", "Requests",
+            wt_number_at(result, "completed"), wt_number_at(result, "failed"),
+            wt_number_at(result, "duration"), wt_number_at(result, "total_input_tokens"),
+            wt_number_at(result, "total_output_tokens"));
+    fprintf(out, "%-12s%.2f requests/s, %.1f output tokens/s, %.1f total tokens/s\n", "Throughput",
+            wt_number_at(result, "request_throughput"), wt_number_at(result, "output_throughput"),
+            wt_number_at(result, "total_token_throughput"));
+    print_objectives(out, result);
+}
+
+void wt_print_engine(FILE *out, const json_t *result)
+{
+    const struct {
+        const char *key, *before;
+        double unit;
+        int decimals;
+        const char *after;
+    } figures[] = {{"weight_bytes_per_gpu", "; weights ", 1 << 30, 2, " GiB"},
+                   {"kv_cache_tokens", "; KV cache ", 1, 0, " tokens"},
+                   {"prefix_cache_hit_rate", "; prefix hits ", 0.01, 0, "%"},
+                   {"preemptions", "; ", 1, 0, " preemptions"}};
+    fprintf(out, "%-12s%s %s", "Engine",
+            strcmp(wt_text_at(result, "engine"), "sglang") == 0 ? "SGLang" : "vLLM",
+            wt_text_at(result, "engine_version"));
+    for (size_t i = 0; i < WT_COUNT(figures); i++)
+        if (!isnan(wt_number_at(result, figures[i].key)))
+            fprintf(out, "%s%.*f%s", figures[i].before, figures[i].decimals,
+                    wt_number_at(result, figures[i].key) / figures[i].unit, figures[i].after);
+    fputc('\n', out);
+}

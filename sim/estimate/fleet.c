@@ -1,0 +1,231 @@
+#include "sim/estimate/fleet.h"
+
+#include "model/price.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Leaves room in 64 bits for whatever is in flight by then. */
+static const int64_t LONGEST_RUN_NS = (int64_t)100 * 365 * 86400 * 1000000000;
+
+/* What reaches the router later: the end of a request, of its prefill, or of the copy of its KV cache. */
+struct message {
+    int64_t at_ns;
+    int32_t request;
+    bool copied;
+};
+
+/* The decode replicas come first, and the prefill replicas after them. */
+struct fleet {
+    const struct wt_pools *pools;
+    const struct wt_trial *trial;
+    struct wt_journal *journal;
+    struct wt_replica **replicas;
+    int64_t *links_free_ns;
+    struct wt_tournament events;
+    struct wt_router decoders, prefillers;
+    WT_ARRAY(struct message) messages; /* A heap. */
+    int64_t now_ns;
+    size_t sent, ended;
+    size_t *misses; /* The requests above the limit of each objective. */
+    bool gave_up;
+};
+
+static bool earlier(struct message a, struct message b)
+{
+    return a.at_ns < b.at_ns || (a.at_ns == b.at_ns && a.request < b.request);
+}
+
+static void post(struct fleet *fleet, struct message message)
+{
+    size_t place = fleet->messages.count;
+    WT_PUSH(fleet->messages, message);
+    for (; place && earlier(message, fleet->messages.items[(place - 1) / 2]); place = (place - 1) / 2)
+        fleet->messages.items[place] = fleet->messages.items[(place - 1) / 2];
+    fleet->messages.items[place] = message;
+}
+
+static struct message collect(struct fleet *fleet)
+{
+    struct message *heap = fleet->messages.items, first = heap[0], last = heap[--fleet->messages.count];
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < fleet->messages.count; place = child) {
+        child += child + 1 < fleet->messages.count && earlier(heap[child + 1], heap[child]);
+        if (!earlier(heap[child], last))
+            break;
+        heap[place] = heap[child];
+    }
+    heap[place] = last;
+    return first;
+}
+
+static void deliver(struct fleet *fleet, int32_t request)
+{
+    const struct wt_pools *pools = fleet->pools;
+    int32_t index = fleet->journal->tickets[request].replica;
+    bool prefills = index >= pools->replicas;
+    if (!fleet->replicas[index])
+        fleet->replicas[index] =
+            wt_replica_new(prefills ? pools->prefill_spec : pools->spec, fleet->journal, prefills);
+    wt_tournament_set(&fleet->events, index,
+                      wt_replica_add_request(fleet->replicas[index], request, fleet->now_ns));
+}
+
+/* A percentile is above a limit for certain once even the lower of the two ranks that it lies between is. */
+static void count_misses(struct fleet *fleet, const struct wt_timing *timing)
+{
+    for (size_t i = 0; i < fleet->trial->slo_count; i++) {
+        const struct wt_slo *slo = &fleet->trial->slos[i];
+        if (slo->mean || slo->metric == WT_LATENCY_ITL)
+            continue;
+        fleet->misses[i] += timing->error || wt_latency_ms(timing, slo->metric) > slo->limit_ms;
+        fleet->gave_up |= (double)fleet->misses[i] >
+                          (1 - slo->percentile / 100) * (double)fleet->trial->workload->count + 2;
+    }
+}
+
+static void end_request(struct fleet *fleet, int32_t request)
+{
+    fleet->ended++;
+    fleet->journal->duration_ns = fleet->now_ns;
+    if (fleet->trial->give_up)
+        count_misses(fleet, &fleet->journal->timings[request]);
+}
+
+static const char *refusal(const struct wt_replica_spec *spec, int32_t tokens)
+{
+    if (tokens <= spec->limits.context_tokens)
+        return NULL;
+    return spec->context_was_cut ? "longer than the KV cache" : "longer than the context";
+}
+
+static void send_next(struct fleet *fleet)
+{
+    const struct wt_pools *pools = fleet->pools;
+    struct wt_journal *journal = fleet->journal;
+    int32_t index = (int32_t)fleet->sent++;
+    const struct wt_request *request = &journal->workload->requests[index];
+    const char *error = refusal(pools->spec, request->prompt_tokens + request->output_tokens);
+    if (!error && pools->prefill_replicas)
+        error = refusal(pools->prefill_spec, request->prompt_tokens + 1);
+    if (request->prompt_tokens < 1 || request->output_tokens < 1)
+        error = "no prompt or no output";
+    journal->timings[index] =
+        (struct wt_timing){fleet->now_ns, -1, -1, request->prompt_tokens, request->output_tokens, error};
+    if (error) {
+        end_request(fleet, index);
+        return;
+    }
+    journal->origin_ns = WT_MIN(journal->origin_ns, fleet->now_ns);
+    journal->tickets[index].known_tokens = request->prompt_tokens;
+    journal->tickets[index].replica = pools->prefill_replicas
+                                          ? pools->replicas + wt_router_choose(&fleet->prefillers, index)
+                                          : wt_router_choose(&fleet->decoders, index);
+    deliver(fleet, index);
+}
+
+/* Each GPU has a network port of its own, and a replica sends or receives one request's cache at a time. */
+static void copy_cache(struct fleet *fleet, int32_t request)
+{
+    const struct wt_pools *pools = fleet->pools;
+    struct wt_ticket *ticket = &fleet->journal->tickets[request];
+    int32_t from = ticket->replica, to = wt_router_choose(&fleet->decoders, request);
+    int64_t bytes = WT_MAX(wt_kv_bytes(pools->spec, ticket->known_tokens, 1),
+                           wt_kv_bytes(pools->prefill_spec, ticket->known_tokens, 1));
+    struct wt_op copy = {.kind = WT_OP_COLLECTIVE,
+                         .collective = {WT_COLLECTIVE_SEND_RECV, bytes, .gpus = 2, .gpus_per_node = 1}};
+    int64_t start_ns = WT_MAX(fleet->now_ns, WT_MAX(fleet->links_free_ns[from], fleet->links_free_ns[to]));
+    fleet->links_free_ns[from] = fleet->links_free_ns[to] =
+        start_ns + wt_price_op(pools->spec->gpu, &copy).time_ns;
+    wt_router_done(&fleet->prefillers, from - pools->replicas);
+    ticket->replica = to;
+    ticket->prefilled = true;
+    post(fleet, (struct message){fleet->links_free_ns[to], request, .copied = true});
+}
+
+static void handle(struct fleet *fleet, struct message message)
+{
+    int32_t replica = fleet->journal->tickets[message.request].replica;
+    if (message.copied) {
+        deliver(fleet, message.request);
+    } else if (replica >= fleet->pools->replicas) {
+        copy_cache(fleet, message.request);
+    } else {
+        wt_router_done(&fleet->decoders, replica);
+        end_request(fleet, message.request);
+    }
+}
+
+static int64_t next_send_ns(const struct fleet *fleet)
+{
+    const struct wt_trial *trial = fleet->trial;
+    if (fleet->sent == trial->workload->count ||
+        (trial->max_concurrency && (int64_t)(fleet->sent - fleet->ended) >= trial->max_concurrency))
+        return WT_NEVER;
+    double arrival_ns = (double)trial->workload->requests[fleet->sent].arrival_ns / trial->rate_scale;
+    return WT_MAX(fleet->now_ns, (int64_t)WT_MIN(arrival_ns, (double)LONGEST_RUN_NS));
+}
+
+static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
+{
+    int32_t index = fleet->events.tree[1].index;
+    /* Replicas meet only through requests that end, and so must not pass each other. */
+    int64_t other_ns = wt_tournament_runner_up(&fleet->events);
+    horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
+    wt_tournament_set(&fleet->events, index, wt_replica_advance(fleet->replicas[index], horizon_ns));
+    WT_EACH(departure, fleet->journal->departures)
+        post(fleet, (struct message){departure->at_ns, departure->request, .copied = false});
+    fleet->journal->departures.count = 0;
+}
+
+static int run(struct fleet *fleet, struct wt_error *err)
+{
+    while (fleet->ended < fleet->trial->workload->count && !fleet->gave_up) {
+        int64_t message_ns = fleet->messages.count ? fleet->messages.items[0].at_ns : WT_NEVER;
+        int64_t send_ns = next_send_ns(fleet), outside_ns = WT_MIN(message_ns, send_ns);
+        fleet->now_ns = WT_MIN(outside_ns, fleet->events.tree[1].key);
+        if (fleet->now_ns >= LONGEST_RUN_NS)
+            return wt_infeasible(
+                err, "the load would take more than 100 years: only %zu of %zu requests end by then",
+                fleet->ended, fleet->trial->workload->count);
+        if (fleet->now_ns == message_ns)
+            handle(fleet, collect(fleet));
+        else if (fleet->now_ns == send_ns)
+            send_next(fleet);
+        else
+            advance_replica(fleet, outside_ns);
+    }
+    return 0;
+}
+
+int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,
+                   bool *gave_up, struct wt_error *err)
+{
+    int32_t count = pools->replicas + pools->prefill_replicas;
+    struct fleet fleet = {.pools = pools,
+                          .trial = trial,
+                          .journal = journal,
+                          .replicas = wt_alloc((size_t)count, sizeof *fleet.replicas),
+                          .links_free_ns = wt_alloc((size_t)count, sizeof *fleet.links_free_ns),
+                          .misses = wt_alloc(trial->slo_count, sizeof *fleet.misses)};
+    /* A cached prefix is of no use to a replica that does not prefill. */
+    bool by_load = pools->prefill_replicas && pools->routing == WT_ROUTING_PREFIX_AWARE;
+    wt_tournament_init(&fleet.events, count, WT_NEVER);
+    wt_router_init(&fleet.decoders, by_load ? WT_ROUTING_LEAST_LOADED : pools->routing, fleet.replicas,
+                   pools->replicas);
+    if (pools->prefill_replicas)
+        wt_router_init(&fleet.prefillers, pools->routing, fleet.replicas + pools->replicas,
+                       pools->prefill_replicas);
+    int status = run(&fleet, err);
+    *gave_up = fleet.gave_up;
+    for (int32_t i = 0; i < count; i++)
+        wt_replica_free(fleet.replicas[i]);
+    wt_router_release(&fleet.decoders);
+    wt_router_release(&fleet.prefillers);
+    free(fleet.events.tree);
+    free(fleet.messages.items);
+    free(fleet.replicas);
+    free(fleet.links_free_ns);
+    free(fleet.misses);
+    return status;
+}

@@ -1,0 +1,17 @@
+/* Clients, routers and replicas on one clock. */
+#ifndef WT_SIM_ESTIMATE_FLEET_H
+#define WT_SIM_ESTIMATE_FLEET_H
+
+#include "sim/estimate/router.h"
+
+struct wt_pools {
+    enum wt_routing routing;
+    const struct wt_replica_spec *spec, *prefill_spec;
+    int32_t replicas, prefill_replicas; /* Each of spec->ranks ranks. */
+};
+
+/* Fills the journal. Where the trial allows it, the run may end early with `*gave_up` set. */
+int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,
+                   bool *gave_up, struct wt_error *err);
+
+#endif

@@ -1,0 +1,176 @@
+#include "sim/estimate/front.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* vLLM yields to the loop between slices of a step's outputs. It does not between steps, so smaller ones that
+ * have piled up are merged into one chunk for each client. */
+enum { SLICE_TOKENS = 128 };
+
+void wt_front_init(struct wt_front *front, struct wt_rank *rank)
+{
+    *front = (struct wt_front){.rank = rank, .next_ns = WT_NEVER};
+}
+
+void wt_front_release(struct wt_front *front)
+{
+    free(front->outputs);
+}
+
+static void wake(struct wt_front *front, int64_t at_ns)
+{
+    front->next_ns = WT_MIN(front->next_ns, WT_MAX(at_ns, front->free_ns));
+}
+
+void wt_front_add_request(struct wt_front *front, int32_t request, int64_t at_ns)
+{
+    bool reuses = front->idle_connections > 0;
+    front->idle_connections -= reuses;
+    wt_queue_append(reuses ? &front->reusing : &front->connecting, front->rank->journal->tickets, request);
+    wake(front, at_ns);
+}
+
+void wt_front_add_output(struct wt_front *front, const struct wt_step_output *step, int64_t at_ns)
+{
+    if (front->output_count == front->output_capacity)
+        front->outputs = wt_reserve(front->outputs, &front->output_capacity, front->output_count + 1,
+                                    sizeof *front->outputs);
+    front->outputs[front->output_count++] = (struct wt_pending_output){at_ns, *step};
+    wake(front, at_ns);
+}
+
+/* While it is inside, a ticket's ready_ns is the turn at which it leaves. */
+static double take_in(struct wt_front *front, struct wt_queue *queue)
+{
+    const struct wt_host_costs *host = &front->rank->spec->host;
+    struct wt_ticket *tickets = front->rank->journal->tickets;
+    int32_t request = wt_queue_take(queue, tickets);
+    tickets[request].ready_ns = front->turns + host->request_turns;
+    wt_queue_append(&front->inside, tickets, request);
+    return host->accept_ns + host->parse_ns * tickets[request].known_tokens;
+}
+
+/* Prompts are tokenised by a pool of threads, so a short one overtakes a long one. */
+static void start_tokenising(struct wt_front *front, int32_t request)
+{
+    struct wt_ticket *tickets = front->rank->journal->tickets;
+    struct wt_queue *queue = &front->tokenising;
+    int64_t ready_ns = front->free_ns + (int64_t)(front->rank->spec->host.tokenise_ns * tickets[request].known_tokens);
+    tickets[request].ready_ns = ready_ns;
+    if (queue->count == 0 || tickets[queue->last].ready_ns <= ready_ns) {
+        wt_queue_append(queue, tickets, request);
+        return;
+    }
+    int32_t *link = &queue->first;
+    while (tickets[*link].ready_ns <= ready_ns)
+        link = &tickets[*link].next;
+    tickets[request].next = *link;
+    *link = request;
+    queue->count++;
+}
+
+static void pass_on(struct wt_front *front)
+{
+    struct wt_ticket *tickets = front->rank->journal->tickets;
+    while (front->inside.count && tickets[front->inside.first].ready_ns <= front->turns)
+        start_tokenising(front, wt_queue_take(&front->inside, tickets));
+    while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
+        int32_t request = wt_queue_take(&front->tokenising, tickets);
+        tickets[request].ready_ns = front->free_ns + (int64_t)front->rank->spec->host.handover_ns;
+        wt_queue_append(&front->rank->waiting, tickets, request);
+    }
+}
+
+static void tell(struct wt_front *front, const struct wt_note *note, int64_t *chunks)
+{
+    struct wt_journal *journal = front->rank->journal;
+    struct wt_timing *timing = &journal->timings[note->request];
+    int64_t now_ns = front->free_ns;
+    if (note->kind == WT_NOTE_FINISH) {
+        WT_PUSH(journal->departures, (struct wt_departure){now_ns, note->request});
+        front->idle_connections++;
+    }
+    if (front->rank->hands_over)
+        return;
+    if (note->kind == WT_NOTE_TOKEN && timing->first_ns < 0) {
+        timing->first_ns = now_ns;
+        ++*chunks;
+    } else if (note->kind == WT_NOTE_TOKEN && now_ns > timing->last_ns) {
+        wt_journal_add_gaps(journal, now_ns - timing->last_ns, 1);
+        ++*chunks;
+    }
+    timing->last_ns = note->kind == WT_NOTE_PREEMPTED ? front->rank->lanes[note->lane].delivered_ns : now_ns;
+}
+
+static void stream(struct wt_front *front, const struct wt_step_output *step)
+{
+    struct wt_rank *rank = front->rank;
+    struct wt_lane *lane = &rank->lanes[step->lane];
+    int64_t chunks = front->free_ns > lane->delivered_ns ? step->continuing : 0;
+    if (chunks)
+        wt_journal_add_gaps(rank->journal, front->free_ns - lane->delivered_ns, chunks);
+    for (int32_t i = 0; i < step->notes; i++)
+        tell(front, &rank->notes.items[front->first_note++], &chunks);
+    if (step->decoded)
+        lane->delivered_ns = front->free_ns;
+    wt_journal_add_chunks(rank->journal, front->free_ns, chunks);
+}
+
+/* Returns the end of the outputs that this turn streams. */
+static size_t take_outputs(struct wt_front *front, double *busy_ns)
+{
+    const struct wt_replica_spec *spec = front->rank->spec;
+    int64_t tokens = 0, most_tokens = 0;
+    size_t end = front->first_output;
+    for (; end < front->output_count && front->outputs[end].at_ns <= front->next_ns &&
+           most_tokens <= SLICE_TOKENS;
+         end++) {
+        const struct wt_step_output *step = &front->outputs[end].step;
+        tokens += step->tokens;
+        most_tokens = WT_MAX(most_tokens, step->tokens);
+        *busy_ns += spec->host.finish_ns * step->finished;
+    }
+    if (tokens)
+        *busy_ns += spec->host.output_ns + spec->host.token_ns * (double)tokens +
+                    spec->host.chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
+    return end;
+}
+
+/* Both arrays are shortened once half of them is past, which keeps the moving linear. */
+static void forget(struct wt_front *front)
+{
+    struct wt_rank *rank = front->rank;
+    if (2 * front->first_output >= front->output_count) {
+        front->output_count -= front->first_output;
+        if (front->output_count)
+            memmove(front->outputs, front->outputs + front->first_output,
+                    front->output_count * sizeof *front->outputs);
+        front->first_output = 0;
+    }
+    if (front->first_note && 2 * front->first_note >= rank->notes.count) {
+        rank->notes.count -= front->first_note;
+        memmove(rank->notes.items, rank->notes.items + front->first_note,
+                rank->notes.count * sizeof *rank->notes.items);
+        rank->first_note -= front->first_note;
+        front->first_note = 0;
+    }
+}
+
+void wt_front_turn(struct wt_front *front)
+{
+    double busy_ns = front->connecting.count ? take_in(front, &front->connecting) : 0;
+    while (front->reusing.count)
+        busy_ns += take_in(front, &front->reusing);
+    size_t end = take_outputs(front, &busy_ns);
+    front->free_ns = front->next_ns + (int64_t)busy_ns;
+    front->turns++;
+    for (; front->first_output < end; front->first_output++)
+        stream(front, &front->outputs[front->first_output].step);
+    forget(front);
+    pass_on(front);
+    front->next_ns = front->connecting.count || front->inside.count ? front->free_ns : WT_NEVER;
+    if (front->tokenising.count)
+        wake(front, front->rank->journal->tickets[front->tokenising.first].ready_ns);
+    if (front->first_output < front->output_count)
+        wake(front, front->outputs[front->first_output].at_ns);
+}

@@ -1,0 +1,228 @@
+/* The engine's loop plans and launches steps until the most are in flight, and then waits for the oldest. So
+ * host time hides behind the GPU's where it is shorter, and a new request misses the steps already in flight.
+ */
+#include "sim/estimate/replica.h"
+
+#include <stdlib.h>
+
+struct wt_replica {
+    const struct wt_replica_spec *spec;
+    struct wt_journal *journal;
+    struct wt_rank *ranks;
+    struct wt_front *fronts;
+    /* The steps in flight, as a ring. Each has an output for every rank. */
+    int64_t *ends_ns;
+    struct wt_step_output *outputs;
+    int32_t oldest, in_flight;
+    int64_t *lane_ends_ns; /* A lane's next tokens need its last ones. */
+    int64_t host_free_ns, first_stage_free_ns, last_end_ns;
+    int64_t loop_next_ns;
+    bool waits_for_step; /* That is what it does then, before it plans another. */
+};
+
+struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_journal *journal,
+                                  bool hands_over)
+{
+    struct wt_replica *replica = wt_alloc(1, sizeof *replica);
+    size_t ranks = (size_t)spec->ranks, steps = (size_t)spec->steps_in_flight;
+    *replica =
+        (struct wt_replica){.spec = spec,
+                            .journal = journal,
+                            .ranks = wt_alloc(ranks, sizeof *replica->ranks),
+                            .fronts = wt_alloc(ranks, sizeof *replica->fronts),
+                            .ends_ns = wt_alloc(steps, sizeof *replica->ends_ns),
+                            .outputs = wt_alloc(steps * ranks, sizeof *replica->outputs),
+                            .lane_ends_ns = wt_alloc((size_t)spec->layout.pp, sizeof *replica->lane_ends_ns),
+                            .loop_next_ns = WT_NEVER};
+    for (size_t i = 0; i < ranks; i++) {
+        wt_rank_init(&replica->ranks[i], spec, journal, hands_over);
+        wt_front_init(&replica->fronts[i], &replica->ranks[i]);
+    }
+    return replica;
+}
+
+void wt_replica_free(struct wt_replica *replica)
+{
+    if (!replica)
+        return;
+    for (int32_t i = 0; i < replica->spec->ranks; i++) {
+        wt_rank_release(&replica->ranks[i]);
+        wt_front_release(&replica->fronts[i]);
+    }
+    free(replica->ranks);
+    free(replica->fronts);
+    free(replica->ends_ns);
+    free(replica->outputs);
+    free(replica->lane_ends_ns);
+    free(replica);
+}
+
+/* What the slowest rank needs. */
+struct step_times {
+    double prepare_ns, host_ns; /* Until the first layer is launched, and in all. */
+    double stage_ns, total_ns;  /* On the GPU. */
+    double provenance_ns[WT_PROVENANCE_COUNT], energy_j;
+    bool decoded;
+};
+
+static void add_rank(struct step_times *times, const struct wt_replica_spec *spec,
+                     const struct wt_planned_step *step)
+{
+    const struct wt_host_costs *host = &spec->host;
+    const struct wt_step_cost *cost = step->cost;
+    double prepare_ns =
+        host->prepare_ns + host->sequence_ns * step->sequences + host->admit_ns * step->admitted;
+    double host_ns = prepare_ns + host->layer_ns[step->launch] * spec->footprint.layers + host->sample_ns;
+    times->prepare_ns = WT_MAX(times->prepare_ns, prepare_ns);
+    times->host_ns = WT_MAX(times->host_ns, host_ns);
+    if (cost->total_ns * step->scale <= times->total_ns)
+        return;
+    times->stage_ns = cost->time_ns * step->scale;
+    times->total_ns = cost->total_ns * step->scale;
+    times->energy_j =
+        cost->energy_j * step->scale * (spec->layout.pp > 1 ? cost->total_ns / cost->time_ns : 1);
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        times->provenance_ns[i] = cost->provenance_ns[i] * step->scale;
+}
+
+static void run_on_gpus(struct wt_replica *replica, const struct step_times *times, int32_t lane)
+{
+    struct wt_journal *journal = replica->journal;
+    int64_t start_ns =
+        WT_MAX(replica->host_free_ns + (int64_t)times->prepare_ns, replica->first_stage_free_ns);
+    if (times->decoded)
+        start_ns = WT_MAX(start_ns, replica->lane_ends_ns[lane]);
+    replica->host_free_ns += (int64_t)times->host_ns;
+    /* The GPU cannot end what has not been launched. */
+    replica->first_stage_free_ns = WT_MAX(start_ns + (int64_t)times->stage_ns, replica->host_free_ns);
+    replica->last_end_ns = WT_MAX(replica->first_stage_free_ns + (int64_t)(times->total_ns - times->stage_ns),
+                                  replica->last_end_ns + (int64_t)times->stage_ns);
+    replica->lane_ends_ns[lane] = replica->last_end_ns;
+    double stage_gpus = replica->spec->layout.tp * replica->spec->ranks;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        journal->gpu_ns[i] += times->provenance_ns[i] * stage_gpus;
+    journal->gpu_j += times->energy_j * stage_gpus;
+    journal->steps++;
+}
+
+/* A step with nothing in it takes a place too, as it does in the engines. */
+static void launch(struct wt_replica *replica)
+{
+    const struct wt_replica_spec *spec = replica->spec;
+    int32_t place = replica->oldest + replica->in_flight++;
+    place -= place < spec->steps_in_flight ? 0 : spec->steps_in_flight;
+    struct wt_step_output *outputs = &replica->outputs[place * spec->ranks];
+    struct step_times times = {0};
+    for (int32_t i = 0; i < spec->ranks; i++) {
+        struct wt_planned_step step;
+        wt_plan_step(&replica->ranks[i], replica->host_free_ns, &step, &outputs[i]);
+        times.decoded |= outputs[i].decoded;
+        if (step.cost)
+            add_rank(&times, spec, &step);
+    }
+    if (times.total_ns > 0)
+        run_on_gpus(replica, &times, outputs->lane);
+    replica->ends_ns[place] = replica->last_end_ns;
+}
+
+static void retire(struct wt_replica *replica)
+{
+    const struct wt_replica_spec *spec = replica->spec;
+    const struct wt_step_output *outputs = &replica->outputs[replica->oldest * spec->ranks];
+    int32_t most_tokens = 0;
+    for (int32_t i = 0; i < spec->ranks; i++)
+        most_tokens = WT_MAX(most_tokens, outputs[i].tokens);
+    if (most_tokens)
+        replica->host_free_ns += (int64_t)(spec->host.collect_ns + spec->host.update_ns * most_tokens);
+    for (int32_t i = 0; i < spec->ranks; i++) {
+        struct wt_rank *rank = &replica->ranks[i];
+        for (int32_t n = 0; n < outputs[i].notes; n++, rank->first_note++)
+            if (rank->notes.items[rank->first_note].kind == WT_NOTE_FINISH)
+                wt_rank_finish(rank, &rank->notes.items[rank->first_note]);
+        if (outputs[i].tokens || outputs[i].notes)
+            wt_front_add_output(&replica->fronts[i], &outputs[i],
+                                replica->host_free_ns + (int64_t)spec->host.handover_ns);
+    }
+    replica->oldest = replica->oldest + 1 < spec->steps_in_flight ? replica->oldest + 1 : 0;
+    replica->in_flight--;
+}
+
+static int64_t work_ready_ns(const struct wt_replica *replica)
+{
+    int64_t ready_ns = WT_NEVER;
+    for (const struct wt_rank *rank = replica->ranks; rank < replica->ranks + replica->spec->ranks; rank++)
+        ready_ns = WT_MIN(ready_ns, rank->decodes || rank->prefills.count ? 0 : wt_rank_next_ready_ns(rank));
+    return WT_MAX(ready_ns, replica->host_free_ns);
+}
+
+/* Only with pipeline stages does a new request interrupt the wait for a step. */
+static void choose_next(struct wt_replica *replica)
+{
+    const struct wt_replica_spec *spec = replica->spec;
+    int64_t end_ns = WT_MAX(replica->ends_ns[replica->oldest], replica->host_free_ns);
+    int64_t ready_ns = replica->in_flight < spec->steps_in_flight ? work_ready_ns(replica) : WT_NEVER;
+    replica->waits_for_step =
+        replica->in_flight && ready_ns > (spec->layout.pp > 1 ? end_ns : replica->host_free_ns);
+    replica->loop_next_ns = replica->waits_for_step ? end_ns : ready_ns;
+}
+
+static void turn_loop(struct wt_replica *replica)
+{
+    replica->host_free_ns = replica->loop_next_ns;
+    if (replica->waits_for_step)
+        retire(replica);
+    if (work_ready_ns(replica) == replica->host_free_ns)
+        launch(replica);
+}
+
+static struct wt_front *earliest_front(const struct wt_replica *replica)
+{
+    struct wt_front *earliest = replica->fronts;
+    for (int32_t i = 1; i < replica->spec->ranks; i++)
+        if (replica->fronts[i].next_ns < earliest->next_ns)
+            earliest = &replica->fronts[i];
+    return earliest;
+}
+
+int64_t wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
+{
+    struct wt_front *front = earliest_front(replica);
+    int64_t next_ns;
+    do {
+        if (front->next_ns <= replica->loop_next_ns)
+            wt_front_turn(front);
+        else
+            turn_loop(replica);
+        choose_next(replica);
+        front = earliest_front(replica);
+        next_ns = WT_MIN(front->next_ns, replica->loop_next_ns);
+    } while (next_ns < horizon_ns && replica->journal->departures.count == 0);
+    return next_ns;
+}
+
+static int64_t load_of(const struct wt_front *front)
+{
+    return front->rank->running + front->rank->waiting.count + front->connecting.count +
+           front->reusing.count + front->inside.count + front->tokenising.count;
+}
+
+int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
+{
+    struct wt_front *least = replica->fronts;
+    for (int32_t i = 1; i < replica->spec->ranks; i++)
+        if (load_of(&replica->fronts[i]) < load_of(least))
+            least = &replica->fronts[i];
+    wt_front_add_request(least, request, now_ns);
+    return WT_MIN(earliest_front(replica)->next_ns, replica->loop_next_ns);
+}
+
+int32_t wt_replica_cached_tokens(const struct wt_replica *replica, int32_t request)
+{
+    int32_t most = 0;
+    for (int32_t i = 0; i < replica->spec->ranks; i++) {
+        struct wt_prefix_match match =
+            wt_prefix_cache_match(&replica->ranks[i].cache, replica->journal->workload, request);
+        most = WT_MAX(most, match.shared.tokens);
+    }
+    return most;
+}

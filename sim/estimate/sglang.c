@@ -1,0 +1,233 @@
+/* SGLang's flags, defaults and scheduling policy. */
+#include "sim/estimate/rank.h"
+
+#include <math.h>
+
+static const double MIB = 1 << 20;
+
+/* Room is reserved for a share of each request's remaining output. The share falls while all goes well. */
+enum { MOST_RESERVED_TOKENS = 4096, RESERVE_DECAY_STEPS = 600, RETRACTION_STEPS = 20 };
+static const double FIRST_RESERVE_SHARE = 0.7, LEAST_OF_FIRST_SHARE = 0.14;
+
+static const struct wt_flag FLAGS[] = {
+    {"--context-length", WT_FLAG_COUNT, WT_SETTING(context_tokens)},
+    {"--chunked-prefill-size", WT_FLAG_LIMIT, WT_SETTING(step_tokens)},
+    {"--max-prefill-tokens", WT_FLAG_COUNT, WT_SETTING(prompt_step_tokens)},
+    {"--max-running-requests", WT_FLAG_COUNT, WT_SETTING(running_requests)},
+    {"--page-size", WT_FLAG_COUNT, WT_SETTING(block_tokens)},
+    {"--mem-fraction-static", WT_FLAG_FRACTION, WT_SETTING(memory_fraction)},
+    {"--max-total-tokens", WT_FLAG_COUNT, WT_SETTING(kv_tokens)},
+    {"--schedule-conservativeness", WT_FLAG_FACTOR, WT_SETTING(conservativeness)},
+    {"--disable-radix-cache", WT_FLAG_SETS, WT_SETTING(no_prefix_cache)},
+    {"--disable-overlap-schedule", WT_FLAG_SETS, WT_SETTING(no_overlap)},
+    {"--enable-mixed-chunk", WT_FLAG_SETS, WT_SETTING(mixed_steps)},
+    {"--disable-decode-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_decode_graphs)},
+    {"--disable-prefill-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_prefill_graphs)},
+    {"--cuda-graph-max-bs-decode", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
+    {"--cuda-graph-max-bs-prefill", WT_FLAG_COUNT, WT_SETTING(prefill_graph_tokens)},
+    /* Those two are the names of releases before 1.0. */
+    {"--disable-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_graphs)},
+    {"--cuda-graph-max-bs", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
+    {"--tensor-parallel-size", WT_FLAG_COUNT, WT_SETTING(tp)},
+    {"--tp-size", WT_FLAG_COUNT, WT_SETTING(tp)},
+    {"--tp", WT_FLAG_COUNT, WT_SETTING(tp)},
+    {"--pipeline-parallel-size", WT_FLAG_COUNT, WT_SETTING(pp)},
+    {"--pp-size", WT_FLAG_COUNT, WT_SETTING(pp)},
+    {"--data-parallel-size", WT_FLAG_COUNT, WT_SETTING(dp)},
+    {"--dp-size", WT_FLAG_COUNT, WT_SETTING(dp)},
+    {"--dp", WT_FLAG_COUNT, WT_SETTING(dp)},
+    {"--expert-parallel-size", WT_FLAG_COUNT, WT_SETTING(ep)},
+    {"--ep-size", WT_FLAG_COUNT, WT_SETTING(ep)},
+    {"--ep", WT_FLAG_COUNT, WT_SETTING(ep)},
+    {"--dtype", WT_FLAG_TEXT, WT_SETTING(dtype)},
+    {"--quantization", WT_FLAG_TEXT, WT_SETTING(quantization)},
+    {"--kv-cache-dtype", WT_FLAG_TEXT, WT_SETTING(kv_cache_dtype)},
+    {0},
+};
+
+static int64_t usual_decode_graph(const struct wt_replica_spec *spec, double memory_gib)
+{
+    bool narrow = spec->layout.tp < 4;
+    if (spec->settings.running_requests)
+        return spec->settings.running_requests;
+    if (memory_gib < 60)
+        return memory_gib < 20 ? 8 : narrow ? 128 : 160;
+    return narrow && memory_gib < 160 ? 256 : 512;
+}
+
+static int settle(struct wt_replica_spec *spec, struct wt_error *err)
+{
+    static const struct wt_graph_sizes DECODE[] = {{2, 1},   {4, 2},    {16, 4},
+                                                   {256, 8}, {512, 16}, {INT32_MAX, 32}};
+    static const struct wt_graph_sizes PREFILL[] = {{32, 4},    {256, 16},   {512, 32},
+                                                    {1024, 64}, {4096, 256}, {INT32_MAX, 512}};
+    (void)err;
+    struct wt_settings *settings = &spec->settings;
+    double memory_gib = (double)spec->gpu->nvidia_smi_memory_mib / 1024;
+    if (settings->running_requests)
+        settings->running_requests = WT_MAX(settings->running_requests / spec->ranks, 1);
+    settings->no_chunks = settings->step_tokens < 0;
+    if (settings->no_chunks)
+        settings->step_tokens = settings->prompt_step_tokens ? settings->prompt_step_tokens : 16384;
+    else if (!settings->step_tokens)
+        settings->step_tokens = memory_gib < 20    ? 2048
+                                : memory_gib < 60  ? 4096
+                                : memory_gib < 160 ? 8192
+                                                   : 16384;
+    if (!settings->decode_graph_tokens)
+        settings->decode_graph_tokens = usual_decode_graph(spec, memory_gib);
+    if (!settings->prefill_graph_tokens && !settings->no_chunks)
+        settings->prefill_graph_tokens = settings->step_tokens;
+    if (!settings->block_tokens)
+        settings->block_tokens = spec->gpu->compute_major == 10 ? 64 : 1;
+    if (settings->conservativeness == 0)
+        settings->conservativeness = 1;
+    spec->decode_graphs = DECODE;
+    spec->prefill_graphs = PREFILL;
+    spec->launch_without_graph = WT_LAUNCH_EAGER;
+    spec->steps_in_flight = spec->layout.pp > 1 ? spec->layout.pp : 1 + !settings->no_overlap;
+    return 0;
+}
+
+static double usual_memory_fraction(const struct wt_replica_spec *spec)
+{
+    const struct wt_settings *settings = &spec->settings;
+    double total_mib = (double)spec->gpu->nvidia_smi_memory_mib;
+    double reserved_mib = 512 + 1.5 * (double)WT_MAX(settings->step_tokens * spec->ranks, 2048) +
+                          128.0 * spec->layout.tp * spec->ranks * spec->layout.pp;
+    if (!settings->no_decode_graphs)
+        reserved_mib += 2 * (double)settings->decode_graph_tokens;
+    for (int32_t size = 0; size < settings->prefill_graph_tokens && !settings->no_prefill_graphs;
+         reserved_mib += 8)
+        wt_launch_of(spec, true, size + 1, &size);
+    return 1 - WT_MAX(reserved_mib, total_mib > 60 * 1024 ? 10 * 1024 : 0) / total_mib;
+}
+
+/* The fraction is of what is free before the weights are loaded. */
+static double kv_room_bytes(const struct wt_replica_spec *spec)
+{
+    double fraction =
+        spec->settings.memory_fraction > 0 ? spec->settings.memory_fraction : usual_memory_fraction(spec);
+    return fraction * ((double)spec->gpu->cuda_memory_bytes - 512 * MIB) -
+           (double)spec->limits.weight_bytes_per_gpu;
+}
+
+static int64_t usual_running_requests(const struct wt_engine_limits *limits)
+{
+    int64_t requests = WT_MAX(WT_MIN(512 * limits->kv_cache_tokens / limits->context_tokens, 4096), 2048);
+    return WT_MIN(requests, limits->kv_cache_tokens / 2);
+}
+
+static double reserve_share(const struct wt_rank *rank)
+{
+    double first = WT_MIN(FIRST_RESERVE_SHARE * rank->spec->settings.conservativeness, 1);
+    double least = first * LEAST_OF_FIRST_SHARE,
+           start = rank->reserve_share > 0 ? rank->reserve_share : first;
+    double steps = (double)(rank->decode_steps - rank->reserve_step);
+    return WT_MAX(start - (first - least) * steps / RESERVE_DECAY_STEPS, least);
+}
+
+/* What the rest of a sequence's output would add. */
+static int64_t growth_bytes(const struct wt_replica_spec *spec, const struct wt_sequence *sequence,
+                            int32_t context)
+{
+    int32_t end = WT_MIN(sequence->last_context + 1, context + MOST_RESERVED_TOKENS);
+    return wt_kv_bytes(spec, end, 1) - wt_kv_bytes(spec, context, 1);
+}
+
+static int64_t reserved_bytes(const struct wt_rank *rank)
+{
+    int64_t bytes = 0;
+    for (const struct wt_lane *lane = rank->lanes; lane < rank->lanes + rank->spec->layout.pp; lane++)
+        for (size_t i = 0; i < lane->sequences.count; i++)
+            bytes += growth_bytes(rank->spec, &lane->sequences.items[i], lane->contexts.items[i]);
+    bytes = (int64_t)(reserve_share(rank) * (double)bytes);
+    WT_EACH(prefill, rank->prefills)
+        bytes +=
+            growth_bytes(rank->spec, &prefill->sequence, prefill->computed_tokens + prefill->chunk_tokens);
+    return bytes;
+}
+
+/* The one with the least output goes, and of those the longest. The share rises to what the rest have used.
+ */
+static void retract(struct wt_rank *rank)
+{
+    struct wt_lane *victim_lane = NULL;
+    size_t victim = 0;
+    int64_t least_key = INT64_MAX, generated = 0, wanted = 1;
+    for (struct wt_lane *lane = rank->lanes; lane < rank->lanes + rank->spec->layout.pp; lane++)
+        for (size_t i = 0; i < lane->sequences.count; i++) {
+            const struct wt_request *request =
+                &rank->journal->workload->requests[lane->sequences.items[i].request];
+            int64_t output = lane->contexts.items[i] - request->prompt_tokens;
+            int64_t key = output * INT32_MAX - request->prompt_tokens;
+            generated += output + RETRACTION_STEPS;
+            wanted += request->output_tokens;
+            if (key <= least_key) {
+                least_key = key;
+                victim_lane = lane;
+                victim = i;
+            }
+        }
+    wt_rank_preempt_decode(rank, victim_lane, victim);
+    rank->reserve_share = WT_MIN((double)generated / (double)wanted, 1);
+    rank->reserve_step = rank->decode_steps;
+}
+
+static void admit(struct wt_rank *rank, int64_t now_ns, int64_t budget)
+{
+    struct wt_candidate next;
+    int64_t reserved = -1;
+    while (budget > 0 && wt_rank_next_candidate(rank, now_ns, &next)) {
+        int32_t chunk = next.prefill.total_tokens - next.prefill.computed_tokens;
+        if (chunk > budget && rank->spec->settings.no_chunks && rank->prefills.count)
+            return;
+        if (reserved < 0)
+            reserved = reserved_bytes(rank);
+        reserved += growth_bytes(rank->spec, &next.prefill.sequence, next.prefill.total_tokens);
+        rank->blocked = rank->running > 0 && next.needed_bytes + reserved > wt_rank_free_bytes(rank);
+        if (rank->blocked)
+            return;
+        chunk = rank->spec->settings.no_chunks ? chunk : (int32_t)WT_MIN(chunk, budget);
+        wt_rank_admit(rank, &next, chunk);
+        budget -= chunk;
+    }
+}
+
+/* Prefills come first, and decodes wait for them. */
+static bool schedule(struct wt_rank *rank, int64_t now_ns)
+{
+    const struct wt_settings *settings = &rank->spec->settings;
+    int64_t budget =
+        settings->step_tokens - (settings->mixed_steps ? (int64_t)rank->lane->sequences.count : 0);
+    if (rank->running == 0) {
+        rank->reserve_share = 0;
+        rank->reserve_step = rank->decode_steps;
+    }
+    WT_EACH(prefill, rank->prefills) {
+        wt_rank_give_chunk(
+            rank, prefill,
+            (int32_t)WT_MIN(prefill->total_tokens - prefill->computed_tokens, WT_MAX(budget, 0)));
+        budget -= prefill->chunk_tokens;
+    }
+    while (wt_rank_free_bytes(rank) < 0 && rank->running > 1 && rank->decodes > 0) {
+        retract(rank);
+        budget = 0;
+    }
+    admit(rank, now_ns, budget);
+    /* Requests of one step do not share what it computes. */
+    WT_EACH(prefill, rank->prefills)
+        wt_rank_share(rank, prefill);
+    return settings->mixed_steps || rank->prefills.count == 0;
+}
+
+const struct wt_engine_spec wt_sglang_spec = {
+    .name = "sglang",
+    .version = "1.0.1",
+    .context_flag = "--context-length",
+    .flags = FLAGS,
+    .settle = settle,
+    .kv_room_bytes = kv_room_bytes,
+    .usual_running_requests = usual_running_requests,
+    .schedule = schedule,
+};

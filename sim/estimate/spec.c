@@ -1,0 +1,163 @@
+#include "sim/estimate/spec.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static const double GIB = 1 << 30;
+
+/* For a config that does not say. vLLM takes the same. */
+enum { FALLBACK_CONTEXT_TOKENS = 2048, MOST_CONTEXT_TOKENS = 1 << 28 };
+
+static int find_engine(struct wt_replica_spec *spec, const char *name, struct wt_error *err)
+{
+    spec->engine = !name || strcmp(name, wt_vllm_spec.name) == 0 ? &wt_vllm_spec
+                   : strcmp(name, wt_sglang_spec.name) == 0      ? &wt_sglang_spec
+                                                                 : NULL;
+    return spec->engine
+               ? 0
+               : wt_bad_input(err, "there is no built-in model of the engine '%s', only of vllm and sglang",
+                              name);
+}
+
+static int settle_context(struct wt_replica_spec *spec, const struct wt_llm *llm, struct wt_error *err)
+{
+    int64_t asked = spec->settings.context_tokens;
+    int32_t own =
+        llm->context_tokens > 0 ? WT_MIN(llm->context_tokens, MOST_CONTEXT_TOKENS) : FALLBACK_CONTEXT_TOKENS;
+    if (llm->context_tokens > 0 && asked > own)
+        return wt_bad_input(err, "the engine flag %s %lld is above the model's context of %d tokens",
+                            spec->engine->context_flag, (long long)asked, own);
+    spec->limits.context_tokens = asked > 0 ? (int32_t)asked : own;
+    return 0;
+}
+
+/* Sliding windows keep what the steps in flight may still read. */
+static int64_t request_bytes(const struct wt_replica_spec *spec, int32_t tokens)
+{
+    return wt_kv_bytes(spec, tokens,
+                       (int32_t)WT_MIN(tokens, spec->steps_in_flight * spec->settings.step_tokens));
+}
+
+static int32_t longest_request(const struct wt_replica_spec *spec)
+{
+    int32_t fits = 0;
+    for (int32_t too_long = spec->limits.context_tokens + 1; too_long - fits > 1;) {
+        int32_t middle = fits + (too_long - fits) / 2;
+        *(request_bytes(spec, middle) <= spec->kv_bytes ? &fits : &too_long) = middle;
+    }
+    return fits;
+}
+
+static int size_cache(struct wt_replica_spec *spec, const char *model, struct wt_error *err)
+{
+    const struct wt_settings *settings = &spec->settings;
+    double block_bytes = (double)(settings->block_tokens * (spec->token_bytes + spec->window_token_bytes));
+    double weight_bytes = (double)spec->limits.weight_bytes_per_gpu,
+           total = (double)spec->gpu->cuda_memory_bytes;
+    double room = spec->engine->kv_room_bytes(spec);
+    double fixed =
+        settings->kv_blocks ? (double)settings->kv_blocks * block_bytes : (double)settings->kv_bytes;
+    if (fixed > total - weight_bytes || (fixed == 0 && room < block_bytes))
+        return wt_infeasible(
+            err,
+            "%s does not fit %s with --tp %d --pp %d. A GPU has %.1f GiB; the weights take %.1f GiB, "
+            "and %s %.1f GiB",
+            model, spec->gpu->id, spec->layout.tp, spec->layout.pp, total / GIB, weight_bytes / GIB,
+            fixed > 0 ? "the KV cache is set to" : "the engine keeps back",
+            (fixed > 0 ? fixed : total - weight_bytes - room) / GIB);
+    double blocks = floor((fixed > 0 ? fixed : room) / block_bytes);
+    if (settings->kv_tokens)
+        blocks = WT_MIN(blocks, floor((double)settings->kv_tokens / (double)settings->block_tokens));
+    spec->kv_bytes = (int64_t)(blocks * block_bytes);
+    return 0;
+}
+
+/* As vLLM counts it: how many requests of the full context fit, times that context. */
+static int settle_limits(struct wt_replica_spec *spec, struct wt_error *err)
+{
+    struct wt_engine_limits *limits = &spec->limits;
+    struct wt_settings *settings = &spec->settings;
+    int32_t longest = longest_request(spec);
+    spec->context_was_cut = longest < limits->context_tokens;
+    if (longest < 2)
+        return wt_infeasible(err, "the KV cache of %lld bytes has no room for a request",
+                             (long long)spec->kv_bytes);
+    if (spec->context_was_cut && settings->context_tokens > 0 && spec->engine->checks_context_fits)
+        return wt_infeasible(
+            err,
+            "the KV cache cannot hold one request of %s %d, so the engine would not start. The most is %d",
+            spec->engine->context_flag, limits->context_tokens, longest);
+    limits->context_tokens = longest;
+    limits->kv_cache_tokens =
+        spec->window_token_bytes
+            ? (int64_t)((double)spec->kv_bytes / (double)request_bytes(spec, longest) * longest)
+            : spec->kv_bytes / spec->token_bytes;
+    if (!settings->running_requests)
+        settings->running_requests = spec->engine->usual_running_requests(limits);
+    limits->running_requests = (int32_t)settings->running_requests;
+    limits->step_tokens = (int32_t)settings->step_tokens;
+    return 0;
+}
+
+static void take_footprint(struct wt_replica_spec *spec)
+{
+    spec->footprint = wt_stepper_footprint(spec->stepper);
+    spec->token_bytes = llround(spec->footprint.kv_bytes_per_token);
+    spec->window_token_bytes = llround(spec->footprint.window_bytes_per_token);
+    spec->limits.weight_bytes_per_gpu = spec->footprint.weight_bytes + spec->footprint.table_bytes;
+    spec->ranks = wt_stepper_shape(spec->stepper)->experts ? spec->layout.dp : 1;
+}
+
+int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment, int32_t tp,
+                         json_t *ignored, struct wt_error *err)
+{
+    *spec = (struct wt_replica_spec){.gpu = deployment->gpu,
+                                     .layout = deployment->layout,
+                                     .host = wt_host_costs_at(deployment->host_speed)};
+    struct wt_settings *settings = &spec->settings;
+    if (find_engine(spec, deployment->engine, err) ||
+        wt_flags_read(settings, spec->engine->flags, deployment->engine_flags, ignored, err) ||
+        wt_flags_apply_layout(settings, &spec->layout, err) || settle_context(spec, deployment->llm, err))
+        return -1;
+    if (tp) {
+        spec->layout.tp = tp;
+        spec->layout.ep = spec->layout.ep > 1 ? tp * spec->layout.dp : 1;
+    }
+    settings->no_decode_graphs |= settings->no_graphs |= settings->eager;
+    settings->no_prefill_graphs |= settings->no_graphs;
+    spec->stepper = wt_stepper_new(deployment->llm, &spec->layout, spec->gpu, deployment->cost_model, err);
+    if (!spec->stepper)
+        return -1;
+    take_footprint(spec);
+    return spec->engine->settle(spec, err) || size_cache(spec, deployment->llm->name, err) ||
+                   settle_limits(spec, err)
+               ? -1
+               : 0;
+}
+
+void wt_replica_spec_release(struct wt_replica_spec *spec)
+{
+    wt_stepper_free(spec->stepper);
+}
+
+static int32_t pad(const struct wt_graph_sizes *sizes, int32_t tokens, int64_t largest)
+{
+    while (tokens > sizes->most)
+        sizes++;
+    return (int32_t)WT_MIN((tokens + sizes->stride - 1) / sizes->stride * sizes->stride, largest);
+}
+
+enum wt_launch wt_launch_of(const struct wt_replica_spec *spec, bool prefills, int32_t tokens,
+                            int32_t *padded_tokens)
+{
+    const struct wt_settings *settings = &spec->settings;
+    int64_t largest = prefills ? settings->prefill_graph_tokens : settings->decode_graph_tokens;
+    *padded_tokens = tokens;
+    if (tokens > largest || (prefills ? settings->no_prefill_graphs : settings->no_decode_graphs))
+        return spec->launch_without_graph;
+    *padded_tokens = pad(prefills ? spec->prefill_graphs : spec->decode_graphs, tokens, largest);
+    return prefills ? WT_LAUNCH_PIECES : WT_LAUNCH_GRAPH;
+}

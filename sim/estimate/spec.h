@@ -1,0 +1,75 @@
+/* One kind of replica: an engine's defaults and flags, resolved for a model on a GPU. */
+#ifndef WT_SIM_ESTIMATE_SPEC_H
+#define WT_SIM_ESTIMATE_SPEC_H
+
+#include "sim/estimate/estimate.h"
+#include "sim/estimate/flags.h"
+#include "sim/estimate/host.h"
+
+/* The sizes of CUDA graphs: up to each `most`, the multiples of `stride`. The last `most` is INT32_MAX. */
+struct wt_graph_sizes {
+    int32_t most, stride;
+};
+
+struct wt_replica_spec;
+struct wt_rank;
+
+struct wt_engine_spec {
+    const char *name, *version;
+    const char *context_flag;
+    const struct wt_flag *flags; /* Ends with one that has no name. */
+    /* Fills in the settings that no flag gave, and the sizes of the graphs. */
+    int (*settle)(struct wt_replica_spec *spec, struct wt_error *err);
+    /* What is left for the KV cache on one GPU, which is negative if the weights do not fit. */
+    double (*kv_room_bytes)(const struct wt_replica_spec *spec);
+    /* Where neither a flag nor `settle` gave it. */
+    int64_t (*usual_running_requests)(const struct wt_engine_limits *limits);
+    /* Chooses the prefills of the next step, and returns whether the decodes run too. */
+    bool (*schedule)(struct wt_rank *rank, int64_t now_ns);
+    bool checks_context_fits; /* It does not start unless the cache holds one request of the full context. */
+    bool caches_preempted_output;
+};
+
+extern const struct wt_engine_spec wt_vllm_spec, wt_sglang_spec;
+
+struct wt_replica_spec {
+    const struct wt_engine_spec *engine;
+    const struct wt_gpu *gpu;
+    struct wt_settings settings;
+    struct wt_layout layout;
+    struct wt_stepper *stepper;
+    struct wt_footprint footprint;
+    struct wt_host_costs host; /* At the deployment's host speed. */
+    const struct wt_graph_sizes *decode_graphs, *prefill_graphs;
+    enum wt_launch launch_without_graph;
+    int32_t ranks;           /* Data-parallel ranks that step together; the others count as replicas. */
+    int32_t steps_in_flight; /* The most. */
+    int64_t kv_bytes, token_bytes, window_token_bytes; /* On one GPU. The last two are per token. */
+    struct wt_engine_limits limits;
+    bool context_was_cut; /* To what the cache holds. */
+};
+
+/* `tp` replaces the layout's unless it is 0. Flags that are not modelled are added to `ignored`. Release the
+ * spec even if this fails. */
+int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment, int32_t tp,
+                         json_t *ignored, struct wt_error *err);
+void wt_replica_spec_release(struct wt_replica_spec *spec);
+
+/* What a sequence holds on one GPU while it computes the last `query_tokens` of its context. */
+static inline int64_t wt_kv_bytes(const struct wt_replica_spec *spec, int32_t context_tokens,
+                                  int32_t query_tokens)
+{
+    uint32_t block = (uint32_t)spec->settings.block_tokens;
+    int64_t tokens = ((uint32_t)context_tokens + block - 1) / block * block;
+    if (!spec->window_token_bytes)
+        return tokens * spec->token_bytes;
+    int32_t unseen = context_tokens - query_tokens - spec->footprint.window_tokens + 1;
+    int64_t dropped = unseen > 0 ? (uint32_t)unseen / block * block : 0;
+    return tokens * spec->token_bytes + (tokens - dropped) * spec->window_token_bytes;
+}
+
+/* How a step of so many tokens is launched, and the size that it is padded to. */
+enum wt_launch wt_launch_of(const struct wt_replica_spec *spec, bool prefills, int32_t tokens,
+                            int32_t *padded_tokens);
+
+#endif

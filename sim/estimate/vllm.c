@@ -1,0 +1,210 @@
+/* vLLM's flags, defaults and scheduling policy. */
+#include "sim/serving/vllm.h"
+#include "sim/estimate/rank.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double GIB = 1 << 30;
+
+static const struct wt_flag FLAGS[] = {
+    {"--max-model-len", WT_FLAG_LIMIT, WT_SETTING(context_tokens)},
+    {"--max-num-batched-tokens", WT_FLAG_COUNT, WT_SETTING(step_tokens)},
+    {"--long-prefill-token-threshold", WT_FLAG_LIMIT, WT_SETTING(prompt_step_tokens)},
+    {"--max-num-seqs", WT_FLAG_COUNT, WT_SETTING(running_requests)},
+    {"--block-size", WT_FLAG_COUNT, WT_SETTING(block_tokens)},
+    {"--gpu-memory-utilization", WT_FLAG_FRACTION, WT_SETTING(memory_fraction)},
+    {"--kv-cache-memory-bytes", WT_FLAG_BYTES, WT_SETTING(kv_bytes)},
+    {"--kv-cache-memory", WT_FLAG_BYTES, WT_SETTING(kv_bytes)},
+    {"--num-gpu-blocks-override", WT_FLAG_COUNT, WT_SETTING(kv_blocks)},
+    {"--enable-prefix-caching", WT_FLAG_CLEARS, WT_SETTING(no_prefix_cache)},
+    {"--no-enable-prefix-caching", WT_FLAG_SETS, WT_SETTING(no_prefix_cache)},
+    {"--enable-chunked-prefill", WT_FLAG_CLEARS, WT_SETTING(no_chunks)},
+    {"--no-enable-chunked-prefill", WT_FLAG_SETS, WT_SETTING(no_chunks)},
+    {"--async-scheduling", WT_FLAG_CLEARS, WT_SETTING(no_overlap)},
+    {"--no-async-scheduling", WT_FLAG_SETS, WT_SETTING(no_overlap)},
+    {"--enforce-eager", WT_FLAG_SETS, WT_SETTING(eager)},
+    {"--no-enforce-eager", WT_FLAG_CLEARS, WT_SETTING(eager)},
+    {"--max-cudagraph-capture-size", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
+    {"--compilation-config", WT_FLAG_COMPILATION, 0},
+    {"-cc", WT_FLAG_COMPILATION, 0},
+    {"--tensor-parallel-size", WT_FLAG_COUNT, WT_SETTING(tp)},
+    {"-tp", WT_FLAG_COUNT, WT_SETTING(tp)},
+    {"--pipeline-parallel-size", WT_FLAG_COUNT, WT_SETTING(pp)},
+    {"-pp", WT_FLAG_COUNT, WT_SETTING(pp)},
+    {"--data-parallel-size", WT_FLAG_COUNT, WT_SETTING(dp)},
+    {"-dp", WT_FLAG_COUNT, WT_SETTING(dp)},
+    {"--enable-expert-parallel", WT_FLAG_SETS, WT_SETTING(expert_parallel)},
+    {"-ep", WT_FLAG_SETS, WT_SETTING(expert_parallel)},
+    {"--dtype", WT_FLAG_TEXT, WT_SETTING(dtype)},
+    {"--quantization", WT_FLAG_TEXT, WT_SETTING(quantization)},
+    {"-q", WT_FLAG_TEXT, WT_SETTING(quantization)},
+    {"--kv-cache-dtype", WT_FLAG_TEXT, WT_SETTING(kv_cache_dtype)},
+    {0},
+};
+
+static void settle_graphs(struct wt_replica_spec *spec)
+{
+    static const struct wt_graph_sizes SHARED[] = {{2, 1}, {4, 2}, {256, 8}, {INT32_MAX, 16}};
+    static const struct wt_graph_sizes DECODE[] = {{6, 1},   {16, 2},   {48, 4},
+                                                   {128, 8}, {352, 16}, {INT32_MAX, 32}};
+    static const struct wt_graph_sizes PREFILL[] = {
+        {2, 1}, {4, 2}, {64, 8}, {128, 16}, {256, 32}, {512, 64}, {1024, 128}, {7424, 256}, {INT32_MAX, 512}};
+    struct wt_settings *settings = &spec->settings;
+    bool separate = spec->gpu->compute_major == 10 && !settings->decode_graph_tokens;
+    int64_t shared_tokens = settings->decode_graph_tokens ? settings->decode_graph_tokens
+                                                          : WT_MIN(2 * settings->running_requests, 512);
+    spec->decode_graphs = separate ? DECODE : SHARED;
+    spec->prefill_graphs = separate ? PREFILL : SHARED;
+    settings->decode_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->running_requests);
+    settings->prefill_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->step_tokens);
+    spec->launch_without_graph = settings->eager ? WT_LAUNCH_EAGER : WT_LAUNCH_COMPILED;
+}
+
+static int settle(struct wt_replica_spec *spec, struct wt_error *err)
+{
+    struct wt_settings *settings = &spec->settings;
+    double memory_gib = (double)spec->gpu->cuda_memory_bytes / GIB;
+    bool large = memory_gib >= 70 && !strcasestr(spec->gpu->name, "a100");
+    int64_t usual_running = large ? 1024 : 256, usual_tokens = memory_gib >= 160 ? 16384
+                                                               : large           ? 8192
+                                                                                 : 2048;
+    int64_t running = settings->running_requests ? settings->running_requests : usual_running;
+    int64_t context_tokens = spec->limits.context_tokens;
+    if (!settings->step_tokens)
+        settings->step_tokens =
+            WT_MIN(running * context_tokens, WT_MAX(usual_tokens, settings->no_chunks ? context_tokens : 0));
+    if (!settings->running_requests)
+        settings->running_requests = WT_MIN(running, settings->step_tokens);
+    if (settings->step_tokens < settings->running_requests)
+        return wt_bad_input(err,
+                            "vLLM needs --max-num-batched-tokens (%lld) to be at least --max-num-seqs (%lld)",
+                            (long long)settings->step_tokens, (long long)settings->running_requests);
+    if (settings->no_chunks && settings->step_tokens < context_tokens)
+        return wt_bad_input(
+            err,
+            "without chunked prefill, vLLM needs --max-num-batched-tokens (%lld) to be at least "
+            "--max-model-len (%lld)",
+            (long long)settings->step_tokens, (long long)context_tokens);
+    if (!settings->block_tokens)
+        settings->block_tokens = 64;
+    spec->steps_in_flight = spec->layout.pp + !settings->no_overlap;
+    settle_graphs(spec);
+    return 0;
+}
+
+/* The most that one step allocates: in an MLP with a full budget of tokens, or in sampling for a full batch.
+ */
+static double transient_bytes(const struct wt_replica_spec *spec)
+{
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    double width =
+        WT_MAX(shape->intermediate, shape->top_k * shape->expert_intermediate + shape->shared_intermediate);
+    double token_values = 3 * width / spec->layout.tp + (4 + shape->top_k) * shape->hidden;
+    double layer_bytes = (double)spec->settings.step_tokens * token_values * spec->footprint.activation_bytes;
+    return WT_MAX(layer_bytes, (double)spec->settings.running_requests * shape->vocab * 8.5);
+}
+
+/* vLLM measures what is free after its warm-up, and leaves room for a step's transients and a margin. */
+static double kv_room_bytes(const struct wt_replica_spec *spec)
+{
+    static const double CONTEXT_BYTES = 0.5 * (1 << 30), BUFFER_BYTES = 0.6 * (1 << 30),
+                        GRAPH_BYTES = 0.37 * (1 << 30), COMMUNICATOR_BYTES = 1 << 30;
+    const struct wt_layout *layout = &spec->layout;
+    double total = (double)spec->gpu->cuda_memory_bytes, transient = transient_bytes(spec);
+    double resident = (double)spec->limits.weight_bytes_per_gpu + BUFFER_BYTES +
+                      (spec->settings.no_graphs ? 0 : GRAPH_BYTES) +
+                      (layout->tp * layout->pp * spec->ranks > 1 ? COMMUNICATOR_BYTES : 0);
+    double budget = total - CONTEXT_BYTES - WT_MAX(GIB, 0.75 * transient);
+    if (spec->settings.memory_fraction > 0)
+        budget = WT_MIN(budget, spec->settings.memory_fraction * total);
+    return budget - resident - transient;
+}
+
+/* With pipeline stages, a light load of prefills is spread over all of them. */
+static int64_t step_budget(const struct wt_rank *rank, int64_t now_ns)
+{
+    enum { LEAST_STAGE_TOKENS = 4096 };
+    const struct wt_ticket *tickets = rank->journal->tickets;
+    int64_t budget = rank->spec->settings.step_tokens, stages = rank->spec->layout.pp, backlog = 0;
+    if (stages == 1 || rank->spec->settings.no_chunks)
+        return budget;
+    WT_EACH(prefill, rank->prefills)
+        backlog += prefill->total_tokens - prefill->computed_tokens;
+    for (struct wt_queue rest = rank->waiting;
+         rest.count && tickets[rest.first].ready_ns <= now_ns && backlog < budget * stages;)
+        backlog += tickets[wt_queue_take(&rest, tickets)].known_tokens;
+    return WT_MIN(budget, WT_MAX(LEAST_STAGE_TOKENS, (backlog + stages - 1) / stages) + rank->decodes);
+}
+
+static int32_t chunk_for(const struct wt_rank *rank, const struct wt_prefill *prefill, int64_t budget)
+{
+    const struct wt_settings *settings = &rank->spec->settings;
+    bool capped =
+        settings->prompt_step_tokens > 0 && !settings->no_chunks && rank->running + rank->waiting.count > 1;
+    int64_t most = capped ? WT_MIN(budget, settings->prompt_step_tokens) : budget;
+    return (int32_t)WT_MIN(prefill->total_tokens - prefill->computed_tokens, most);
+}
+
+static void preempt_newest(struct wt_rank *rank)
+{
+    struct wt_lane *newest = NULL;
+    int64_t turn = rank->prefills.count ? rank->prefills.items[rank->prefills.count - 1].sequence.turn : -1;
+    for (struct wt_lane *lane = rank->lanes; lane < rank->lanes + rank->spec->layout.pp; lane++)
+        if (lane->sequences.count && lane->sequences.items[lane->sequences.count - 1].turn > turn) {
+            turn = lane->sequences.items[lane->sequences.count - 1].turn;
+            newest = lane;
+        }
+    if (newest)
+        wt_rank_preempt_decode(rank, newest, newest->sequences.count - 1);
+    else
+        wt_rank_preempt_last_prefill(rank);
+}
+
+static void admit(struct wt_rank *rank, int64_t now_ns, int64_t budget)
+{
+    struct wt_candidate next;
+    while (budget > 0 && wt_rank_next_candidate(rank, now_ns, &next)) {
+        int32_t chunk = chunk_for(rank, &next.prefill, budget);
+        if (rank->spec->settings.no_chunks &&
+            next.prefill.computed_tokens + chunk < next.prefill.total_tokens)
+            return;
+        rank->blocked = rank->running > 0 && next.needed_bytes > wt_rank_free_bytes(rank);
+        if (rank->blocked)
+            return;
+        wt_rank_admit(rank, &next, chunk);
+        if (!next.prefilled)
+            wt_rank_share(rank, &rank->prefills.items[rank->prefills.count - 1]);
+        budget -= chunk;
+    }
+}
+
+/* Running requests come first, and new ones fill the budget unless one had to be preempted. */
+static bool schedule(struct wt_rank *rank, int64_t now_ns)
+{
+    int64_t budget = step_budget(rank, now_ns) - (int64_t)rank->lane->sequences.count;
+    WT_EACH(prefill, rank->prefills) {
+        wt_rank_give_chunk(rank, prefill, chunk_for(rank, prefill, budget));
+        budget -= prefill->chunk_tokens;
+    }
+    while (wt_rank_free_bytes(rank) < 0 && rank->running > 1 && rank->decodes + rank->prefills.count > 0) {
+        preempt_newest(rank);
+        budget = 0;
+    }
+    WT_EACH(prefill, rank->prefills)
+        wt_rank_share(rank, prefill);
+    admit(rank, now_ns, budget);
+    return true;
+}
+
+const struct wt_engine_spec wt_vllm_spec = {
+    .name = "vllm",
+    .version = WT_VLLM_VERSION,
+    .context_flag = "--max-model-len",
+    .flags = FLAGS,
+    .settle = settle,
+    .kv_room_bytes = kv_room_bytes,
+    .schedule = schedule,
+    .checks_context_fits = true,
+    .caches_preempted_output = true,
+};

@@ -1,0 +1,45 @@
+/* Latency and throughput of a finished load, by the definitions of `vllm bench serve`. */
+#ifndef WT_SIM_SERVING_MEASURES_H
+#define WT_SIM_SERVING_MEASURES_H
+
+#include "sim/serving/slo.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* One request as its client saw it. Times are from the start of the load. */
+struct wt_timing {
+    int64_t sent_ns, first_ns, last_ns; /* The last two are of chunks, and count only if it succeeded. */
+    int32_t prompt_tokens, output_tokens;
+    const char *error; /* NULL if it succeeded. */
+};
+
+/* In ascending order. */
+struct wt_samples {
+    double *ms;
+    int64_t *repeats; /* How often each occurred, or NULL for once. */
+    size_t count;
+};
+
+struct wt_measures {
+    const struct wt_timing *timings;
+    size_t count;
+    struct wt_samples gaps;    /* Between the chunks of the requests that succeeded. */
+    int64_t most_chunks_per_s; /* In a whole second from the first such request. */
+    int64_t duration_ns;
+};
+
+/* Sorts numbers that are not negative, in linear time. */
+void wt_sort_samples(double *values, size_t count);
+/* Interpolates linearly between ranks, as NumPy does. NAN if there are no values. */
+double wt_percentile(const double *sorted, size_t count, double percentile);
+/* Of a request that succeeded, and not for ITL. One with a single token has a TPOT of 0. */
+double wt_latency_ms(const struct wt_timing *timing, enum wt_latency metric);
+
+/* Adds counts, rates, latency statistics and the verdict on each objective to `result`. */
+void wt_measures_report(const struct wt_measures *measures, const struct wt_slo *slos, size_t slo_count,
+                        json_t *result);
+/* Adds the arrays with an element for each request. */
+void wt_measures_report_requests(const struct wt_measures *measures, json_t *result);
+
+#endif
