@@ -19,9 +19,10 @@ struct wt_footprint {
     double kv_bytes_per_token;     /* Of the layers that see the whole context. */
     double window_bytes_per_token; /* Of those that see only the last `window_tokens`. */
     int32_t window_tokens;
-    int32_t layers, window_layers; /* The first includes the second. */
-    int32_t activation_bytes;      /* Of one value. */
-    int64_t table_bytes;           /* Rotary tables, which engines count with the weights. */
+    int32_t layers, window_layers;                     /* The first includes the second. */
+    int32_t activation_bytes;                          /* Of one value. */
+    const char *dtype, *quantization, *kv_cache_dtype; /* As chosen. The second may be NULL. */
+    int64_t table_bytes; /* Rotary tables, which engines count with the weights. */
 };
 
 /* Remembers prices, so it is not thread-safe. Its arguments must outlive it. It fails with WT_BAD_INPUT for a

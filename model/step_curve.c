@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first interval is this many halvings shorter than x's octave. */
-enum { FIRST_HALVINGS = 5, FIRST_SLOTS = 256 };
-static const double tolerance = 0.008;
+enum { FIRST_SLOTS = 256 };
 
 struct wt_curve_slot {
     uint64_t key; /* 0 for a free slot. */
@@ -54,13 +52,14 @@ static inline struct wt_curve_slot point_at(struct wt_curves *curves, uint32_t c
     return slot && slot->key ? *slot : add_point(curves, key);
 }
 
-struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x)
+struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, double tolerance)
 {
-    uint32_t width = x <= curves->exact_up_to ? 0 : 1U << (31 - __builtin_clz(x)) >> FIRST_HALVINGS;
-    for (; width >= 4 && x % width; width /= 2) {
-        /* Kernels change their tiling just above round sizes, and may be faster at them, so the ends are odd.
-         */
-        uint32_t first = x / width * width + 1, last = first + width - 2;
+    uint32_t widest = x <= curves->exact_up_to ? 0 : (uint32_t)(x * WT_MIN(4 * tolerance, 0.5));
+    for (uint32_t width = 1U << (31 - __builtin_clz(widest | 1)); width >= 2; width /= 2) {
+        uint32_t first = ((x - 1) & -width) + 1,
+                 last = WT_MIN(first + width - curves->stepped, (uint32_t)INT32_MAX);
+        if (x == first || x == last)
+            break;
         struct wt_curve_slot low = point_at(curves, curve, first), high = point_at(curves, curve, last);
         if (fabs(high.gauge - low.gauge) <= tolerance * low.gauge)
             return (struct wt_curve_span){curves->points.items + low.offset,

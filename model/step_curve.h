@@ -4,9 +4,10 @@
 
 #include "base/memory.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* A family of curves. Start it zeroed but for the first four members. */
+/* A family of curves. Start it zeroed but for the members up to `stepped`. */
 struct wt_curves {
     /* Fills `point_bytes` of zeros. Returns a positive gauge of the point, which decides where more are
      * needed. */
@@ -14,6 +15,8 @@ struct wt_curves {
     void *context;
     size_t point_bytes;   /* A multiple of 8. */
     uint32_t exact_up_to; /* Nothing is interpolated up to here. */
+
+    bool stepped; /* They jump just above round sizes, so an interval must end before the next one begins. */
     struct wt_curve_slot *slots;
     size_t slot_count;
     WT_ARRAY(char) points;
@@ -25,9 +28,10 @@ struct wt_curve_span {
     double weight;
 };
 
-/* Halves a fixed interval around x until the gauges at its ends agree, so a jump is never smoothed over, and
- * the answer does not depend on what was asked before. x is from 1 to INT32_MAX. */
-struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x);
+/* Starts from a fixed interval around x, a few times `tolerance` as wide, and halves it until the gauges at
+ * its ends differ by at most the fraction `tolerance`. So the answer does not depend on what was asked
+ * before. x is from 1 to INT32_MAX. */
+struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, double tolerance);
 void wt_curves_release(struct wt_curves *curves);
 
 #endif

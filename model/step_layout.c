@@ -236,6 +236,9 @@ struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper)
         .layers = (int32_t)fullest[WT_IN_LAYER],
         .window_layers = (int32_t)fullest[WT_IN_WINDOWED_LAYER],
         .activation_bytes = value_bytes,
+        .dtype = wt_dtype_name(stepper->formats.activations),
+        .quantization = stepper->formats.quantization,
+        .kv_cache_dtype = wt_dtype_name(stepper->formats.cache),
         .table_bytes =
             (int64_t)shape->rotary_tables * shape->rotary_positions * shape->rotary_dim * value_bytes,
     };

@@ -86,25 +86,28 @@ static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_launches(sink, "prepare inputs", WT_IN_STAGE, 7);
     wt_sink_pass(sink, "embedding", WT_IN_FIRST_STAGE, norm(tokens, shape->hidden, 2, 2));
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_FIRST_STAGE, tokens * shape->hidden);
-    wt_sink_launches(sink, "look up rotations", WT_IN_STAGE, 2);
 }
 
+/* Queries and keys are rotated by one kernel, for which the table's rows are gathered first. Where the model
+ * has more norms, the compiler makes a kernel for each, with the heads' norm in it. */
 static void add_rotation(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_llm_shape *shape = &sink->stepper->shape;
     const struct wt_shard *shard = &sink->stepper->shard;
     int64_t queries = tokens * shard->heads * shape->head_dim,
             keys = tokens * shard->kv_heads * shape->head_dim;
-    if (shape->qk_norm)
-        wt_sink_pass(sink, "query and key norm", WT_IN_LAYER, pointwise(queries + keys, 1, 0, 2));
-    if (shape->qk_norm == WT_QK_NORM_ALL_HEADS)
-        add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_LAYER, 4 * tokens);
-    if (shape->sandwich_norms) {
-        wt_sink_pass(sink, "rotate queries", WT_IN_LAYER, pointwise(queries, 1, 1, ROTARY_FLOPS));
-        wt_sink_pass(sink, "rotate keys", WT_IN_LAYER, pointwise(keys, 1, 1, ROTARY_FLOPS));
-    } else {
+    if (!shape->qk_norm && !shape->sandwich_norms) {
+        wt_sink_launches(sink, "look up rotations", WT_IN_STAGE, 2);
         wt_sink_pass(sink, "rotate", WT_IN_LAYER, pointwise(queries + keys, 1, 1, ROTARY_FLOPS));
+        return;
     }
+    if (shape->qk_norm == WT_QK_NORM_ALL_HEADS) {
+        wt_sink_pass(sink, "sum squares", WT_IN_LAYER, norm(tokens, (queries + keys) / tokens, 1, 0));
+        add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_LAYER, 4 * tokens);
+    }
+    int flops = ROTARY_FLOPS + (shape->qk_norm ? 2 * NORM_FLOPS : 0);
+    wt_sink_pass(sink, "rotate queries", WT_IN_LAYER, pointwise(queries, 1, 1, flops));
+    wt_sink_pass(sink, "rotate keys", WT_IN_LAYER, pointwise(keys, 1, 1, flops));
 }
 
 static void add_latent_queries(struct wt_op_sink *sink, int64_t tokens)

@@ -1,5 +1,6 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
  * true lengths, which is cheap, and only the learned correction comes from curves. */
+#include "model/step_bins.h"
 #include "model/step_curve.h"
 #include "model/step_parts.h"
 
@@ -10,6 +11,10 @@
 enum { EXACT_TOKENS = 512, LONGEST_RUN_STEPS = 128 };
 /* A run is cut in half while its last step costs this much more than its first. */
 static const double run_tolerance = 0.008;
+
+/* How much of a step's time may be at stake in an interpolation of a section, and of attention's correction.
+ */
+static const double section_tolerance = 0.01, attention_tolerance = 0.005;
 
 enum phase { DECODE, PREFILL, PHASES };
 
@@ -23,6 +28,7 @@ struct wt_step_tables {
     struct wt_curves sections, even_batches;
     struct wt_op attention_ops[WT_ATTENTION_KINDS]; /* Their lengths are not valid. */
     WT_ARRAY(int32_t) later_contexts;
+    struct wt_length_bins bins;
 };
 
 static double evaluate_section(void *stepper, uint32_t section, uint32_t count, void *point)
@@ -59,7 +65,7 @@ static struct wt_step_tables *tables_of(struct wt_stepper *stepper)
     if (!stepper->tables) {
         stepper->tables = wt_alloc(1, sizeof *stepper->tables);
         stepper->tables->sections = (struct wt_curves){evaluate_section, stepper, sizeof(struct wt_tally),
-                                                       .exact_up_to = EXACT_TOKENS};
+                                                       .exact_up_to = EXACT_TOKENS, .stepped = true};
         stepper->tables->even_batches =
             (struct wt_curves){evaluate_even_batch, stepper, .point_bytes = sizeof(struct even_point)};
     }
@@ -73,6 +79,7 @@ void wt_step_tables_free(struct wt_step_tables *tables)
     wt_curves_release(&tables->sections);
     wt_curves_release(&tables->even_batches);
     free(tables->later_contexts.items);
+    free(tables->bins.room.items);
     free(tables);
 }
 
@@ -94,8 +101,8 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     for (int section = 0; section < WT_SECTION_COUNT; section++) {
         if (counts[section] <= 0)
             continue;
-        struct wt_curve_span span =
-            wt_curve_at(&tables_of(stepper)->sections, section, WT_MIN(counts[section], INT32_MAX));
+        struct wt_curve_span span = wt_curve_at(&tables_of(stepper)->sections, section,
+                                                WT_MIN(counts[section], INT32_MAX), section_tolerance);
         add_tally(&tally, span.low, 1 - span.weight);
         if (span.weight > 0)
             add_tally(&tally, span.high, span.weight);
@@ -114,7 +121,7 @@ static void add_point(struct even_point *sum, const struct even_point *point, do
 
 /* Follows the pricer: as many decodes at the mean context, and as many fresh prefills with as many scores. */
 static struct even_point even_equivalent(struct wt_curves *curves, int kind,
-                                         const struct wt_attention *attention)
+                                         const struct wt_attention *attention, double tolerance)
 {
     int64_t counts[PHASES] = {0}, keys = 0;
     double pairs = 0;
@@ -138,7 +145,7 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
             continue;
         double tokens = phase == DECODE ? (double)keys / count : sqrt(2 * pairs / count);
         struct wt_curve_span span = wt_curve_at(curves, even_curve(kind, phase, counts[phase]),
-                                                (uint32_t)WT_MIN(tokens + 0.5, INT32_MAX));
+                                                (uint32_t)WT_MIN(tokens + 0.5, INT32_MAX), tolerance);
         add_point(&sum, span.low, 1 - span.weight);
         add_point(&sum, span.high, span.weight);
     }
@@ -152,12 +159,19 @@ static struct wt_step_cost cost_with_attention(struct wt_stepper *stepper, const
 {
     struct wt_step_tables *tables = tables_of(stepper);
     struct wt_attention_launch launch;
+    double others_ns = 0;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        others_ns += tally.provenance_ns[i];
     for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
         tables->attention_ops[kind] = launch.op;
+        wt_merge_decodes(&tables->bins, &launch.op.attention);
         struct wt_price price = wt_price_op(stepper->gpu, &launch.op);
-        struct even_point even = even_equivalent(&tables->even_batches, kind, &launch.op.attention);
+        double share = stepper->whole.counts[launch.scope] * (double)price.time_ns;
+        share /= share + others_ns;
+        struct even_point even =
+            even_equivalent(&tables->even_batches, kind, &launch.op.attention, attention_tolerance / share);
         if (even.analytical_ns > 0) {
             price.time_ns =
                 WT_MAX((int64_t)((double)price.time_ns * even.ns / even.analytical_ns + 0.5), price.floor_ns);

@@ -1,0 +1,21 @@
+/* The model, GPU and layout that a command line names. */
+#ifndef WT_CLI_DEPLOYMENT_H
+#define WT_CLI_DEPLOYMENT_H
+
+#include "cli/options.h"
+#include "sim/estimate/estimate.h"
+
+/* It points into itself, so it must not be copied. */
+struct wt_loaded_deployment {
+    struct wt_deployment deployment;
+    struct wt_gpu gpu;
+    struct wt_llm llm;
+    struct wt_model *own_cost_model;
+};
+
+/* Release it even if this fails. */
+int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
+                       const struct wt_options *options, struct wt_error *err);
+void wt_deployment_release(struct wt_loaded_deployment *loaded);
+
+#endif
