@@ -1,19 +1,19 @@
 /* The prices that ship. docs/cost.md credits their sources. */
 #include "sim/cost/prices.h"
 
-#define RUNPOD WT_RENT_PER_HOUR, "RunPod", "2026-03-16", "ai-infra-index", false
-#define LAMBDA WT_RENT_PER_HOUR, "Lambda", "2026-03-16", "ai-infra-index", false
-#define AZURE WT_RENT_PER_HOUR, "Azure", "2026-06", "vllm-cost-meter", false
-#define NEW_BARE WT_BUY_NEW, "", "2026-02-28", "ai-infra-index, as a rough estimate", true
-#define NEW_SERVER WT_BUY_NEW, "", "2026-08", "arXiv:2608.14614", false
-#define USED_BARE WT_BUY_USED, "", "2026-08", "arXiv:2608.14614", true
-#define USED_CLUSTER WT_BUY_USED, "", "2026-08", "arXiv:2608.14614", false
+#define RUNPOD WT_RENT_PER_HOUR, false, "RunPod", "2026-03-16", "ai-infra-index"
+#define LAMBDA WT_RENT_PER_HOUR, false, "Lambda", "2026-03-16", "ai-infra-index"
+#define AZURE WT_RENT_PER_HOUR, false, "Azure", "2026-06", "vllm-cost-meter"
+#define NEW_BARE WT_BUY_NEW, true, "", "2026-02-28", "ai-infra-index, as a rough estimate"
+#define NEW_SERVER WT_BUY_NEW, false, "", "2026-08", "arXiv:2608.14614"
+#define USED_BARE WT_BUY_USED, true, "", "2026-08", "arXiv:2608.14614"
+#define USED_CLUSTER WT_BUY_USED, false, "", "2026-08", "arXiv:2608.14614"
 
 /* Rents are on demand. The used V100's model is not stated, so it matches neither of the catalogue's. */
 static const struct listing {
     enum wt_offer_kind kind;
-    const char *seller, *date, *source;
     bool bare;
+    const char *seller, *date, *source;
     const char *gpu;
     struct {
         int gpus;
