@@ -50,8 +50,9 @@ static void print_ownership(FILE *out, const json_t *result)
     if (*wt_text_at(result, "break_even"))
         fprintf(out, "%-12s%s\n", "Break-even", wt_text_at(result, "break_even"));
     if (!isnan(wt_number_at(buy, "usd_per_hour"))) {
-        fprintf(out, "%-12s%s for %.0f GPUs. An hour:", "Buying",
-                wt_usd(wt_number_at(buy, "purchase_usd")).text, wt_number_at(buy, "gpus"));
+        fprintf(out, "%-12s%s for %.0f GPU%s. An hour:", "Buying",
+                wt_usd(wt_number_at(buy, "purchase_usd")).text, wt_number_at(buy, "gpus"),
+                wt_number_at(buy, "gpus") > 1 ? "s" : "");
         for (size_t i = 0; i < WT_COUNT(PARTS); i++) {
             char key[64];
             snprintf(key, sizeof key, "%s_usd_per_hour", PARTS[i]);

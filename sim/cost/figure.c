@@ -55,7 +55,7 @@ struct wt_figure wt_precise_figure(double number)
 
 struct wt_figure wt_usd(double usd)
 {
-    int decimals = fabs(usd) >= 1000 || usd == 0 ? 0 : (int)fmax(decimals_for(usd, 3), 2);
+    int decimals = fabs(usd) >= 100 || usd == 0 ? 0 : (int)fmax(decimals_for(usd, 3), 2);
     return without_last_zeros(spell(usd, "$", decimals), 2);
 }
 
