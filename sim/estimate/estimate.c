@@ -150,6 +150,7 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
                  {layout->dp > 1, "data parallelism"},
                  {layout->ep > 1, "expert parallelism"},
                  {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
+                 {spec->settings.api_servers > layout->dp, "several API servers"},
                  {trial->prefill_replicas > 0, "separate prefill and decode pools"},
                  {wt_stepper_shape(spec->stepper)->experts > 0, "mixtures of experts"},
                  {spec->window_token_bytes > 0, "sliding windows"},

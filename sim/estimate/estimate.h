@@ -16,7 +16,8 @@ struct wt_deployment {
     int32_t replicas, prefill_replicas;
     int32_t prefill_tp; /* 0 for the layout's. */
     double host_speed;
-    char *const *engine_flags; /* Ends in NULL. */
+    char *const *engine_flags;              /* Ends in NULL. */
+    const struct wt_host_costs *host_costs; /* NULL but for fitting them. Each run reads them anew. */
 };
 
 /* Holds the step prices of one deployment, which later runs reuse. One thread at a time may use it. Fails

@@ -13,7 +13,7 @@ struct wt_settings {
     int64_t running_requests, block_tokens;
     int64_t kv_bytes, kv_blocks, kv_tokens;            /* Ways to fix the size of the cache. */
     int64_t decode_graph_tokens, prefill_graph_tokens; /* The largest graphs. */
-    int64_t tp, pp, dp, ep;
+    int64_t tp, pp, dp, ep, api_servers;
     double memory_fraction, conservativeness;
     bool no_prefix_cache, no_chunks, no_overlap, mixed_steps, eager, expert_parallel;
     bool no_graphs, no_decode_graphs, no_prefill_graphs;

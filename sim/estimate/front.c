@@ -6,6 +6,8 @@
 /* vLLM yields to the loop between slices of a step's outputs. It does not between steps, so smaller ones that
  * have piled up are merged into one chunk for each client. */
 enum { SLICE_TOKENS = 128 };
+/* After the one that accepts it: reading, starting its task, and to the tokeniser and back. */
+enum { REQUEST_TURNS = 6 };
 
 void wt_front_init(struct wt_front *front, struct wt_rank *rank)
 {
@@ -42,20 +44,21 @@ void wt_front_add_output(struct wt_front *front, const struct wt_step_output *st
 /* While it is inside, a ticket's ready_ns is the turn at which it leaves. */
 static double take_in(struct wt_front *front, struct wt_queue *queue)
 {
-    const struct wt_host_costs *host = &front->rank->spec->host;
     struct wt_ticket *tickets = front->rank->journal->tickets;
     int32_t request = wt_queue_take(queue, tickets);
-    tickets[request].ready_ns = front->turns + host->request_turns;
+    tickets[request].ready_ns = front->turns + REQUEST_TURNS;
     wt_queue_append(&front->inside, tickets, request);
-    return host->accept_ns + host->parse_ns * tickets[request].known_tokens;
+    return front->rank->spec->host->accept_ns;
 }
 
 /* Prompts are tokenised by a pool of threads, so a short one overtakes a long one. */
 static void start_tokenising(struct wt_front *front, int32_t request)
 {
     struct wt_ticket *tickets = front->rank->journal->tickets;
+    const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_queue *queue = &front->tokenising;
-    int64_t ready_ns = front->free_ns + (int64_t)(front->rank->spec->host.tokenise_ns * tickets[request].known_tokens);
+    int64_t ready_ns =
+        front->free_ns + wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
     tickets[request].ready_ns = ready_ns;
     if (queue->count == 0 || tickets[queue->last].ready_ns <= ready_ns) {
         wt_queue_append(queue, tickets, request);
@@ -76,7 +79,8 @@ static void pass_on(struct wt_front *front)
         start_tokenising(front, wt_queue_take(&front->inside, tickets));
     while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
         int32_t request = wt_queue_take(&front->tokenising, tickets);
-        tickets[request].ready_ns = front->free_ns + (int64_t)front->rank->spec->host.handover_ns;
+        tickets[request].ready_ns =
+            front->free_ns + wt_host_ns(front->rank->spec, front->rank->spec->host->handover_ns);
         wt_queue_append(&front->rank->waiting, tickets, request);
     }
 }
@@ -128,11 +132,11 @@ static size_t take_outputs(struct wt_front *front, double *busy_ns)
         const struct wt_step_output *step = &front->outputs[end].step;
         tokens += step->tokens;
         most_tokens = WT_MAX(most_tokens, step->tokens);
-        *busy_ns += spec->host.finish_ns * step->finished;
+        *busy_ns += spec->host->finish_ns * step->finished;
     }
     if (tokens)
-        *busy_ns += spec->host.output_ns + spec->host.token_ns * (double)tokens +
-                    spec->host.chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
+        *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens +
+                    spec->host->chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
     return end;
 }
 
@@ -158,11 +162,15 @@ static void forget(struct wt_front *front)
 
 void wt_front_turn(struct wt_front *front)
 {
+    const struct wt_replica_spec *spec = front->rank->spec;
     double busy_ns = front->connecting.count ? take_in(front, &front->connecting) : 0;
     while (front->reusing.count)
         busy_ns += take_in(front, &front->reusing);
     size_t end = take_outputs(front, &busy_ns);
-    front->free_ns = front->next_ns + (int64_t)busy_ns;
+    /* Several API servers are taken as one that is so many times as fast. */
+    if (spec->settings.api_servers > spec->layout.dp)
+        busy_ns *= (double)spec->layout.dp / (double)spec->settings.api_servers;
+    front->free_ns = front->next_ns + wt_host_ns(spec, busy_ns);
     front->turns++;
     for (; front->first_output < end; front->first_output++)
         stream(front, &front->outputs[front->first_output].step);

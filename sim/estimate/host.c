@@ -1,25 +1,19 @@
 #include "sim/estimate/host.h"
 
-struct wt_host_costs wt_host_costs_at(double speed)
-{
-    double us = 1000 / speed;
-    return (struct wt_host_costs){
-        .accept_ns = 2500 * us,
-        .parse_ns = 0.3 * us,
-        .output_ns = 200 * us,
-        .token_ns = 20 * us,
-        .chunk_ns = 40 * us,
-        .finish_ns = 700 * us,
-        .request_turns = 6,
-        .tokenise_ns = 3.5 * us,
-        .handover_ns = 400 * us,
-        .prepare_ns = 1700 * us,
-        .sequence_ns = 8 * us,
-        .admit_ns = 400 * us,
-        .layer_ns =
-            {[WT_LAUNCH_PIECES] = 220 * us, [WT_LAUNCH_COMPILED] = 350 * us, [WT_LAUNCH_EAGER] = 500 * us},
-        .sample_ns = 600 * us,
-        .collect_ns = 200 * us,
-        .update_ns = 6 * us,
-    };
-}
+/* Of vLLM 0.35.0, as validation/host_fit.c prints them. SGLang is taken to need the same. */
+const struct wt_host_costs wt_reference_host = {
+    .accept_ns = 2000e3,
+    .output_ns = 200e3,
+    .token_ns = 35e3,
+    .chunk_ns = 40e3,
+    .finish_ns = 500e3,
+    .tokenise_ns = 3.5e3,
+    .handover_ns = 400e3,
+    .prepare_ns = 1400e3,
+    .sequence_ns = 30e3,
+    .admit_ns = 400e3,
+    .layer_ns[WT_LAUNCH_PIECES] = 220e3,
+    .layer_ns[WT_LAUNCH_COMPILED] = 350e3,
+    .layer_ns[WT_LAUNCH_EAGER] = 500e3,
+    .sample_ns = 600e3,
+};

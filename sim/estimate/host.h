@@ -2,30 +2,24 @@
 #ifndef WT_SIM_ESTIMATE_HOST_H
 #define WT_SIM_ESTIMATE_HOST_H
 
-#include <stdint.h>
-
 /* A step is one CUDA graph, or a graph between each two attention kernels, or has none. */
 enum wt_launch { WT_LAUNCH_GRAPH, WT_LAUNCH_PIECES, WT_LAUNCH_COMPILED, WT_LAUNCH_EAGER, WT_LAUNCH_COUNT };
 
 struct wt_host_costs {
     /* The API server's event loop. */
-    double accept_ns, parse_ns; /* A request, and each token of its prompt. */
-    double output_ns;           /* A turn that streams anything. */
-    double token_ns, chunk_ns;  /* Making text of an output token, and writing a chunk to a client. */
-    double finish_ns;           /* A request. */
-    int32_t request_turns;      /* Until a request has been passed to the engine. */
-    /* On the way, in other threads. */
+    double accept_ns, finish_ns; /* The start and the end of a request. */
+    double output_ns;            /* A turn that streams anything. */
+    double token_ns, chunk_ns;   /* Making text of an output token, and writing a chunk to a client. */
+    /* In other threads. */
     double tokenise_ns; /* A prompt token. */
-    double handover_ns;             /* A message between the API server and the engine, each way. */
+    double handover_ns; /* A message between the API server and the engine, each way. */
     /* The engine's loop. */
-    double prepare_ns, sequence_ns,
-        admit_ns;                     /* A step before its first layer; each sequence; each new one. */
+    double prepare_ns, sample_ns;     /* A step, before its first layer and after its last. */
     double layer_ns[WT_LAUNCH_COUNT]; /* Launching a layer. */
-    double sample_ns;                 /* A step after its last layer. */
-    double collect_ns, update_ns;     /* A step that has ended, and each of its tokens. */
+    double sequence_ns, admit_ns;     /* Each sequence of a step, and each new one. */
 };
 
-/* On a host that is `speed` times as fast as the reference. */
-struct wt_host_costs wt_host_costs_at(double speed);
+/* At a host speed of 1. */
+extern const struct wt_host_costs wt_reference_host;
 
 #endif

@@ -68,7 +68,7 @@ struct step_times {
 static void add_rank(struct step_times *times, const struct wt_replica_spec *spec,
                      const struct wt_planned_step *step)
 {
-    const struct wt_host_costs *host = &spec->host;
+    const struct wt_host_costs *host = spec->host;
     const struct wt_step_cost *cost = step->cost;
     double prepare_ns =
         host->prepare_ns + host->sequence_ns * step->sequences + host->admit_ns * step->admitted;
@@ -88,11 +88,11 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
 static void run_on_gpus(struct wt_replica *replica, const struct step_times *times, int32_t lane)
 {
     struct wt_journal *journal = replica->journal;
-    int64_t start_ns =
-        WT_MAX(replica->host_free_ns + (int64_t)times->prepare_ns, replica->first_stage_free_ns);
+    int64_t start_ns = WT_MAX(replica->host_free_ns + wt_host_ns(replica->spec, times->prepare_ns),
+                              replica->first_stage_free_ns);
     if (times->decoded)
         start_ns = WT_MAX(start_ns, replica->lane_ends_ns[lane]);
-    replica->host_free_ns += (int64_t)times->host_ns;
+    replica->host_free_ns += wt_host_ns(replica->spec, times->host_ns);
     /* The GPU cannot end what has not been launched. */
     replica->first_stage_free_ns = WT_MAX(start_ns + (int64_t)times->stage_ns, replica->host_free_ns);
     replica->last_end_ns = WT_MAX(replica->first_stage_free_ns + (int64_t)(times->total_ns - times->stage_ns),
@@ -129,11 +129,7 @@ static void retire(struct wt_replica *replica)
 {
     const struct wt_replica_spec *spec = replica->spec;
     const struct wt_step_output *outputs = &replica->outputs[replica->oldest * spec->ranks];
-    int32_t most_tokens = 0;
-    for (int32_t i = 0; i < spec->ranks; i++)
-        most_tokens = WT_MAX(most_tokens, outputs[i].tokens);
-    if (most_tokens)
-        replica->host_free_ns += (int64_t)(spec->host.collect_ns + spec->host.update_ns * most_tokens);
+
     for (int32_t i = 0; i < spec->ranks; i++) {
         struct wt_rank *rank = &replica->ranks[i];
         for (int32_t n = 0; n < outputs[i].notes; n++, rank->first_note++)
@@ -141,7 +137,7 @@ static void retire(struct wt_replica *replica)
                 wt_rank_finish(rank, &rank->notes.items[rank->first_note]);
         if (outputs[i].tokens || outputs[i].notes)
             wt_front_add_output(&replica->fronts[i], &outputs[i],
-                                replica->host_free_ns + (int64_t)spec->host.handover_ns);
+                                replica->host_free_ns + wt_host_ns(spec, spec->host->handover_ns));
     }
     replica->oldest = replica->oldest + 1 < spec->steps_in_flight ? replica->oldest + 1 : 0;
     replica->in_flight--;

@@ -114,9 +114,11 @@ static void take_footprint(struct wt_replica_spec *spec)
 int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment, int32_t tp,
                          json_t *ignored, struct wt_error *err)
 {
-    *spec = (struct wt_replica_spec){.gpu = deployment->gpu,
-                                     .layout = deployment->layout,
-                                     .host = wt_host_costs_at(deployment->host_speed)};
+    *spec =
+        (struct wt_replica_spec){.gpu = deployment->gpu,
+                                 .layout = deployment->layout,
+                                 .host = deployment->host_costs ? deployment->host_costs : &wt_reference_host,
+                                 .host_slowness = 1 / deployment->host_speed};
     struct wt_settings *settings = &spec->settings;
     if (find_engine(spec, deployment->engine, err) ||
         wt_flags_read(settings, spec->engine->flags, deployment->engine_flags, ignored, err) ||

@@ -39,7 +39,8 @@ struct wt_replica_spec {
     struct wt_layout layout;
     struct wt_stepper *stepper;
     struct wt_footprint footprint;
-    struct wt_host_costs host; /* At the deployment's host speed. */
+    const struct wt_host_costs *host;
+    double host_slowness; /* What those are multiplied by. */
     const struct wt_graph_sizes *decode_graphs, *prefill_graphs;
     enum wt_launch launch_without_graph;
     int32_t ranks;           /* Data-parallel ranks that step together; the others count as replicas. */
@@ -66,6 +67,11 @@ static inline int64_t wt_kv_bytes(const struct wt_replica_spec *spec, int32_t co
     int32_t unseen = context_tokens - query_tokens - spec->footprint.window_tokens + 1;
     int64_t dropped = unseen > 0 ? (uint32_t)unseen / block * block : 0;
     return tokens * spec->token_bytes + (tokens - dropped) * spec->window_token_bytes;
+}
+
+static inline int64_t wt_host_ns(const struct wt_replica_spec *spec, double reference_ns)
+{
+    return (int64_t)(reference_ns * spec->host_slowness);
 }
 
 /* How a step of so many tokens is launched, and the size that it is padded to. */

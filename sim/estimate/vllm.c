@@ -36,6 +36,7 @@ static const struct wt_flag FLAGS[] = {
     {"-dp", WT_FLAG_COUNT, WT_SETTING(dp)},
     {"--enable-expert-parallel", WT_FLAG_SETS, WT_SETTING(expert_parallel)},
     {"-ep", WT_FLAG_SETS, WT_SETTING(expert_parallel)},
+    {"--api-server-count", WT_FLAG_COUNT, WT_SETTING(api_servers)},
     {"--dtype", WT_FLAG_TEXT, WT_SETTING(dtype)},
     {"--quantization", WT_FLAG_TEXT, WT_SETTING(quantization)},
     {"-q", WT_FLAG_TEXT, WT_SETTING(quantization)},

@@ -1,0 +1,2 @@
+add_executable(host_fit ${PROJECT_SOURCE_DIR}/validation/host_fit.c)
+target_link_libraries(host_fit PRIVATE wt_estimate)
