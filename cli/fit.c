@@ -6,6 +6,7 @@
 #include "cli/result.h"
 #include "model/gpu_spec.h"
 #include "model/row_reader.h"
+#include "model/training/physical.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -65,6 +66,8 @@ static int fit(const struct wt_options *options, const struct wt_rows *rows, str
         wt_model_free(model);
         return -1;
     }
+    if (options->from_scratch)
+        wt_guess_constants(model->constants);
     struct table_error before[WT_TABLE_COUNT] = {0}, after[WT_TABLE_COUNT] = {0};
     wt_say("fitting %zu rows", rows->rows.count);
     measure(model, rows, before);

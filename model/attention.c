@@ -98,8 +98,14 @@ static struct tiling fa2_tiling(const struct wt_gpu *gpu, const struct wt_attent
 {
     struct tiling tiling = {.rows = 64, .packed_heads = 1, .head_groups = attention->heads, .max_splits = 1};
     tiling.block_keys = attention->head_dim <= 64 ? 256 : attention->head_dim <= 128 ? 128 : 64;
-    if (totals->longest_query == 1 && attention->heads > attention->kv_heads &&
-        attention->window_tokens <= 0) {
+    if (totals->longest_query == 1 && attention->latent) {
+        /* FlashAttention 2 has no heads this wide. The engines' Triton kernel takes them 16 at a time. */
+        tiling.rows = 16;
+        tiling.packed_heads = attention->heads;
+        tiling.head_groups = 1;
+        tiling.max_splits = fa2_splits(totals->sequences * wt_divide_up(attention->heads, 16), gpu->sms);
+    } else if (totals->longest_query == 1 && attention->heads > attention->kv_heads &&
+               attention->window_tokens <= 0) {
         tiling.packed_heads = (double)attention->heads / attention->kv_heads;
         tiling.head_groups = attention->kv_heads;
         tiling.max_splits = fa2_splits(totals->sequences * attention->kv_heads, gpu->sms);
@@ -123,15 +129,15 @@ static void list_tiles(const struct wt_attention *attention, const struct tiling
  * share of all blocks by a tenth. Blackwell's kernels are taken to do the same, with a shorter tile for
  * decodes. */
 static struct tiling fa3_tiling(const struct wt_gpu *gpu, const struct wt_attention *attention,
-                                const struct totals *totals)
+                                const struct totals *totals, bool decode_kernel)
 {
     struct tiling tiling = {.packed_heads = (double)attention->heads / attention->kv_heads,
                             .head_groups = attention->kv_heads,
                             .max_splits = 1};
     double longest_rows = totals->longest_query * tiling.packed_heads;
     tiling.rows = attention->latent || (longest_rows <= 64 && attention->head_dim <= 128) ? 64 : 128;
-    if (longest_rows <= 32 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL)
-        tiling.rows = longest_rows <= 16 ? 16 : 32;
+    if (longest_rows <= 32 && (decode_kernel || wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL))
+        tiling.rows = longest_rows <= 16 || attention->latent ? 16 : 32;
     tiling.block_keys = attention->head_dim <= 128 ? 128 : attention->head_dim <= 192 ? 96 : 80;
     if (wt_divide_up(longest_rows, tiling.rows) * tiling.head_groups < 0.8 * gpu->sms) {
         struct wt_schedule unsplit = {0};
@@ -198,7 +204,11 @@ struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_a
 
     bool recent = wt_architecture_of(gpu) >= WT_ARCHITECTURE_HOPPER;
     bool fa2 = impl == WT_IMPL_FLASH_ATTENTION_2 || (impl != WT_IMPL_FLASH_ATTENTION_3 && !recent);
-    struct tiling tiling = fa2 ? fa2_tiling(gpu, &a, &totals) : fa3_tiling(gpu, &a, &totals);
+    /* These have kernels of their own for decodes, which pack and split whatever the heads and the window. */
+    bool decode_kernel =
+        (impl == WT_IMPL_FLASHINFER || impl == WT_IMPL_TRITON) && totals.longest_query == 1 && !a.latent;
+    fa2 &= !decode_kernel;
+    struct tiling tiling = fa2 ? fa2_tiling(gpu, &a, &totals) : fa3_tiling(gpu, &a, &totals, decode_kernel);
     struct wt_schedule schedule = {0};
     list_tiles(&a, &tiling, &schedule);
     struct wt_sm_load load = wt_schedule_busiest(&schedule, gpu->sms);

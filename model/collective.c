@@ -10,12 +10,15 @@ struct route {
  * says nothing of the network, which is taken to carry half of what the host link does. */
 static const struct route nvlink = {5000, 800, 0.72}, pcie = {4000, 1300, 0.6}, network = {20000, 1500, 0.5};
 
-struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective)
+struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective,
+                                      enum wt_op_impl impl)
 {
     bool pair = collective->kind == WT_COLLECTIVE_SEND_RECV;
     double gpus = WT_MAX(collective->gpus, 1), bytes = WT_MAX(collective->bytes, 0);
     double passes = collective->kind == WT_COLLECTIVE_ALL_REDUCE ? 2 : 1;
     double steps = pair || collective->kind == WT_COLLECTIVE_ALL_TO_ALL ? 1 : passes * (gpus - 1);
+    if (impl == WT_IMPL_PEER_MEMORY)
+        steps = 0;
     double sent_bytes = pair && gpus > 1 ? bytes : bytes * (gpus - 1) / gpus;
 
     bool has_nvlink = gpu->nvlink_one_way_gb_per_s > 0;

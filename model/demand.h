@@ -51,7 +51,8 @@ struct wt_demand wt_unknown_demand(const struct wt_gpu *gpu, const struct wt_unk
 struct wt_demand wt_copy_demand(const struct wt_gpu *gpu, const struct wt_copy *copy);
 struct wt_demand wt_moe_demand(const struct wt_gpu *gpu, const struct wt_moe *moe,
                                const struct wt_constants *constants);
-struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective);
+struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective,
+                                      enum wt_op_impl impl);
 
 /* What routing gives the busiest GPU of a mixture of experts. */
 enum { WT_MOE_LOAD_CLASSES = 8 };

@@ -65,7 +65,7 @@ static void table_mixes(const struct wt_row *row, float *mixes)
         moe_mixes(row, mixes);
         break;
     case WT_TABLE_MLA:
-        GIVE(first * second, first * row->shape[2], first * row->shape[3], first * second * row->shape[3]);
+        GIVE(first * second, first * row->shape[2]);
         break;
     case WT_TABLE_MIXED:
         GIVE(first + second, (double)row->shape[2] * row->shape[3], ratio(first, row->shape[2]));
@@ -89,6 +89,9 @@ void wt_row_features(const struct wt_row *row, const struct wt_row_analysis *ana
     double math_ns = pipeline_ns[WT_PIPELINE_TENSOR] + pipeline_ns[WT_PIPELINE_FMA];
     for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++)
         features[WT_FEATURE_SHAPE_0 + i] = row->shape[i];
+    /* Only a few head counts are measured, and the tiles that they fill say more of the others. */
+    if (row->table == WT_TABLE_MLA)
+        features[WT_FEATURE_SHAPE_0 + 3] = 0;
     table_mixes(row, features + WT_FEATURE_MIX_0);
     features[WT_FEATURE_TIME] = main_ns + analysis->others_ns;
     features[WT_FEATURE_OTHERS_SHARE] = ratio(analysis->others_ns, main_ns + analysis->others_ns);
@@ -96,11 +99,11 @@ void wt_row_features(const struct wt_row *row, const struct wt_row_analysis *ana
     features[WT_FEATURE_DRAM_SHARE] = ratio(dram_ns, main_ns);
     features[WT_FEATURE_LINK_SHARE] = ratio(pipeline_ns[WT_PIPELINE_LINK], main_ns);
     features[WT_FEATURE_SM_MATH_SHARE] = ratio(demand->sm.math_ns, main_ns);
-    features[WT_FEATURE_L2_FILL] = ratio(dram_ns * row->gpu->memory_gb_per_s, row->gpu->l2_mib * 0x1p20);
-    features[WT_FEATURE_INTENSITY] = ratio(math_ns, dram_ns);
+    features[WT_FEATURE_L2_FILL] = ratio(demand->bytes, row->gpu->l2_mib * 0x1p20);
+    features[WT_FEATURE_INTENSITY] = ratio(math_ns * row->gpu->memory_gb_per_s, demand->bytes);
     features[WT_FEATURE_WAVES] = demand->sm.tiles;
     features[WT_FEATURE_BALANCE] = demand->balance;
     features[WT_FEATURE_SPLIT] = demand->sm.split;
     features[WT_FEATURE_THROTTLE] = ratio(main_ns, analysis->unthrottled_ns);
-    features[WT_FEATURE_CAPABILITY] = 10 * row->gpu->compute_major + row->gpu->compute_minor;
+    features[WT_FEATURE_LINEAGE] = wt_lineage_of(row->gpu);
 }

@@ -14,13 +14,13 @@ enum wt_feature {
     WT_FEATURE_DRAM_SHARE,
     WT_FEATURE_LINK_SHARE,
     WT_FEATURE_SM_MATH_SHARE,
-    WT_FEATURE_L2_FILL,   /* DRAM bytes over the size of L2. */
-    WT_FEATURE_INTENSITY, /* Arithmetic time over DRAM time. */
+    WT_FEATURE_L2_FILL,   /* Bytes over the size of L2. */
+    WT_FEATURE_INTENSITY, /* Arithmetic time over the time to read the bytes from DRAM. */
     WT_FEATURE_WAVES,
     WT_FEATURE_BALANCE,
     WT_FEATURE_SPLIT,
     WT_FEATURE_THROTTLE, /* The analytical slowdown from the power limit. */
-    WT_FEATURE_CAPABILITY,
+    WT_FEATURE_LINEAGE,
     WT_FEATURE_COUNT
 };
 

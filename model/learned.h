@@ -19,6 +19,6 @@ struct wt_prediction {
 
 /* What a benchmark with the row's labels would measure. Labels that are empty or were never measured are
  * replaced by the nearest that were. */
-struct wt_prediction wt_predict_row(const struct wt_model *model, const struct wt_row *row);
+struct wt_prediction wt_predict_row(const struct wt_model *model, const struct wt_row *given);
 
 #endif

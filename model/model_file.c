@@ -8,10 +8,12 @@
 #include <stdio.h>
 
 static const char FORMAT[] = "warptime-cost-model";
-/* The trees correct one particular analytical model, so a change to wt_row_analyse needs a new version too.
+/* The trees correct one particular analytical model, so a change to its formulas needs a new version too.
  */
 enum { VERSION = 1 };
 enum { LEAF_MARK = 255, NODE_BYTES = 3, MAX_DEPTH = 1024, MAX_FILE_BYTES = 64 << 20 };
+/* The throttling exponent, then the constants, which are all doubles. */
+enum { NUMBERS = 1 + WT_ARCHITECTURE_COUNT * sizeof(struct wt_constants) / sizeof(double) };
 
 static uint64_t checksum(const char *bytes, size_t size)
 {
@@ -28,9 +30,10 @@ static void pack_text(msgpack_packer *packer, const char *text)
 
 static void pack_series(msgpack_packer *packer, const struct wt_series *series)
 {
-    msgpack_pack_array(packer, 3 + 2 * WT_ROW_SHAPE_FIELDS);
+    msgpack_pack_array(packer, 4 + 2 * WT_ROW_SHAPE_FIELDS);
     msgpack_pack_bin_with_body(packer, series->tags, sizeof series->tags);
-    msgpack_pack_int(packer, series->capability);
+    msgpack_pack_int(packer, series->lineage);
+    msgpack_pack_int(packer, series->sustained);
     msgpack_pack_int64(packer, series->rows);
     for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++) {
         msgpack_pack_int64(packer, series->least[i]);
@@ -71,8 +74,12 @@ void *wt_model_encode(const struct wt_model *model, size_t *size)
     msgpack_sbuffer body = {0}, file = {0};
     msgpack_packer packer;
     msgpack_packer_init(&packer, &body, msgpack_sbuffer_write);
+    double numbers[NUMBERS] = {model->throttle_exponent};
+    memcpy(numbers + 1, model->constants, sizeof model->constants);
     msgpack_pack_array(&packer, 2);
-    msgpack_pack_double(&packer, model->throttle_exponent);
+    msgpack_pack_array(&packer, NUMBERS);
+    for (int i = 0; i < NUMBERS; i++)
+        msgpack_pack_double(&packer, numbers[i]);
     msgpack_pack_array(&packer, model->stages.count);
     WT_EACH(stage, model->stages)
         pack_stage(&packer, stage);
@@ -110,19 +117,20 @@ static bool is_whole(const msgpack_object *value)
 
 static bool read_series(struct wt_stage *stage, const msgpack_object *value)
 {
-    enum { FIELDS = 3 + 2 * WT_ROW_SHAPE_FIELDS };
+    enum { FIELDS = 4 + 2 * WT_ROW_SHAPE_FIELDS };
     if (!is_array(value, FIELDS, FIELDS) || ITEM(value, 0)->type != MSGPACK_OBJECT_BIN ||
         ITEM(value, 0)->via.bin.size != WT_TAG_COUNT)
         return false;
     for (int i = 1; i < FIELDS; i++)
         if (!is_whole(ITEM(value, i)) || ITEM(value, i)->via.i64 < 0)
             return false;
-    struct wt_series series = {.capability = (uint16_t)ITEM(value, 1)->via.u64,
-                               .rows = ITEM(value, 2)->via.i64};
+    struct wt_series series = {.lineage = (uint16_t)ITEM(value, 1)->via.u64,
+                               .sustained = ITEM(value, 2)->via.u64,
+                               .rows = ITEM(value, 3)->via.i64};
     memcpy(series.tags, ITEM(value, 0)->via.bin.ptr, WT_TAG_COUNT);
     for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++) {
-        series.least[i] = ITEM(value, 3 + 2 * i)->via.i64;
-        series.most[i] = ITEM(value, 4 + 2 * i)->via.i64;
+        series.least[i] = ITEM(value, 4 + 2 * i)->via.i64;
+        series.most[i] = ITEM(value, 5 + 2 * i)->via.i64;
     }
     for (int tag = 0; tag < WT_TAG_COUNT; tag++)
         if (series.tags[tag] >= stage->names[tag].count)
@@ -196,13 +204,34 @@ static bool read_stage(struct wt_stage *stage, const msgpack_object *value)
     return stage->table < WT_TABLE_COUNT;
 }
 
+static bool read_numbers(struct wt_model *model, const msgpack_object *value)
+{
+    double numbers[NUMBERS];
+    if (!is_array(value, NUMBERS, NUMBERS))
+        return false;
+    for (int i = 0; i < NUMBERS; i++) {
+        numbers[i] = ITEM(value, i)->via.f64;
+        if (ITEM(value, i)->type != MSGPACK_OBJECT_FLOAT64 || !(numbers[i] >= 0 && numbers[i] < 1e6))
+            return false;
+    }
+    model->throttle_exponent = numbers[0];
+    memcpy(model->constants, numbers + 1, sizeof model->constants);
+    for (int architecture = 0; architecture < WT_ARCHITECTURE_COUNT; architecture++) {
+        for (int family = 0; family < WT_KERNEL_FAMILIES; family++) {
+            const struct wt_kernel_constants *k = &model->constants[architecture].kernels[family];
+            if (k->math_efficiency < 0.01 || k->dram_efficiency < 0.01 || k->sm_bytes_per_clock < 1 ||
+                k->overlap < 1)
+                return false;
+        }
+    }
+    return model->throttle_exponent <= 1;
+}
+
 static int read_body(struct wt_model *model, const msgpack_object *body, const char *name,
                      struct wt_error *err)
 {
-    if (!is_array(body, 2, 2) || ITEM(body, 0)->type != MSGPACK_OBJECT_FLOAT64 ||
-        !(fabs(ITEM(body, 0)->via.f64) < 10) || !is_array(ITEM(body, 1), 0, SIZE_MAX))
-        return wt_bad_input(err, "%s: the cost model is malformed", name);
-    model->throttle_exponent = ITEM(body, 0)->via.f64;
+    if (!is_array(body, 2, 2) || !read_numbers(model, ITEM(body, 0)) || !is_array(ITEM(body, 1), 0, SIZE_MAX))
+        return wt_bad_input(err, "%s: the constants of the cost model are malformed", name);
     EACH_ITEM(stage, ITEM(body, 1)) {
         WT_PUSH(model->stages, (struct wt_stage){0});
         if (!read_stage(&model->stages.items[model->stages.count - 1], stage))

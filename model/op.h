@@ -36,7 +36,9 @@
     X(CUBLAS, "cublas")                                                                                      \
     X(FLASH_ATTENTION_2, "flash_attention_2")                                                                \
     X(FLASH_ATTENTION_3, "flash_attention_3")                                                                \
-    X(TRITON, "triton")
+    X(TRITON, "triton")                                                                                      \
+    X(FLASHINFER, "flashinfer")                                                                              \
+    X(PEER_MEMORY, "peer_memory") /* A collective whose one kernel reads the other GPUs' memory. */
 
 #define X(id, name, bits) WT_DTYPE_##id,
 enum wt_dtype { WT_DTYPES(X) WT_DTYPE_COUNT };

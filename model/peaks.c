@@ -1,5 +1,7 @@
 #include "model/peaks.h"
 
+#include "base/memory.h"
+
 /* Per SM and clock. The first is from the CUDA C++ Programming Guide's table of instruction throughput. The
  * second is the width of an SM's port to L2, which bounds L2's bandwidth from above. */
 enum { SPECIAL_PER_CLOCK = 16, PORT_BYTES_PER_CLOCK = 64 };
@@ -48,6 +50,14 @@ double wt_special_per_ns(const struct wt_gpu *gpu)
 {
     bool doubled = gpu->compute_major == 10 && gpu->compute_minor == 3; /* Blackwell Ultra. */
     return (doubled ? 2 : 1) * SPECIAL_PER_CLOCK * gpu->sms * wt_clocks_per_ns(gpu);
+}
+
+/* Measured kernels run from L2 while they touch less than half of it, and from DRAM once they touch all of
+ * it. */
+double wt_l2_miss_rate(const struct wt_gpu *gpu, double bytes)
+{
+    double missed = 2 * bytes / (gpu->l2_mib * 0x1p20) - 1;
+    return WT_MIN(WT_MAX(missed, 0), 1);
 }
 
 void wt_demand_memory(struct wt_demand *demand, const struct wt_gpu *gpu, double bytes, double dram_bytes)

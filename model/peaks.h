@@ -13,6 +13,8 @@ struct wt_math_peak {
 struct wt_math_peak wt_math_peak(const struct wt_gpu *gpu, enum wt_dtype dtype);
 double wt_special_per_ns(const struct wt_gpu *gpu);
 double wt_clocks_per_ns(const struct wt_gpu *gpu);
+/* Of work that keeps returning to the same `bytes`. */
+double wt_l2_miss_rate(const struct wt_gpu *gpu, double bytes);
 /* Fills in the DRAM and L2 pipelines for `bytes` of traffic, of which `dram_bytes` miss L2. */
 void wt_demand_memory(struct wt_demand *demand, const struct wt_gpu *gpu, double bytes, double dram_bytes);
 

@@ -33,32 +33,35 @@ struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
     case WT_OP_MOE:
         return wt_moe_demand(gpu, &op->moe, constants);
     case WT_OP_COLLECTIVE:
-        return wt_collective_demand(gpu, &op->collective);
+        return wt_collective_demand(gpu, &op->collective, op->impl);
     default:
         return wt_unknown_demand(gpu, &op->unknown);
     }
 }
 
-struct wt_price wt_price_op_with(const struct wt_gpu *gpu, const struct wt_op *op,
-                                 const struct wt_constants *constants)
+struct wt_price wt_price_demand(const struct wt_gpu *gpu, const struct wt_demand *demand,
+                                const struct wt_constants *constants, double factor,
+                                enum wt_provenance provenance)
 {
-    struct wt_demand demand = wt_op_demand(gpu, op, constants);
-    struct wt_timing timing = wt_demand_timing(gpu, &demand, constants);
+    struct wt_timing timing = wt_demand_timing(gpu, demand, constants);
     double floor_ns = 0;
     for (int i = 0; i < WT_PIPELINE_COUNT; i++)
-        floor_ns = WT_MAX(floor_ns, demand.pipeline_ns[i]);
-    double time_ns = fmax(timing.time_ns, floor_ns);
+        floor_ns = WT_MAX(floor_ns, demand->pipeline_ns[i]);
+    double time_ns = fmax(factor * fmax(timing.time_ns, floor_ns), floor_ns);
     return (struct wt_price){
         .time_ns = llround(fmin(time_ns, longest_ns)),
         .floor_ns = llround(fmin(floor_ns, longest_ns)),
         /* Never below the floor's share, so that overlapping kernels cannot outrun the hardware together. */
-        .share = fmin(fmax(fmax(timing.busy_ns, floor_ns) / time_ns, least_share), 1),
-        .provenance = op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN : WT_PROVENANCE_ANALYTICAL,
-        .energy_j = wt_power_w(gpu, &demand, time_ns) * fmin(time_ns, longest_ns) * 1e-9,
+        .share = fmin(fmax(fmax(factor * timing.busy_ns, floor_ns) / time_ns, least_share), 1),
+        .provenance = provenance,
+        .energy_j = wt_power_w(gpu, demand, time_ns) * fmin(time_ns, longest_ns) * 1e-9,
     };
 }
 
 struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op)
 {
-    return wt_price_op_with(gpu, op, wt_constants_of(wt_architecture_of(gpu)));
+    const struct wt_constants *constants = wt_constants_of(wt_architecture_of(gpu));
+    struct wt_demand demand = wt_op_demand(gpu, op, constants);
+    return wt_price_demand(gpu, &demand, constants, 1,
+                           op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN : WT_PROVENANCE_ANALYTICAL);
 }

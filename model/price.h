@@ -1,9 +1,8 @@
-/* The cost model's one entry point. It is a pure function: no clocks, no globals. */
+/* The analytical price of an op. model/pricer.h adds the learned correction. */
 #ifndef WT_MODEL_PRICE_H
 #define WT_MODEL_PRICE_H
 
-#include "model/gpu.h"
-#include "model/op.h"
+#include "model/demand.h"
 
 #define WT_PROVENANCES(X)                                                                                    \
     X(LEARNED, "learned")                                                                                    \
@@ -24,11 +23,12 @@ struct wt_price {
     double energy_j; /* The whole board's during time_ns, its idle draw included. */
 };
 
+/* With the built-in model's constants. */
 struct wt_price wt_price_op(const struct wt_gpu *gpu, const struct wt_op *op);
-/* The same with other constants than the built-in ones, for fitting them. */
-struct wt_constants;
-struct wt_price wt_price_op_with(const struct wt_gpu *gpu, const struct wt_op *op,
-                                 const struct wt_constants *constants);
+/* The price of an op that takes `factor` times as long as the analytical model says. */
+struct wt_price wt_price_demand(const struct wt_gpu *gpu, const struct wt_demand *demand,
+                                const struct wt_constants *constants, double factor,
+                                enum wt_provenance provenance);
 const char *wt_provenance_name(enum wt_provenance provenance);
 
 #endif

@@ -78,9 +78,15 @@ struct wt_row_analysis wt_row_analyse_with(const struct wt_row *row, const struc
     const struct wt_demand *demand = &analysis.demand;
     struct wt_constants cool = *constants;
     cool.full_clock_w_per_tflops = 0;
-    analysis.main_ns = time_ns(gpu, demand, constants);
+    analysis.main_ns = analysis.cold_ns = time_ns(gpu, demand, constants);
+    double miss_rate = ops.copies ? wt_l2_miss_rate(gpu, ops.copies * demand->bytes) : 1;
+    if (miss_rate < 1) {
+        analysis.demand.pipeline_ns[WT_PIPELINE_DRAM] *= miss_rate;
+        analysis.main_ns = time_ns(gpu, demand, constants);
+    }
     analysis.unthrottled_ns = time_ns(gpu, demand, &cool);
     analysis.others_ns = others_ns(gpu, &ops, demand, constants);
+    analysis.others_ns = WT_MAX(analysis.others_ns, ops.host_ns - analysis.main_ns);
     analysis.floor_ns = floor_ns(gpu, &ops, demand);
     double moving_ns = WT_MAX(demand->bytes / gpu->memory_gb_per_s, demand->pipeline_ns[WT_PIPELINE_LINK]);
     analysis.roofline_ns = WT_MAX(math_ns(demand), moving_ns);

@@ -51,11 +51,12 @@ struct wt_row {
 /* What the analytical model says of a row. */
 struct wt_row_analysis {
     struct wt_demand demand; /* Of its main op. */
-    double main_ns;          /* That op's price, at sustained clocks. */
-    double unthrottled_ns;   /* The same if the power limit did not lower the clock. */
-    double others_ns;   /* The launches around it: quantising, cache write, combining, a graph's launch. */
-    double floor_ns;    /* Of the whole row, with as much of its data in L2 as fits, as in a benchmark. */
-    double roofline_ns; /* The textbook one: the larger of its arithmetic and its DRAM traffic at peak. */
+    double main_ns;        /* That op's time at sustained clocks, with L2 as warm as a benchmark leaves it. */
+    double cold_ns;        /* The same with all its data in DRAM, as in a server. */
+    double unthrottled_ns; /* main_ns, if the power limit did not lower the clock. */
+    double others_ns;      /* The launches around it: quantising, cache write, combining, a graph's launch. */
+    double floor_ns;       /* Of the whole row, with as much of its data in L2 as fits, as in a benchmark. */
+    double roofline_ns;    /* The textbook one: the larger of its arithmetic and its DRAM traffic at peak. */
 };
 
 const char *wt_table_name(enum wt_table_kind table);
@@ -64,7 +65,7 @@ const char *wt_table_shape_name(enum wt_table_kind table, int field);
 
 /* Pure and thread-safe, and takes about a microsecond whatever the batch size. */
 struct wt_row_analysis wt_row_analyse(const struct wt_row *row);
-/* The same with other constants than the built-in ones, for fitting them. */
+/* The same with other constants than the built-in model's. */
 struct wt_row_analysis wt_row_analyse_with(const struct wt_row *row, const struct wt_constants *constants);
 
 /* Equal for the rows of a table that share a shape group, on every GPU: n and k, a head or expert geometry,

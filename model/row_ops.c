@@ -18,7 +18,7 @@ static const struct format {
     {"int4_wo", WT_DTYPE_BF16, WT_WEIGHTS_INT4},       {"int8_wo", WT_DTYPE_BF16, WT_WEIGHTS_INT8},
     {"w4a16_mxfp4", WT_DTYPE_BF16, WT_WEIGHTS_MXFP4},  {"w4a8_mxfp4_mxfp8", WT_DTYPE_FP8, WT_WEIGHTS_MXFP4},
 };
-enum { ACTIVATION_FORMATS = 4 };
+enum { ACTIVATION_FORMATS = 4, GEMM_WEIGHT_COPIES = 6 };
 
 /* Traffic is in tensors of tokens x width. */
 static const struct streaming_kernel {
@@ -29,11 +29,11 @@ static const struct streaming_kernel {
     {"add", 2, 1, 0, false},
     {"mul", 2, 1, 0, false},
     {"gelu", 1, 1, 0, false},
-    {"silu_and_mul", 2, 1, 0, false},
-    {"rope", 1, 1, 1, false}, /* In place, so it touches one tensor. */
+    {"silu_and_mul", 2, 1, 0, true},
+    {"rope", 1, 1, 1, true}, /* In place, so it touches one tensor. */
     {"fused_add_rms_norm", 2, 2, 2, false},
-    {"fp8_quant_static", 1, 0.5, 0, false},
-    {"fp8_quant_per_token", 1, 0.5, 0, false},
+    {"fp8_quant_static", 1, 0.5, 0, true},
+    {"fp8_quant_per_token", 1, 0.5, 0, true},
     {"rms_norm", 1, 1, 0, true},
     {"layer_norm", 1, 1, 0, true},
     {"softmax", 1, 1, 0, true},
@@ -81,6 +81,19 @@ static const struct format *format_of(const struct wt_row *row, enum wt_label la
     return &formats[index_of(NAMES(formats), row->labels[*row->labels[label] ? label : WT_LABEL_DTYPE])];
 }
 
+const char *wt_row_dtype_label(enum wt_dtype dtype, enum wt_weights weights)
+{
+    for (const struct format *format = formats; format < formats + WT_COUNT(formats); format++)
+        if (format->dtype == (dtype == WT_DTYPE_FP16 ? WT_DTYPE_BF16 : dtype) && format->weights == weights)
+            return format->name;
+    return NULL;
+}
+
+const char *wt_row_collective_label(enum wt_collective_kind kind)
+{
+    return (unsigned)kind < WT_COUNT(collectives) ? collectives[kind] : "";
+}
+
 /* 0 for balanced routing, and -1 for a label that means nothing. */
 static double routing_skew(const char *routing)
 {
@@ -121,6 +134,7 @@ static void gemm_ops(const struct wt_row *row, struct wt_row_ops *ops)
     int64_t m = row->shape[0], n = row->shape[1], k = row->shape[2];
     enum wt_dtype out_dtype = wt_dtype_bits(format->dtype) < 16 ? WT_DTYPE_BF16 : format->dtype;
     ops->main = (struct wt_op){WT_OP_GEMM, .gemm = {m, n, k, 1, format->dtype, out_dtype, format->weights}};
+    ops->copies = has_label(row, WT_LABEL_TIMING, "profiler") ? 1 : GEMM_WEIGHT_COPIES;
     /* A profiler reports the product's own kernel. */
     if (!has_label(row, WT_LABEL_TIMING, "profiler"))
         add_quantising(ops, format->dtype, (double)m * k);
@@ -164,6 +178,17 @@ static void attention_shape(const struct wt_row *row, struct wt_row_ops *ops)
     }
 }
 
+static enum wt_op_impl attention_impl(const struct wt_row *row)
+{
+    const char *kernel = row->labels[WT_LABEL_KERNEL];
+    if (strstr(kernel, "triton"))
+        return WT_IMPL_TRITON;
+    if (strstr(kernel, "flashinfer"))
+        return WT_IMPL_FLASHINFER;
+    /* SGLang's name for its build of FlashAttention 3, which runs on Ampere too. */
+    return strcmp(kernel, "flash_attention") == 0 ? WT_IMPL_FLASH_ATTENTION_3 : WT_IMPL_UNSPECIFIED;
+}
+
 static void attention_ops(const struct wt_row *row, struct wt_row_ops *ops)
 {
     ops->main =
@@ -174,6 +199,8 @@ static void attention_ops(const struct wt_row *row, struct wt_row_ops *ops)
                                                       .dtype = format_of(row, WT_LABEL_DTYPE)->dtype,
                                                       .kv_dtype = format_of(row, WT_LABEL_KV_DTYPE)->dtype}};
     attention_shape(row, ops);
+    ops->copies = 1;
+    ops->main.impl = attention_impl(row);
     struct wt_attention *a = &ops->main.attention;
     /* From Hopper on, an fp8 cache means fp8 arithmetic; for a latent cache, from Blackwell on. */
     enum wt_architecture first = a->latent ? WT_ARCHITECTURE_BLACKWELL : WT_ARCHITECTURE_HOPPER;
@@ -204,6 +231,7 @@ static void moe_ops(const struct wt_row *row, struct wt_row_ops *ops)
                          .dtype = format->dtype,
                          .weights = format->weights};
     ops->main = (struct wt_op){WT_OP_MOE, .moe = moe};
+    ops->copies = 1;
     struct wt_moe_share share = wt_moe_share(&moe);
     double tokens = moe.tokens, inner_values = share.rows * share.width, row_bytes = 2.0 * moe.hidden;
     add_other(ops, 4 * tokens * moe.experts, 8 * tokens * moe.top_k);     /* Choosing experts. */
@@ -227,6 +255,16 @@ static void elementwise_ops(const struct wt_row *row, struct wt_row_ops *ops)
     ops->avoidable_bytes = bytes * kernel->avoidable;
 }
 
+static void collective_ops(const struct wt_row *row, struct wt_row_ops *ops)
+{
+    bool engines_own = has_label(row, WT_LABEL_KERNEL, "engine_all_reduce");
+    ops->main = (struct wt_op){WT_OP_COLLECTIVE, engines_own ? WT_IMPL_PEER_MEMORY : WT_IMPL_UNSPECIFIED,
+                               .collective = {index_of(NAMES(collectives), row->labels[WT_LABEL_VARIANT]),
+                                              row->shape[0], narrow(row->shape[1]), narrow(row->shape[2])}};
+    /* A round figure for a call from Python; the measured ones take 20 to 70 us. */
+    ops->host_ns = engines_own && has_label(row, WT_LABEL_TIMING, "eager") ? 35e3 : 0;
+}
+
 void wt_row_ops(const struct wt_row *row, struct wt_row_ops *ops)
 {
     *ops = (struct wt_row_ops){0};
@@ -241,10 +279,7 @@ void wt_row_ops(const struct wt_row *row, struct wt_row_ops *ops)
         elementwise_ops(row, ops);
         break;
     case WT_TABLE_COLLECTIVES:
-        ops->main.kind = WT_OP_COLLECTIVE;
-        ops->main.collective =
-            (struct wt_collective){index_of(NAMES(collectives), row->labels[WT_LABEL_VARIANT]), row->shape[0],
-                                   narrow(row->shape[1]), narrow(row->shape[2])};
+        collective_ops(row, ops);
         break;
     case WT_TABLE_COPIES:
         ops->main.kind = WT_OP_COPY;

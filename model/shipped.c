@@ -36,3 +36,8 @@ const struct wt_model *wt_model_shipped(void)
     pthread_once(&once, decode);
     return shipped;
 }
+
+const struct wt_constants *wt_constants_of(enum wt_architecture architecture)
+{
+    return &wt_model_shipped()->constants[architecture];
+}

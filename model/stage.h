@@ -18,7 +18,8 @@ enum {
 /* One benchmark on one GPU: the rows that share all their tags. */
 struct wt_series {
     uint8_t tags[WT_TAG_COUNT];
-    int capability; /* Such as 90. */
+    int lineage;
+    bool sustained; /* It has power readings, so it ran long enough to meet the power limit. */
     int64_t rows;
     int64_t least[WT_ROW_SHAPE_FIELDS], most[WT_ROW_SHAPE_FIELDS];
 };
@@ -34,6 +35,7 @@ struct wt_stage {
 };
 
 struct wt_model {
+    struct wt_constants constants[WT_ARCHITECTURE_COUNT];
     WT_ARRAY(struct wt_stage) stages;
     /* A kernel in a busy server is slower than in a short benchmark by its analytical throttling to this
      * power. */
@@ -51,9 +53,24 @@ void wt_stage_release(struct wt_stage *stage);
 
 struct wt_correction {
     double factor;
+    bool sustained;
     enum wt_provenance provenance;
 };
 
+static inline const struct wt_constants *wt_model_constants(const struct wt_model *model,
+                                                            const struct wt_gpu *gpu)
+{
+    return &model->constants[wt_architecture_of(gpu)];
+}
+
+static inline struct wt_row_analysis wt_model_analyse(const struct wt_model *model, const struct wt_row *row)
+{
+    return wt_row_analyse_with(row, wt_model_constants(model, row->gpu));
+}
+
+/* Fills the empty labels that name software, from the most similar series, since the analysis depends on
+ * them. A row with a power reading is likened to others that have one. */
+void wt_model_complete_labels(const struct wt_model *model, struct wt_row *row);
 struct wt_correction wt_model_correction(const struct wt_model *model, const struct wt_row *row,
                                          const struct wt_row_analysis *analysis);
 

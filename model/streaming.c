@@ -5,12 +5,10 @@
 /* PyTorch's vectorised element-wise kernels load and store this much per thread. */
 enum { GUESSED_BYTES_PER_THREAD = 16 };
 
-/* The inputs were most likely written by the kernel before. Measured kernels run from L2 while they touch
- * less than half of it, and from DRAM once they touch all of it. */
+/* The inputs were most likely written by the kernel before. */
 static double missed_bytes(const struct wt_gpu *gpu, double bytes)
 {
-    double missed = 2 * bytes / (gpu->l2_mib * 0x1p20) - 1;
-    return bytes * WT_MIN(WT_MAX(missed, 0), 1);
+    return bytes * wt_l2_miss_rate(gpu, bytes);
 }
 
 /* With `blocks` at 0, the work is taken to be spread evenly. */

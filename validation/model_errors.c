@@ -17,7 +17,7 @@ struct errors {
 
 static void add_errors(struct errors *errors, const struct wt_model *model, const struct wt_row *row)
 {
-    struct wt_row_analysis analysis = wt_row_analyse(row);
+    struct wt_row_analysis analysis = wt_model_analyse(model, row);
     double percent_per_ns = 100 / (row->latency_us * 1e3);
     WT_PUSH(errors->model, fabs(wt_predict_row(model, row).time_ns * percent_per_ns - 100));
     WT_PUSH(errors->analytical, fabs((analysis.main_ns + analysis.others_ns) * percent_per_ns - 100));
@@ -141,9 +141,11 @@ static int leave_gpu_out(const struct wt_rows *rows, const char *id, table_error
     bool tested[WT_TABLE_COUNT] = {0};
     WT_EACH(row, rows->rows)
         tested[row->table] |= tests_transfer(row) && !strcmp(row->gpu->id, id);
+    bool any = tested[WT_TABLE_GEMM] || tested[WT_TABLE_PREFILL] || tested[WT_TABLE_DECODE];
     WT_EACH(row, rows->rows)
-        if (tested[row->table] && strcmp(row->gpu->id, id) != 0 &&
-            wt_random_below(&random, rows->rows.count) < ROWS_PER_GPU_FIT)
+        if ((tested[row->table] || (any && row->table == WT_TABLE_MIXED) ||
+             (any && row->table == WT_TABLE_ELEMENTWISE)) &&
+            strcmp(row->gpu->id, id) != 0 && wt_random_below(&random, rows->rows.count) < ROWS_PER_GPU_FIT)
             WT_PUSH(kept, *row);
     struct wt_model *model = wt_alloc(1, sizeof *model);
     int result = wt_model_fit(model, kept.items, kept.count, WT_FIT_GENERAL, SEED, err);

@@ -7,9 +7,7 @@
 #include <string.h>
 
 enum { BINS = 256, MAX_DEPTH = 14 };
-/* Errors below this count as squares, and those above in proportion. */
-static const double SMOOTHING = 0.06;
-static const double INPUTS_PER_TREE = 0.7, MOST_ROWS_PER_TREE = 0.8, LEAST_LEAF_WEIGHT = 2;
+static const double MOST_ROWS_PER_TREE = 0.8, LEAST_LEAF_WEIGHT = 0.5, EMPTY_WEIGHT = 0.01;
 
 struct sums {
     float pull, weight; /* The weighted residuals, and the weights. */
@@ -40,6 +38,7 @@ struct grower {
     int bins[WT_INPUT_COUNT];
     histogram *histograms;
     struct branch *branches;
+    struct wt_random *random;
 };
 
 static void count_samples(const struct grower *grower, struct branch *branch)
@@ -62,9 +61,21 @@ static double merit(const struct grower *grower, double pull, double weight)
     return pull * pull / (weight + grower->settings->shrinkage);
 }
 
+/* Any threshold in a run of empty bins splits the samples alike. Drawing it at random makes the forest as a
+ * whole interpolate between the sizes that were measured. */
+static void place_in_gap(const struct grower *grower, struct wt_node *split, const struct sums *bins)
+{
+    int gap = 1;
+    while (split->span + gap < grower->bins[split->input] - 1 &&
+           bins[split->span + gap].weight < EMPTY_WEIGHT)
+        gap++;
+    split->span += wt_random_below(grower->random, gap);
+}
+
 /* A feature is split at a bin, and a tag into one value against the rest. */
 static void find_split(const struct grower *grower, struct branch *branch)
 {
+    int best = -1;
     double unsplit = merit(grower, branch->pull, branch->weight);
     for (int i = 0; i < grower->input_count && branch->depth < MAX_DEPTH; i++) {
         int input = grower->inputs[i];
@@ -74,17 +85,20 @@ static void find_split(const struct grower *grower, struct branch *branch)
             struct sums cell = (*branch->histogram)[i][bin];
             pull = cell.pull + (is_tag ? 0 : pull);
             weight = cell.weight + (is_tag ? 0 : weight);
-            if (cell.weight < 0.01 || weight < LEAST_LEAF_WEIGHT ||
+            if (cell.weight < EMPTY_WEIGHT || weight < LEAST_LEAF_WEIGHT ||
                 branch->weight - weight < LEAST_LEAF_WEIGHT)
                 continue;
             double gain = merit(grower, pull, weight) +
                           merit(grower, branch->pull - pull, branch->weight - weight) - unsplit;
             if (gain > branch->gain) {
                 branch->gain = gain;
+                best = i;
                 branch->split = (struct wt_node){input, is_tag ? bin : 0, is_tag ? 0 : bin, .inside = 1};
             }
         }
     }
+    if (best >= 0 && branch->split.input < WT_FEATURE_COUNT)
+        place_in_gap(grower, &branch->split, (*branch->histogram)[best]);
 }
 
 static size_t partition(struct sample *samples, const struct branch *branch)
@@ -163,25 +177,38 @@ static void grow(const struct grower *grower, size_t sample_count, struct wt_for
     write_out(grower, branches, forest);
 }
 
+/* Errors below this count as squares, and those above in proportion. It shrinks as the fit improves. */
+static double smoothing_for(const struct wt_example *examples, size_t count)
+{
+    size_t stride = count / 4096 + 1;
+    double sum = 0;
+    for (size_t i = 0; i < count; i += stride)
+        sum += fabsf(examples[i].residual);
+    return fmax(0.5 * sum * stride / count, 1e-3);
+}
+
 /* Reweighted least squares: weighting each residual by the inverse of its size makes its square an absolute
- * value. */
+ * value, and by predicted over measured, a percentage. */
 static size_t draw(struct grower *grower, const struct wt_example *examples, size_t count,
                    struct wt_random *random)
 {
     double chance = fmin((double)grower->settings->rows_per_tree / (double)count, MOST_ROWS_PER_TREE);
+    double smoothing = smoothing_for(examples, count);
     size_t drawn = 0;
     for (const struct wt_example *example = examples; example < examples + count; example++) {
         if (wt_random_unit(random) >= chance)
             continue;
         struct sample *sample = &grower->samples[drawn++];
-        double weight = SMOOTHING / sqrt(example->residual * example->residual + SMOOTHING * SMOOTHING);
+        double residual = example->residual;
+        double weight = smoothing / sqrt(residual * residual + smoothing * smoothing) *
+                        exp(-WT_MIN(WT_MAX(residual, -1), 1));
         memcpy(sample->inputs, example->inputs, sizeof sample->inputs);
-        sample->sums = (struct sums){(float)(weight * example->residual), (float)weight};
+        sample->sums = (struct sums){(float)(weight * residual), (float)weight};
     }
     grower->input_count = 0;
     for (int input = 0; input < grower->settings->inputs; input++)
         if (grower->bins[input] > 1 &&
-            (input >= WT_FEATURE_COUNT || wt_random_unit(random) < INPUTS_PER_TREE))
+            (input >= WT_FEATURE_COUNT || wt_random_unit(random) < grower->settings->feature_share))
             grower->inputs[grower->input_count++] = input;
     return drawn;
 }
@@ -197,6 +224,7 @@ void wt_boost(struct wt_forest *forest, struct wt_example *examples, size_t coun
         for (int input = 0; input < WT_INPUT_COUNT; input++)
             grower.bins[input] = WT_MAX(grower.bins[input], examples[i].inputs[input] + 1);
     struct wt_random random = {settings->seed};
+    grower.random = &random;
     for (int tree = 0; tree < settings->trees; tree++) {
         size_t root = forest->nodes.count;
         grow(&grower, draw(&grower, examples, count, &random), forest);

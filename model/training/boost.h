@@ -1,5 +1,5 @@
 /* Gradient boosting with histograms, growing each tree at its best leaf. The loss is a smoothed absolute
- * error. */
+ * percentage error. */
 #ifndef WT_MODEL_TRAINING_BOOST_H
 #define WT_MODEL_TRAINING_BOOST_H
 
@@ -7,13 +7,14 @@
 
 struct wt_example {
     uint8_t inputs[WT_INPUT_COUNT];
-    float residual;
+    float residual; /* The logarithm of measured over predicted. */
 };
 
 struct wt_boosting {
     int trees, leaves;
     double rate;
     double shrinkage;     /* Pulls a leaf towards 0 as this many examples would. */
+    double feature_share; /* Each tree sees this much of the features, and all tags. */
     size_t rows_per_tree; /* About so many are drawn for each. */
     int inputs;           /* Only the first so many are used. */
     uint64_t seed;

@@ -1,6 +1,7 @@
 #include "model/training/fit.h"
 
-#include "model/training/boost.h"
+#include "model/training/examples.h"
+#include "model/training/physical.h"
 
 #include <gsl/gsl_fit.h>
 #include <math.h>
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EDGE_SAMPLE = 100000, ROWS_PER_TREE = 250000, FEWEST_SUSTAINED_ROWS = 100 };
+enum { ROWS_PER_TREE = 250000, FEWEST_SUSTAINED_ROWS = 100 };
 
 /* One table's part of a fit. */
 struct job {
@@ -22,108 +23,6 @@ struct job {
     bool threaded, failed;
     struct wt_error err;
 };
-
-static int by_version(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-static int by_value(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
-static int collect_names(struct job *job, struct wt_stage *stage)
-{
-    WT_EACH(row, job->rows) {
-        uint8_t tags[WT_TAG_COUNT];
-        wt_stage_tags(stage, *row, tags);
-        for (int tag = 0; tag < WT_TAG_COUNT; tag++) {
-            if (tags[tag] != WT_UNSEEN)
-                continue;
-            if (stage->names[tag].count == WT_UNSEEN)
-                return wt_bad_input(&job->err,
-                                    "a label of the %s rows has more than %d different values, such as '%s'",
-                                    wt_table_name(job->table), WT_UNSEEN, wt_row_tag(*row, tag));
-            WT_PUSH(stage->names[tag], wt_format("%s", wt_row_tag(*row, tag)));
-        }
-    }
-    for (int tag = 0; tag < WT_TAG_COUNT; tag++)
-        if (stage->names[tag].items)
-            qsort(stage->names[tag].items, stage->names[tag].count, sizeof(char *), by_version);
-    return 0;
-}
-
-/* Between all distinct values if they are few, or else at quantiles. Sizes are measured on roughly geometric
- * grids, so an edge is at the geometric mean of its neighbours. */
-static void choose_edges(struct wt_stage *stage, int feature, const float (*features)[WT_FEATURE_COUNT],
-                         size_t rows)
-{
-    struct {
-        float *items;
-        size_t count;
-    } sorted = {wt_alloc(WT_MIN(rows, EDGE_SAMPLE), sizeof(float)), WT_MIN(rows, EDGE_SAMPLE)};
-    for (size_t i = 0; i < sorted.count; i++)
-        sorted.items[i] = features[i * rows / sorted.count][feature];
-    qsort(sorted.items, sorted.count, sizeof(float), by_value);
-    size_t distinct = 1, last = 0;
-    for (size_t i = 1; i < sorted.count; i++)
-        distinct += sorted.items[i] > sorted.items[i - 1];
-    size_t spacing = distinct < UINT8_MAX ? 0 : sorted.count / UINT8_MAX + 1;
-    for (size_t i = 1; i < sorted.count && stage->edges[feature].count < UINT8_MAX; i++) {
-        float below = sorted.items[i - 1], above = sorted.items[i];
-        if (above > below && i - last >= spacing) {
-            float edge = sqrtf(below) * sqrtf(above);
-            WT_PUSH(stage->edges[feature], edge >= below && edge < above ? edge : below);
-            last = i;
-        }
-    }
-    free(sorted.items);
-}
-
-static void note_in_series(struct wt_stage *stage, const struct wt_row *row, const uint8_t *tags)
-{
-    size_t index = stage->series.count;
-    while (index > 0 && memcmp(stage->series.items[index - 1].tags, tags, WT_TAG_COUNT) != 0)
-        index--;
-    if (!index) {
-        struct wt_series fresh = {.capability = 10 * row->gpu->compute_major + row->gpu->compute_minor};
-        memcpy(fresh.tags, tags, WT_TAG_COUNT);
-        memcpy(fresh.least, row->shape, sizeof fresh.least);
-        WT_PUSH(stage->series, fresh);
-        index = stage->series.count;
-    }
-    struct wt_series *series = &stage->series.items[index - 1];
-    series->rows++;
-    for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++) {
-        series->least[i] = WT_MIN(series->least[i], row->shape[i]);
-        series->most[i] = WT_MAX(series->most[i], row->shape[i]);
-    }
-}
-
-/* Completes all of the stage but its trees. */
-static struct wt_example *make_examples(const struct job *job, struct wt_stage *stage)
-{
-    size_t count = job->rows.count;
-    struct wt_example *examples = wt_alloc(count, sizeof *examples);
-    float(*features)[WT_FEATURE_COUNT] = wt_alloc(count, sizeof *features);
-    for (size_t i = 0; i < count; i++) {
-        const struct wt_row *row = job->rows.items[i];
-        struct wt_row_analysis analysis = wt_row_analyse(row);
-        double base_ns =
-            (analysis.main_ns + analysis.others_ns) * wt_model_correction(job->base, row, &analysis).factor;
-        examples[i].residual = (float)log(row->latency_us * 1e3 / base_ns);
-        wt_row_features(row, &analysis, features[i]);
-        wt_stage_tags(stage, row, examples[i].inputs + WT_FEATURE_COUNT);
-        note_in_series(stage, row, examples[i].inputs + WT_FEATURE_COUNT);
-    }
-    for (int feature = 0; feature < WT_FEATURE_COUNT; feature++)
-        choose_edges(stage, feature, (const float(*)[WT_FEATURE_COUNT])features, count);
-    for (size_t i = 0; i < count; i++)
-        wt_stage_bins(stage, features[i], examples[i].inputs);
-    free(features);
-    return examples;
-}
 
 static struct wt_stage without_trees(const struct wt_stage *stage)
 {
@@ -142,13 +41,24 @@ static struct wt_stage without_trees(const struct wt_stage *stage)
 /* The sizes are what fits in a file of 4 MB and is evaluated in 20 us. Small tables get smaller trees. */
 static struct wt_boosting settings_for(const struct job *job, bool general)
 {
-    int leaves = (int)fmin(fmax(sqrt((double)job->rows.count) / 1.8, 4), 400);
-    struct wt_boosting settings = {300, leaves, 0.12, 4, ROWS_PER_TREE, WT_INPUT_COUNT, job->seed + general};
-    if (general)
-        return (struct wt_boosting){
-            60, WT_MIN(leaves, 160), 0.15, 20, ROWS_PER_TREE / 2, WT_INPUT_COUNT - 1, settings.seed};
-    if (job->kind == WT_FIT_REFINE)
-        settings.trees = 64;
+    struct wt_boosting settings = {.trees = job->kind == WT_FIT_REFINE ? 64 : 300,
+                                   .leaves = (int)fmin(fmax(sqrt((double)job->rows.count) / 1.8, 4), 360),
+                                   .rate = 0.15,
+                                   .shrinkage = 1,
+                                   .feature_share = 0.6,
+                                   .rows_per_tree = ROWS_PER_TREE,
+                                   .inputs = WT_INPUT_COUNT,
+                                   .seed = job->seed + general};
+    if (general) {
+        /* It is all that an unmeasured GPU gets, so it keeps to what holds for many rows. */
+        settings.trees = 60;
+        settings.leaves = WT_MIN(settings.leaves, 160);
+        settings.shrinkage = 20;
+        settings.rows_per_tree /= 2;
+        settings.inputs = WT_FEATURE_COUNT + WT_TAG_GPU;
+    } else if (job->table == WT_TABLE_COLLECTIVES) {
+        settings.feature_share = 0.9; /* Few of its features say anything. */
+    }
     return settings;
 }
 
@@ -156,8 +66,9 @@ static void *run_job(void *argument)
 {
     struct job *job = argument;
     struct wt_stage layout = {.table = job->table};
-    job->failed = collect_names(job, &layout);
-    struct wt_example *examples = job->failed ? NULL : make_examples(job, &layout);
+    struct wt_example *examples =
+        wt_make_examples(job->base, job->rows.items, job->rows.count, &layout, &job->err);
+    job->failed = !examples;
     for (int general = job->kind != WT_FIT_REFINE; examples && general >= (job->kind == WT_FIT_GENERAL);
          general--) {
         struct wt_stage stage = without_trees(&layout);
@@ -182,8 +93,9 @@ static void fit_throttling(struct wt_model *model, const struct wt_row *rows, si
             row->latency_us > 3000)
             continue;
         struct wt_row burst = *row;
-        struct wt_row_analysis analysis = wt_row_analyse(row);
+        struct wt_row_analysis analysis = wt_model_analyse(model, row);
         burst.labels[WT_LABEL_VERSION] = "";
+        burst.power_w = 0;
         WT_PUSH(points, log(analysis.main_ns / analysis.unthrottled_ns));
         WT_PUSH(points, log(row->latency_us * 1e3 / wt_predict_row(model, &burst).time_ns));
     }
@@ -198,6 +110,13 @@ static void fit_throttling(struct wt_model *model, const struct wt_row *rows, si
 int wt_model_fit(struct wt_model *model, const struct wt_row *rows, size_t count, enum wt_fit_kind kind,
                  uint64_t seed, struct wt_error *err)
 {
+    if (kind != WT_FIT_REFINE)
+        wt_fit_constants(rows, count, seed, model->constants);
+    /* As a prediction for the same rows will see them. */
+    struct wt_row *completed = kind == WT_FIT_REFINE ? wt_duplicate(rows, count * sizeof *rows) : NULL;
+    for (size_t i = 0; completed && i < count; i++)
+        wt_model_complete_labels(model, &completed[i]);
+    rows = completed ? completed : rows;
     struct job *jobs = wt_alloc(WT_TABLE_COUNT, sizeof *jobs);
     for (int table = 0; table < WT_TABLE_COUNT; table++)
         jobs[table] = (struct job){model, table, kind, .seed = seed};
@@ -223,5 +142,6 @@ int wt_model_fit(struct wt_model *model, const struct wt_row *rows, size_t count
     free(jobs);
     if (kind == WT_FIT_WHOLE)
         fit_throttling(model, rows, count);
+    free(completed);
     return result;
 }

@@ -1,6 +1,4 @@
 set(validation ${PROJECT_SOURCE_DIR}/validation)
-add_executable(kernel_errors ${validation}/kernel_errors.c ${validation}/kernel_fit.c ${validation}/measurements.c)
-target_link_libraries(kernel_errors PRIVATE wt_model)
 add_executable(price_speed ${validation}/price_speed.c)
 target_link_libraries(price_speed PRIVATE wt_model)
 
