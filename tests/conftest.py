@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,13 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTIME_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
+
+
+def pytest_configure():
+    """A background job or nohup ignores these, and so would the commands that tests start and signal."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def read_msgpack(path):

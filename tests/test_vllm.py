@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -146,21 +147,31 @@ def shared_files_of(processes):
 
 
 def test_ctrl_c_under_load_leaves_nothing(model, tmp_path):
-    options = f"--gpu h100-sxm --input-len 100 --output-len 1000 --request-rate 1 --engine-log {tmp_path}.log"
-    command = [BUILD / "bin" / "warptime", "bench", "--model", model, *options.split()]
-    environment = os.environ | {"TMPDIR": str(tmp_path), "SPT_NOENV": "1"}
+    options = "--gpu h100-sxm --input-len 100 --output-len 500 --num-prompts 60 --request-rate 1"
+    command = [
+        BUILD / "bin" / "warptime",
+        "bench",
+        "--model",
+        model,
+        *options.split(),
+        "--engine-log",
+        f"{tmp_path}.log",
+    ]
+    scratch = Path(tempfile.mkdtemp())  # Short enough for sockets.
+    environment = os.environ | {"TMPDIR": str(scratch), "MARK": str(tmp_path), "SPT_NOENV": "1"}
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True
     ) as bench:
         assert any("serving the load" in line for line in bench.stderr)
         processes = processes_with(str(tmp_path))
         shared = shared_files_of(processes)
-        assert len(processes) >= 3 and shared
+        assert len(processes) >= 3 and shared and list(scratch.iterdir())
         os.killpg(bench.pid, signal.SIGINT)
         assert bench.wait(60) == 128 + signal.SIGINT
     assert processes_with(str(tmp_path)) == set()
     assert [file for file in shared if file.exists()] == []
-    assert list(tmp_path.iterdir()) == []
+    assert list(scratch.iterdir()) == []
+    scratch.rmdir()
 
 
 def test_vllms_own_client_runs_on_the_same_clock(model, tmp_path):

@@ -143,7 +143,8 @@ int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_
 static void set_variable(const struct setting *setting, const char *value, struct wt_environment *environment,
                          json_t *listed)
 {
-    if (wt_environment_get(environment, setting->name))
+    /* The scratch folder is inside the user's TMPDIR, so that choice is already honoured. */
+    if (wt_environment_get(environment, setting->name) && strcmp(setting->name, "TMPDIR") != 0)
         return;
     wt_environment_set(environment, setting->name, value);
     wt_list_setting(listed, setting->name, value, setting->reason);
