@@ -95,13 +95,17 @@ int wt_command_fit(const struct wt_options *options, struct wt_error *err)
         return wt_bad_input(err, "fit needs measurements and an output: warptime fit FILE.csv... --out FILE");
     if (options->from_scratch && options->cost_model)
         return wt_bad_input(err, "--from-scratch cannot go with --cost-model, which names a model to refine");
+    if (options->json && wt_same_file(options->json, options->out))
+        return wt_bad_input(err, "--json and --out name the same file, %s", options->out);
     if (options->gpu && wt_gpu_resolve(options->gpu, &gpu, err))
         return -1;
     struct wt_rows rows = {0};
     int status = 0;
     for (char *const *path = options->rest; *path && !status; path++) {
         size_t earlier = rows.rows.count;
-        status = wt_rows_read(&rows, *path, options->gpu ? &gpu : NULL, true, err);
+        status = wt_same_file(*path, options->out) || (options->json && wt_same_file(*path, options->json))
+                     ? wt_bad_input(err, "%s is both a table of measurements and an output", *path)
+                     : wt_rows_read(&rows, *path, options->gpu ? &gpu : NULL, true, err);
         if (!status && rows.rows.count == earlier)
             status = wt_bad_input(err, "%s has no rows", *path);
     }

@@ -220,12 +220,14 @@ void wt_options_release(struct wt_options *options)
 void wt_options_print_help(FILE *out, unsigned forms)
 {
     struct offer offer = offer_of(forms);
+    size_t width = 0;
+    WT_EACH(option, offer)
+        width = WT_MAX(width, strlen((*option)->name) + 1 +
+                                  ((*option)->value_name ? strlen((*option)->value_name) : 0));
     for (size_t i = 0; i < offer.count; i++) {
         const struct wt_option *option = offer.items[i];
-        if (!option->help)
-            continue;
-        char usage[64];
-        snprintf(usage, sizeof usage, "%s %s", option->name, option->value_name ? option->value_name : "");
-        fprintf(out, "  %-22s %s\n", usage, option->help);
+        if (option->help)
+            fprintf(out, "  %s %-*s %s\n", option->name, (int)(width - strlen(option->name)),
+                    option->value_name ? option->value_name : "", option->help);
     }
 }

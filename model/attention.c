@@ -221,7 +221,7 @@ struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_a
         .tiles = load.tiles,
         .math_ns = sm_scores * 2 * width * gpu->sms / flops_per_ns,
         .special_ns = sm_scores * gpu->sms / wt_special_per_ns(gpu),
-        .bytes = load.blocks * tiling.block_keys * key_bytes,
+        .bytes = load.blocks * WT_MIN(tiling.block_keys, totals.keys / totals.sequences) * key_bytes,
         .edge_bytes = totals.query_tokens * a.heads * query_bytes * load.tiles / schedule.tiles,
         .empty_tiles = fa2 ? fa2_empty_tiles(&totals, &tiling, &schedule) / gpu->sms : 0,
         .split = tiling.max_splits > 1,

@@ -1,10 +1,10 @@
 #include "model/gpu_spec.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/suggest.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -236,6 +236,19 @@ static int check_memory(const char *path, json_t *spec, const struct wt_gpu *gpu
     return 0;
 }
 
+/* Measurements and prices go by the id, so a changed card must not keep one of the catalogue's. */
+static bool only_shares_its_id(const struct wt_gpu *gpu)
+{
+    struct wt_gpu known;
+    if (wt_gpu_find(gpu->id, &known, NULL))
+        return false;
+    bool differs = gpu->compute_major != known.compute_major || gpu->compute_minor != known.compute_minor;
+    for (const struct number *number = numbers; number < numbers + WT_COUNT(numbers); number++)
+        differs |= memcmp((const char *)gpu + number->offset, (const char *)&known + number->offset,
+                          number->type == INT32 ? 4 : 8) != 0;
+    return differs;
+}
+
 static int read_spec(const char *path, json_t *spec, struct wt_gpu *out, struct wt_error *err)
 {
     struct wt_gpu gpu = {0};
@@ -249,6 +262,8 @@ static int read_spec(const char *path, json_t *spec, struct wt_gpu *out, struct 
             return -1;
     if (check_memory(path, spec, &gpu, err) || read_assumed(path, spec, &gpu, err))
         return -1;
+    if (only_shares_its_id(&gpu))
+        snprintf(gpu.id + strlen(gpu.id), sizeof gpu.id - strlen(gpu.id), "-changed");
     *out = gpu;
     return 0;
 }
@@ -258,15 +273,12 @@ int wt_gpu_resolve(const char *id_or_path, struct wt_gpu *gpu, struct wt_error *
     const char *extension = strrchr(id_or_path, '.');
     if (!strchr(id_or_path, '/') && !(extension && strcmp(extension, ".json") == 0))
         return wt_gpu_find(id_or_path, gpu, err);
-    FILE *file = fopen(id_or_path, "re");
-    if (!file)
-        return wt_bad_input(err, "%s: %s", id_or_path, strerror(errno));
+    char *text = wt_file_read(id_or_path, NULL, err);
+    if (!text)
+        return -1;
     json_error_t syntax;
-    json_t *spec = json_loadf(file, JSON_REJECT_DUPLICATES, &syntax);
-    int read_error = ferror(file) ? errno : 0;
-    fclose(file);
-    if (!spec && read_error)
-        return wt_bad_input(err, "%s: %s", id_or_path, strerror(read_error));
+    json_t *spec = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
+    free(text);
     if (!spec)
         return wt_bad_input(err, "%s:%d: %s", id_or_path, syntax.line, syntax.text);
     int result = read_spec(id_or_path, spec, gpu, err);

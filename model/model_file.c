@@ -41,11 +41,20 @@ static void pack_series(msgpack_packer *packer, const struct wt_series *series)
     }
 }
 
+static void pack_forest(msgpack_packer *packer, const struct wt_forest *forest)
+{
+    msgpack_pack_bin(packer, NODE_BYTES * forest->nodes.count);
+    WT_EACH(node, forest->nodes) {
+        uint8_t split[] = {node->input, node->low, node->span};
+        uint8_t leaf[] = {LEAF_MARK, (uint16_t)node->value & 255, (uint16_t)node->value >> 8};
+        msgpack_pack_bin_body(packer, node->inside ? split : leaf, NODE_BYTES);
+    }
+}
+
 static void pack_stage(msgpack_packer *packer, const struct wt_stage *stage)
 {
     msgpack_pack_array(packer, 6);
     pack_text(packer, wt_table_name(stage->table));
-    msgpack_pack_int(packer, stage->general);
     msgpack_pack_array(packer, WT_TAG_COUNT);
     for (int tag = 0; tag < WT_TAG_COUNT; tag++) {
         msgpack_pack_array(packer, stage->names[tag].count);
@@ -61,12 +70,8 @@ static void pack_stage(msgpack_packer *packer, const struct wt_stage *stage)
     msgpack_pack_array(packer, stage->series.count);
     WT_EACH(series, stage->series)
         pack_series(packer, series);
-    msgpack_pack_bin(packer, NODE_BYTES * stage->forest.nodes.count);
-    WT_EACH(node, stage->forest.nodes) {
-        uint8_t split[] = {node->input, node->low, node->span};
-        uint8_t leaf[] = {LEAF_MARK, (uint16_t)node->value & 255, (uint16_t)node->value >> 8};
-        msgpack_pack_bin_body(packer, node->inside ? split : leaf, NODE_BYTES);
-    }
+    for (int which = 0; which < WT_FOREST_COUNT; which++)
+        pack_forest(packer, &stage->forests[which]);
 }
 
 void *wt_model_encode(const struct wt_model *model, size_t *size)
@@ -139,7 +144,7 @@ static bool read_series(struct wt_stage *stage, const msgpack_object *value)
     return true;
 }
 
-/* Reads the subtree that starts at the forest's next node. */
+/* Reads the subtree that starts at the forest's next node. The forest has room for all the bytes. */
 static bool read_subtree(struct wt_forest *forest, const msgpack_object_bin *bytes, int depth)
 {
     size_t index = forest->nodes.count;
@@ -147,12 +152,12 @@ static bool read_subtree(struct wt_forest *forest, const msgpack_object_bin *byt
         return false;
     const uint8_t *at = (const uint8_t *)bytes->ptr + index * NODE_BYTES;
     if (at[0] == LEAF_MARK) {
-        WT_PUSH(forest->nodes, (struct wt_node){.value = (int16_t)(at[1] | at[2] << 8)});
+        forest->nodes.items[forest->nodes.count++] = (struct wt_node){.value = (int16_t)(at[1] | at[2] << 8)};
         return true;
     }
-    WT_PUSH(forest->nodes, (struct wt_node){at[0], at[1], at[2], .inside = 1});
-    if (at[0] >= WT_INPUT_COUNT || !read_subtree(forest, bytes, depth + 1) ||
-        forest->nodes.count - index > UINT16_MAX)
+    forest->nodes.items[forest->nodes.count++] = (struct wt_node){at[0], at[1], at[2], .inside = 1};
+    if (at[0] >= WT_INPUT_COUNT || (at[0] < WT_FEATURE_COUNT && at[1]) ||
+        !read_subtree(forest, bytes, depth + 1))
         return false;
     forest->nodes.items[index].skip = forest->nodes.count - index;
     return read_subtree(forest, bytes, depth + 1);
@@ -183,25 +188,33 @@ static bool read_inputs(struct wt_stage *stage, const msgpack_object *names, con
     return true;
 }
 
+static bool read_forest(struct wt_forest *forest, const msgpack_object *value)
+{
+    if (value->type != MSGPACK_OBJECT_BIN)
+        return false;
+    forest->nodes.items = wt_reserve(NULL, &forest->nodes.capacity, value->via.bin.size / NODE_BYTES + 1,
+                                     sizeof(struct wt_node));
+    while (forest->nodes.count * NODE_BYTES < value->via.bin.size) {
+        uint32_t root = forest->nodes.count;
+        WT_PUSH(forest->roots, root);
+        if (!read_subtree(forest, &value->via.bin, 0) || forest->nodes.count - root > UINT16_MAX)
+            return false;
+    }
+    return true;
+}
+
 static bool read_stage(struct wt_stage *stage, const msgpack_object *value)
 {
-    if (!is_array(value, 6, 6) || !is_whole(ITEM(value, 1)) ||
-        !read_inputs(stage, ITEM(value, 2), ITEM(value, 3)) || !is_array(ITEM(value, 4), 1, SIZE_MAX) ||
-        ITEM(value, 5)->type != MSGPACK_OBJECT_BIN)
+    if (!is_array(value, 6, 6) || !read_inputs(stage, ITEM(value, 1), ITEM(value, 2)) ||
+        !is_array(ITEM(value, 3), 1, SIZE_MAX))
         return false;
     while (stage->table < WT_TABLE_COUNT && !is_text(ITEM(value, 0), wt_table_name(stage->table)))
         stage->table++;
-    stage->general = ITEM(value, 1)->via.u64;
-    EACH_ITEM(series, ITEM(value, 4))
+    EACH_ITEM(series, ITEM(value, 3))
         if (!read_series(stage, series))
             return false;
-    const msgpack_object_bin *nodes = &ITEM(value, 5)->via.bin;
-    while (stage->forest.nodes.count * NODE_BYTES < nodes->size) {
-        WT_PUSH(stage->forest.roots, (uint32_t)stage->forest.nodes.count);
-        if (!read_subtree(&stage->forest, nodes, 0))
-            return false;
-    }
-    return stage->table < WT_TABLE_COUNT;
+    return stage->table < WT_TABLE_COUNT && read_forest(&stage->forests[WT_FOREST_GENERAL], ITEM(value, 4)) &&
+           read_forest(&stage->forests[WT_FOREST_OWN], ITEM(value, 5));
 }
 
 static bool read_numbers(struct wt_model *model, const msgpack_object *value)

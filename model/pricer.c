@@ -49,8 +49,21 @@ static uint64_t pair(int64_t high, int64_t low)
     return (uint64_t)high << 32 | (uint32_t)low;
 }
 
+static uint64_t batch_number(struct wt_pricer *pricer, const struct wt_attention *a)
+{
+    size_t bytes = a->sequences * sizeof(int32_t);
+    if (a->sequences != pricer->sequences || memcmp(pricer->context_tokens, a->context_tokens, bytes) != 0 ||
+        memcmp(pricer->query_tokens, a->query_tokens, bytes) != 0) {
+        memcpy(pricer->context_tokens, a->context_tokens, bytes);
+        memcpy(pricer->query_tokens, a->query_tokens, bytes);
+        pricer->sequences = a->sequences;
+        pricer->batch_number++;
+    }
+    return pricer->batch_number;
+}
+
 /* Field by field, since an op has padding. Returns false for one that is too long to remember. */
-static bool key_of(const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
+static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
 {
 #define KEY(...)                                                                                             \
     memcpy(key, (uint64_t[WT_PRICER_KEY_WORDS]){pair(op->kind + 1, op->impl), __VA_ARGS__},                  \
@@ -64,11 +77,12 @@ static bool key_of(const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
             op->gemm.weights);
         return true;
     case WT_OP_ATTENTION:
-        if (a->sequences != 1)
+        if (a->sequences != 1 && (a->sequences < 1 || a->sequences > WT_PRICER_SEQUENCES || a->repeats))
             return false;
-        KEY(pair(*a->query_tokens, *a->context_tokens), pair(a->heads, a->kv_heads),
-            pair(a->head_dim, a->value_dim), pair(a->window_tokens, a->repeats ? *a->repeats : 1),
-            pair(a->dtype, a->kv_dtype), pair(a->causal, a->latent));
+        KEY(a->sequences == 1 ? pair(*a->query_tokens, *a->context_tokens) : batch_number(pricer, a),
+            a->sequences, pair(a->heads, a->kv_heads), pair(a->head_dim, a->value_dim),
+            pair(a->window_tokens, a->repeats ? *a->repeats : 1), pair(a->dtype, a->kv_dtype),
+            pair(a->causal, a->latent));
         return true;
     case WT_OP_MOE:
         memcpy(&skew, &moe->skew, sizeof skew);
@@ -95,14 +109,18 @@ static bool key_of(const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
 struct wt_price wt_pricer_price(struct wt_pricer *pricer, const struct wt_op *op)
 {
     uint64_t key[WT_PRICER_KEY_WORDS], hash = 0;
-    if (!key_of(op, key))
+    if (!key_of(pricer, op, key))
         return wt_model_price(pricer->model, pricer->gpu, op);
     for (int i = 0; i < WT_PRICER_KEY_WORDS; i++)
         hash = (hash ^ hash >> 29 ^ key[i]) * 0x9e3779b97f4a7c15U;
-    struct wt_remembered *slot = &pricer->slots[(hash >> 40) % WT_COUNT(pricer->slots)];
-    if (memcmp(slot->key, key, sizeof key) != 0) {
-        memcpy(slot->key, key, sizeof key);
-        slot->price = wt_model_price(pricer->model, pricer->gpu, op);
-    }
+    /* Two slots to a hash, the newer first, so that a pair of shapes cannot keep evicting each other. */
+    struct wt_remembered *slot = &pricer->slots[(hash >> 40) % (WT_COUNT(pricer->slots) / 2) * 2];
+    if (memcmp(slot[0].key, key, sizeof key) == 0)
+        return slot[0].price;
+    if (memcmp(slot[1].key, key, sizeof key) == 0)
+        return slot[1].price;
+    slot[1] = slot[0];
+    memcpy(slot->key, key, sizeof key);
+    slot->price = wt_model_price(pricer->model, pricer->gpu, op);
     return slot->price;
 }

@@ -9,10 +9,11 @@
 struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu,
                                const struct wt_op *op);
 
-enum { WT_PRICER_KEY_WORDS = 9 };
+enum { WT_PRICER_KEY_WORDS = 9, WT_PRICER_SEQUENCES = 4096 };
 
-/* The same for one model and GPU, remembering recent ops, but for attention over several sequences. It is not
- * thread-safe. Start it zeroed but for those two. */
+/* The same for one model and GPU, remembering recent ops. Of attention over several sequences it remembers
+ * the last batch, which is what a model's layers repeat. It is not thread-safe. Start it zeroed but for those
+ * two. */
 struct wt_pricer {
     const struct wt_model *model;
     const struct wt_gpu *gpu;
@@ -20,6 +21,8 @@ struct wt_pricer {
         uint64_t key[WT_PRICER_KEY_WORDS];
         struct wt_price price;
     } slots[4096];
+    uint64_t batch_number; /* It stands for these lengths in a key. */
+    int32_t sequences, query_tokens[WT_PRICER_SEQUENCES], context_tokens[WT_PRICER_SEQUENCES];
 };
 
 struct wt_price wt_pricer_price(struct wt_pricer *pricer, const struct wt_op *op);

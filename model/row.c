@@ -98,6 +98,17 @@ struct wt_row_analysis wt_row_analyse(const struct wt_row *row)
     return wt_row_analyse_with(row, wt_constants_of(wt_architecture_of(row->gpu)));
 }
 
+double wt_row_floor_ns(const struct wt_row *row)
+{
+    /* These only choose a tiling, which the floor does not depend on. */
+    static const struct wt_constants ideal = {
+        .kernels[WT_FAMILY_GEMM] = {.math_efficiency = 1, .sm_bytes_per_clock = 64}};
+    struct wt_row_ops ops;
+    wt_row_ops(row, &ops);
+    struct wt_demand demand = wt_op_demand(row->gpu, &ops.main, &ideal);
+    return floor_ns(row->gpu, &ops, &demand);
+}
+
 /* Every bit of the result depends on every bit of both, so that callers can take any part of it. */
 static uint64_t mix(uint64_t hash, uint64_t value)
 {

@@ -68,6 +68,9 @@ struct wt_row_analysis wt_row_analyse(const struct wt_row *row);
 /* The same with other constants than the built-in model's. */
 struct wt_row_analysis wt_row_analyse_with(const struct wt_row *row, const struct wt_constants *constants);
 
+/* The floor alone, which needs no fitted model. */
+double wt_row_floor_ns(const struct wt_row *row);
+
 /* Equal for the rows of a table that share a shape group, on every GPU: n and k, a head or expert geometry,
  * an element-wise kernel and width, or a collective's message size. */
 uint64_t wt_row_group(const struct wt_row *row);

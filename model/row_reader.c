@@ -157,6 +157,18 @@ static int read_measure(struct wt_row_reader *reader, size_t other_column, bool 
     return wt_text_blame(reader->text, err);
 }
 
+/* A boosting card can beat its rated floor, but not by this much. */
+static int check_possible(const struct wt_row *row, struct wt_error *err)
+{
+    double floor_us = wt_row_floor_ns(row) / 1e3;
+    if (row->latency_us >= floor_us / 2)
+        return 0;
+    return wt_bad_input(err,
+                        "latency_us is %g, but %s needs at least %.4g for this work. Check the unit, the GPU "
+                        "and the dtype, and that the timing waited for the GPU",
+                        row->latency_us, row->gpu->id, floor_us);
+}
+
 int wt_row_reader_next(struct wt_row_reader *reader, struct wt_row *row, struct wt_error *err)
 {
     int status = wt_table_next(reader->table, err);
@@ -174,7 +186,8 @@ int wt_row_reader_next(struct wt_row_reader *reader, struct wt_row *row, struct 
         return -1;
     next->beats_dram = beats_dram;
     read_labels(reader);
-    if (read_gpu(reader, err) || wt_row_check(next, err))
+    if (read_gpu(reader, err) || wt_row_check(next, err) ||
+        (reader->source.measured && check_possible(next, err)))
         return wt_text_blame(reader->text, err);
     *row = *next;
     return 1;

@@ -5,7 +5,7 @@
 
 #include "model/features.h"
 #include "model/learned.h"
-#include "model/trees.h"
+#include "model/pruned.h"
 
 /* The trees' inputs: each feature's bin, then each tag's index. The tags are the row's labels and its GPU. */
 enum {
@@ -15,6 +15,12 @@ enum {
     WT_UNSEEN = 255, /* The index of a tag that a stage does not know. */
 };
 
+enum {
+    WT_FOREST_GENERAL, /* It never sees which GPU a row is of, and applies to all. Empty in a refinement. */
+    WT_FOREST_OWN,     /* What is left over on the GPUs that the stage has rows of. */
+    WT_FOREST_COUNT
+};
+
 /* One benchmark on one GPU: the rows that share all their tags. */
 struct wt_series {
     uint8_t tags[WT_TAG_COUNT];
@@ -22,16 +28,16 @@ struct wt_series {
     bool sustained; /* It has power readings, so it ran long enough to meet the power limit. */
     int64_t rows;
     int64_t least[WT_ROW_SHAPE_FIELDS], most[WT_ROW_SHAPE_FIELDS];
+    struct wt_pruned
+        *pruned[WT_FOREST_COUNT]; /* For these tags. Made at the first use, and set atomically. */
 };
 
 struct wt_stage {
     enum wt_table_kind table;
-    bool general; /* It never sees which GPU a row is of, and applies to all. Others apply to their own GPUs
-                     only. */
     WT_ARRAY(char *) names[WT_TAG_COUNT];    /* Each tag's values, in version order. */
     WT_ARRAY(float) edges[WT_FEATURE_COUNT]; /* A feature's bin is the number of edges below it. */
     WT_ARRAY(struct wt_series) series;
-    struct wt_forest forest;
+    struct wt_forest forests[WT_FOREST_COUNT];
 };
 
 struct wt_model {
@@ -45,6 +51,11 @@ struct wt_model {
 static inline const char *wt_row_tag(const struct wt_row *row, int tag)
 {
     return tag == WT_TAG_GPU ? row->gpu->id : row->labels[tag];
+}
+
+static inline bool wt_stage_is_general(const struct wt_stage *stage)
+{
+    return stage->forests[WT_FOREST_GENERAL].roots.count > 0;
 }
 
 void wt_stage_tags(const struct wt_stage *stage, const struct wt_row *row, uint8_t tags[WT_TAG_COUNT]);

@@ -29,6 +29,4 @@ static inline const struct wt_node *wt_node_step(const struct wt_node *node, con
     return node + ((node->inside & within) | (node->skip & ~within));
 }
 
-double wt_forest_sum(const struct wt_forest *forest, const uint8_t *inputs);
-
 #endif

@@ -102,26 +102,53 @@ static size_t index_of(const struct wt_gpu *gpu)
     return index;
 }
 
-/* The mixed batches are all of one group, so they are never left out. */
-static bool is_left_out(const struct wt_row *row, uint64_t fold)
+static int by_group(const void *a, const void *b)
 {
-    struct wt_random random = {wt_row_group(row) + SEED};
-    return row->table != WT_TABLE_MIXED && wt_random_below(&random, FOLDS) == fold;
+    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static int leave_groups_out(const struct wt_rows *rows, int fold, table_errors *by_gpu, struct wt_error *err)
+/* A table's groups are dealt to the folds like cards, in the order of their hashes. The mixed batches are all
+ * of one group, so they are in no fold. */
+static void deal_groups(const struct wt_rows *rows, enum wt_table_kind table, int8_t *folds)
 {
-    WT_ARRAY(struct wt_row) kept = {0};
+    WT_ARRAY(struct card {
+        uint64_t group;
+        size_t row;
+    })
+    cards = {0};
     WT_EACH(row, rows->rows)
-        if (!is_left_out(row, fold))
-            WT_PUSH(kept, *row);
-    struct wt_model *model = wt_alloc(1, sizeof *model);
-    int result = wt_model_fit(model, kept.items, kept.count, WT_FIT_WHOLE, SEED, err);
-    WT_EACH(row, rows->rows)
-        if (!result && is_left_out(row, fold))
-            add_errors(&by_gpu[index_of(row->gpu)][row->table], model, row);
-    wt_model_free(model);
-    free(kept.items);
+        if (row->table == table)
+            WT_PUSH(cards, (struct card){wt_row_group(row), row - rows->rows.items});
+    if (cards.items)
+        qsort(cards.items, cards.count, sizeof *cards.items, by_group);
+    int fold = 0;
+    WT_EACH(card, cards) {
+        fold += card > cards.items && card->group != card[-1].group;
+        folds[card->row] = (int8_t)(table == WT_TABLE_MIXED ? -1 : fold % FOLDS);
+    }
+    free(cards.items);
+}
+
+static int leave_groups_out(const struct wt_rows *rows, table_errors *by_gpu, struct wt_error *err)
+{
+    int8_t *folds = wt_alloc(rows->rows.count, sizeof *folds);
+    for (int table = 0; table < WT_TABLE_COUNT; table++)
+        deal_groups(rows, table, folds);
+    int result = 0;
+    for (int fold = 0; fold < FOLDS && !result; fold++) {
+        WT_ARRAY(struct wt_row) kept = {0};
+        WT_EACH(row, rows->rows)
+            if (folds[row - rows->rows.items] != fold)
+                WT_PUSH(kept, *row);
+        struct wt_model *model = wt_alloc(1, sizeof *model);
+        result = wt_model_fit(model, kept.items, kept.count, WT_FIT_WHOLE, SEED, err);
+        WT_EACH(row, rows->rows)
+            if (!result && folds[row - rows->rows.items] == fold)
+                add_errors(&by_gpu[index_of(row->gpu)][row->table], model, row);
+        wt_model_free(model);
+        free(kept.items);
+    }
+    free(folds);
     return result;
 }
 
@@ -138,13 +165,13 @@ static int leave_gpu_out(const struct wt_rows *rows, const char *id, table_error
 {
     WT_ARRAY(struct wt_row) kept = {0};
     struct wt_random random = {SEED};
-    bool tested[WT_TABLE_COUNT] = {0};
+    bool tested = false;
     WT_EACH(row, rows->rows)
-        tested[row->table] |= tests_transfer(row) && !strcmp(row->gpu->id, id);
-    bool any = tested[WT_TABLE_GEMM] || tested[WT_TABLE_PREFILL] || tested[WT_TABLE_DECODE];
+        tested |= tests_transfer(row) && !strcmp(row->gpu->id, id);
+    if (!tested)
+        return 0;
     WT_EACH(row, rows->rows)
-        if ((tested[row->table] || (any && row->table == WT_TABLE_MIXED) ||
-             (any && row->table == WT_TABLE_ELEMENTWISE)) &&
+        if ((row->table <= WT_TABLE_MIXED || row->table == WT_TABLE_ELEMENTWISE) &&
             strcmp(row->gpu->id, id) != 0 && wt_random_below(&random, rows->rows.count) < ROWS_PER_GPU_FIT)
             WT_PUSH(kept, *row);
     struct wt_model *model = wt_alloc(1, sizeof *model);
@@ -168,8 +195,8 @@ int main(int argc, char **argv)
     for (int i = 2; i < argc && !result; i++)
         result = wt_rows_read(&rows, argv[i], NULL, true, &err);
     table_errors *by_gpu = wt_alloc(wt_gpu_count(), sizeof *by_gpu);
-    for (int fold = 0; fold < FOLDS && !result && by_groups; fold++)
-        result = leave_groups_out(&rows, fold, by_gpu, &err);
+    if (!result && by_groups)
+        result = leave_groups_out(&rows, by_gpu, &err);
     for (size_t gpu = 0; gpu < wt_gpu_count() && !result && !by_groups; gpu++)
         result = leave_gpu_out(&rows, wt_gpu_at(gpu)->id, by_gpu[gpu], &err);
     if (result)

@@ -18,25 +18,11 @@ struct job {
     enum wt_fit_kind kind;
     uint64_t seed;
     WT_ARRAY(const struct wt_row *) rows;
-    WT_ARRAY(struct wt_stage) stages;
+    struct wt_stage stage;
     pthread_t thread;
     bool threaded, failed;
     struct wt_error err;
 };
-
-static struct wt_stage without_trees(const struct wt_stage *stage)
-{
-    struct wt_stage copy = {.table = stage->table};
-    for (int tag = 0; tag < WT_TAG_COUNT; tag++)
-        WT_EACH(name, stage->names[tag])
-            WT_PUSH(copy.names[tag], wt_format("%s", *name));
-    for (int feature = 0; feature < WT_FEATURE_COUNT; feature++)
-        WT_EACH(edge, stage->edges[feature])
-            WT_PUSH(copy.edges[feature], *edge);
-    WT_EACH(series, stage->series)
-        WT_PUSH(copy.series, *series);
-    return copy;
-}
 
 /* The sizes are what fits in a file of 4 MB and is evaluated in 20 us. Small tables get smaller trees. */
 static struct wt_boosting settings_for(const struct job *job, bool general)
@@ -65,20 +51,18 @@ static struct wt_boosting settings_for(const struct job *job, bool general)
 static void *run_job(void *argument)
 {
     struct job *job = argument;
-    struct wt_stage layout = {.table = job->table};
+    job->stage.table = job->table;
     struct wt_example *examples =
-        wt_make_examples(job->base, job->rows.items, job->rows.count, &layout, &job->err);
+        wt_make_examples(job->base, job->rows.items, job->rows.count, &job->stage, &job->err);
     job->failed = !examples;
-    for (int general = job->kind != WT_FIT_REFINE; examples && general >= (job->kind == WT_FIT_GENERAL);
-         general--) {
-        struct wt_stage stage = without_trees(&layout);
-        struct wt_boosting settings = settings_for(job, general);
-        stage.general = general;
-        wt_boost(&stage.forest, examples, job->rows.count, &settings);
-        WT_PUSH(job->stages, stage);
+    bool wanted[] = {
+        [WT_FOREST_GENERAL] = job->kind != WT_FIT_REFINE, [WT_FOREST_OWN] = job->kind != WT_FIT_GENERAL};
+    for (int which = 0; examples && which < WT_FOREST_COUNT; which++) {
+        struct wt_boosting settings = settings_for(job, which == WT_FOREST_GENERAL);
+        if (wanted[which])
+            wt_boost(&job->stage.forests[which], examples, job->rows.count, &settings);
     }
     free(examples);
-    wt_stage_release(&layout);
     return NULL;
 }
 
@@ -132,11 +116,12 @@ int wt_model_fit(struct wt_model *model, const struct wt_row *rows, size_t count
             pthread_join(job->thread, NULL);
     int result = 0;
     for (struct job *job = jobs; job < jobs + WT_TABLE_COUNT; job++) {
-        if (job->failed)
+        if (job->failed) {
             result = wt_bad_input(err, "%s", job->err.message);
-        WT_EACH(stage, job->stages)
-            WT_PUSH(model->stages, *stage);
-        free(job->stages.items);
+            wt_stage_release(&job->stage);
+        } else if (job->rows.count) {
+            WT_PUSH(model->stages, job->stage);
+        }
         free(job->rows.items);
     }
     free(jobs);

@@ -5,12 +5,12 @@
 #include "model/stage.h"
 
 enum wt_fit_kind {
-    WT_FIT_WHOLE,   /* For an empty model: a stage for all GPUs, then one for those that were measured. */
-    WT_FIT_GENERAL, /* Only the first of those, which is all that a GPU with no measurements gets. */
+    WT_FIT_WHOLE,   /* For an empty model: the constants and both forests. */
+    WT_FIT_GENERAL, /* The same without the second, which a GPU with no measurements does not get. */
     WT_FIT_REFINE,  /* A stage on top of a fitted model, for the GPUs and types that the rows have. */
 };
 
-/* Adds stages for each table that has rows, on all cores. */
+/* Adds a stage for each table that has rows, on all cores. */
 int wt_model_fit(struct wt_model *model, const struct wt_row *rows, size_t count, enum wt_fit_kind kind,
                  uint64_t seed, struct wt_error *err);
 

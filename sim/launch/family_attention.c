@@ -34,36 +34,6 @@ static bool readable(const int32_t *array, size_t count)
     return !array || wt_memory_covers((uintptr_t)array, count * sizeof *array);
 }
 
-static bool same_op(const struct wt_op *left, const struct wt_op *right)
-{
-    const struct wt_attention *a = &left->attention, *b = &right->attention;
-    return left->impl == right->impl && a->sequences == b->sequences && a->heads == b->heads &&
-           a->kv_heads == b->kv_heads && a->head_dim == b->head_dim && a->value_dim == b->value_dim &&
-           a->window_tokens == b->window_tokens && a->causal == b->causal && a->dtype == b->dtype &&
-           a->kv_dtype == b->kv_dtype;
-}
-
-/* The layers of one step all have the same lengths, so the last price is usually the answer. */
-static void reprice(struct attention *attention)
-{
-    static struct {
-        struct wt_op op;
-        struct wt_price price;
-        int32_t *lengths;
-        size_t capacity;
-    } last;
-    struct wt_work *work = &attention->work;
-    size_t count = 2 * (size_t)work->op.attention.sequences;
-    if (!last.lengths || !same_op(&last.op, &work->op) ||
-        memcmp(last.lengths, attention->lengths, count * sizeof *last.lengths) != 0) {
-        last.op = work->op;
-        last.price = wt_device_price(&work->op);
-        last.lengths = wt_reserve(last.lengths, &last.capacity, count, sizeof *last.lengths);
-        memcpy(last.lengths, attention->lengths, count * sizeof *last.lengths);
-    }
-    work->price = last.price;
-}
-
 static void read_lengths(struct wt_work *work)
 {
     struct attention *attention = (struct attention *)work;
@@ -92,7 +62,7 @@ static void read_lengths(struct wt_work *work)
         queries[i] = (int32_t)query;
         contexts[i] = query ? (int32_t)context : 0;
     }
-    reprice(attention);
+    work->price = wt_device_price(&work->op);
 }
 
 static enum wt_dtype dtype_of(const struct wt_operand *tensor)

@@ -201,9 +201,10 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
     for (int gpu = 0; gpu < setup->gpus; gpu++)
         peak_bytes = WT_MAX(peak_bytes, span->account->peak_memory_bytes[gpu]);
     json_object_update_new(
-        result, json_pack("{so si so so so sf}", "gpu", wt_json_text(setup->gpu.id), "gpus", setup->gpus,
-                          "host_speed", wt_json_number(setup->host_speed), "virtual_s", seconds(virtual_ns),
-                          "wall_s", seconds(span->wall_ns), "speedup", share(virtual_ns, span->wall_ns)));
+        result, json_pack("{so si so so so so sf}", "gpu", wt_json_text(setup->gpu.id), "gpus", setup->gpus,
+                          "cost_model", wt_json_text(setup->cost_model_path), "host_speed",
+                          wt_json_number(setup->host_speed), "virtual_s", seconds(virtual_ns), "wall_s",
+                          seconds(span->wall_ns), "speedup", share(virtual_ns, span->wall_ns)));
     json_object_update_new(result,
                            json_pack("{so so so so}", "host_cpu_s",
                                      paced ? json_null() : seconds(span->host.host_cpu_ns), "host_time_share",

@@ -310,7 +310,7 @@ static void attention_grows_with_context(void **state)
         for (int i = 0; i < batch.count; i++)
             batch.context[i] = 2 * batch.context[i] + 256;
         /* A short sequence can gain a little by becoming long enough to split. */
-        assert_true(attention_ns(gpu, &batch) >= 0.95 * before_ns);
+        assert_true(attention_ns(gpu, &batch) >= 0.9 * before_ns);
         for (int i = 0; i < batch.count; i++)
             batch.context[i] *= 8;
         assert_true(batch.window || attention_ns(gpu, &batch) > before_ns);

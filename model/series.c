@@ -1,0 +1,102 @@
+#include "model/series.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_16_bit(const char *dtype)
+{
+    return !strcmp(dtype, "bf16") || !strcmp(dtype, "fp16");
+}
+
+/* Whether a series timed the same computation, whatever the software. fp16 and bf16 run at one rate. */
+static bool same_work(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
+                      const uint8_t *tags)
+{
+    const uint8_t *own = series->tags;
+    if (stage->table == WT_TABLE_ELEMENTWISE || stage->table == WT_TABLE_COPIES
+            ? own[WT_LABEL_KERNEL] != tags[WT_LABEL_KERNEL]
+            : stage->table != WT_TABLE_MOE && own[WT_LABEL_VARIANT] != tags[WT_LABEL_VARIANT])
+        return false;
+    return own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE] ||
+           (is_16_bit(row->labels[WT_LABEL_DTYPE]) &&
+            is_16_bit(stage->names[WT_LABEL_DTYPE].items[own[WT_LABEL_DTYPE]]));
+}
+
+/* How many of the words between a name's underscores another name contains, out of 15. */
+static int shared_words(const char *name, const char *other)
+{
+    int words = 0, shared = 0;
+    for (size_t length; *name; name += length + (name[length] == '_'), words++) {
+        length = strcspn(name, "_");
+        shared += memmem(other, strlen(other), name, length) != NULL;
+    }
+    return words ? 15 * shared / words : 0;
+}
+
+static bool spans(const struct wt_series *series, const struct wt_row *row)
+{
+    for (int i = 0; i < WT_ROW_SHAPE_FIELDS; i++)
+        if (row->shape[i] < series->least[i] || row->shape[i] > series->most[i])
+            return false;
+    return true;
+}
+
+/* Each criterion outranks all that follow it. */
+static int64_t likeness(const struct wt_stage *stage, const struct wt_series *series,
+                        const struct wt_row *row, const uint8_t *tags)
+{
+    static const int software[] = {WT_LABEL_ENGINE, WT_LABEL_DTYPE, WT_LABEL_TIMING, WT_LABEL_VERSION,
+                                   WT_LABEL_SOURCE};
+    const uint8_t *own = series->tags;
+    const char *kernel = row->labels[WT_LABEL_KERNEL];
+    int distance = abs(series->lineage - wt_lineage_of(row->gpu));
+    /* A correction is relative to one architecture's constants and tiles, so a like GPU comes before like
+     * software. */
+    int64_t score = distance < WT_LINEAGE_SAME_KERNELS;
+    score = 2 * score + (own[WT_LABEL_KV_DTYPE] == tags[WT_LABEL_KV_DTYPE]);
+    score = 2 * score + (own[WT_LABEL_VARIANT] == tags[WT_LABEL_VARIANT]);
+    score = 2 * score + (distance <= WT_LINEAGE_SAME_ARCHITECTURE);
+    score = 2 * score + (own[WT_TAG_GPU] == tags[WT_TAG_GPU]);
+    score =
+        32 * score + (*kernel && own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL]
+                          ? 16
+                          : shared_words(kernel, stage->names[WT_LABEL_KERNEL].items[own[WT_LABEL_KERNEL]]));
+    for (size_t i = 0; i < WT_COUNT(software); i++)
+        score = 2 * score + (row->labels[software[i]][0] && own[software[i]] == tags[software[i]]);
+    score = 256 * score + 255 - WT_MIN(distance, 255);
+    score = 2 * score + (series->sustained == (row->power_w > 0));
+    score = 256 * score + own[WT_LABEL_VERSION]; /* The newest. */
+    score = 2 * score + spans(series, row);
+    return (score << 24) + WT_MIN(series->rows, (1 << 24) - 1);
+}
+
+struct wt_series *wt_nearest_series(const struct wt_stage *stage, const struct wt_row *row,
+                                    const uint8_t *tags)
+{
+    WT_EACH(series, stage->series)
+        if (!memcmp(series->tags, tags, WT_TAG_COUNT))
+            return series;
+    /* Element-wise kernels all stream bytes, so any of them says something of another. */
+    bool any_will_do = wt_stage_is_general(stage) && stage->table == WT_TABLE_ELEMENTWISE;
+    struct wt_series *best = NULL;
+    int64_t best_score = -1;
+    WT_EACH(series, stage->series) {
+        if (!wt_stage_is_general(stage) && series->tags[WT_TAG_GPU] != tags[WT_TAG_GPU])
+            continue;
+        bool same = same_work(stage, series, row, tags);
+        int64_t score = same || any_will_do ? likeness(stage, series, row, tags) + ((int64_t)same << 62) : -1;
+        if (score > best_score) {
+            best = series;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+bool wt_series_covers(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
+                      const uint8_t *tags)
+{
+    return spans(series, row) && same_work(stage, series, row, tags) &&
+           series->tags[WT_TAG_GPU] == tags[WT_TAG_GPU] &&
+           series->tags[WT_LABEL_KV_DTYPE] == tags[WT_LABEL_KV_DTYPE];
+}
