@@ -52,7 +52,7 @@ static void describe_deployment(json_t *result, const struct wt_replica_spec *sp
                           footprint->quantization, "kv_cache_dtype", footprint->kv_cache_dtype, "parameters",
                           (json_int_t)wt_llm_parameters(wt_stepper_shape(spec->stepper)),
                           "weight_bytes_per_gpu", (json_int_t)spec->limits.weight_bytes_per_gpu,
-                          "kv_bytes_per_token", (json_int_t)(spec->token_bytes + spec->window_token_bytes),
+                          "kv_bytes_per_token", (json_int_t)spec->token_bytes + spec->window_token_bytes,
                           "kv_cache_tokens", (json_int_t)spec->limits.kv_cache_tokens));
     json_t *assumptions = json_array();
     for (size_t i = 0; wt_stepper_assumption(spec->stepper, i); i++)

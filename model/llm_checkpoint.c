@@ -111,14 +111,15 @@ static int read_cache_format(struct wt_checkpoint_formats *checkpoint, const jso
     return 0;
 }
 
-/* One matrix stands for each part, under each name that it has in some family. Attention has two, since some
- * checkpoints quantise only its last. */
+/* The matrices that stand for each part, under each name that they have in some family. Some checkpoints
+ * quantise only the last matrix of a part. */
 static const struct probe {
     enum wt_part part;
     const char *names[3];
 } probes[] = {
     {WT_PART_ATTENTION, {"self_attn.q_proj", "self_attn.q_b_proj", "self_attn.qkv_proj"}},
     {WT_PART_ATTENTION, {"self_attn.o_proj"}},
+    {WT_PART_MLP, {"mlp.up_proj", "feed_forward.up_proj", "mlp.gate_up_proj"}},
     {WT_PART_MLP, {"mlp.down_proj", "feed_forward.down_proj"}},
     {WT_PART_SHARED, {"mlp.shared_experts.down_proj", "feed_forward.shared_expert.down_proj"}},
     {WT_PART_EXPERTS,
@@ -145,9 +146,10 @@ static int compile_pattern(struct pattern *pattern, const char *text, struct wt_
         c += digit;
     }
     *end = ')';
-    int status = regcomp(&pattern->regex, source, REG_EXTENDED | REG_NOSUB);
+    /* Counted repeats can take regcomp all the memory that there is. */
+    bool failed = strchr(source, '{') || regcomp(&pattern->regex, source, REG_EXTENDED | REG_NOSUB);
     free(source);
-    return status ? wt_llm_not_modelled(err, "the pattern '%.200s' for layers that are not quantised", text)
+    return failed ? wt_llm_not_modelled(err, "the pattern '%.200s' for layers that are not quantised", text)
                   : 0;
 }
 
@@ -167,13 +169,16 @@ typedef bool exclusions[WT_COUNT(probes)][WT_LLM_MAX_LAYERS];
 static int exclude(exclusions excluded, const char *text, int32_t layers, struct wt_error *err)
 {
     struct pattern pattern = {0};
-    if (strstr(text, "norm") && !strchr(text, '|'))
-        return 0;
     if (compile_pattern(&pattern, text, err))
         return -1;
+    /* Most lists name each layer's matrices one by one. */
+    const char *number = pattern.glob && !strpbrk(text, "*?[") ? strstr(text, "layers.") : NULL;
+    long named = number ? strtol(number + strlen("layers."), NULL, 10) : 0;
+    int32_t first = (int32_t)WT_MIN(WT_MAX(named, 0), layers),
+            end = number ? WT_MIN(first + 1, layers) : layers;
     for (size_t p = 0; p < WT_COUNT(probes); p++)
         for (size_t n = 0; n < WT_COUNT(probes[p].names) && probes[p].names[n]; n++)
-            for (int32_t layer = 0; layer < layers; layer++)
+            for (int32_t layer = first; layer < end; layer++)
                 excluded[p][layer] |= matches(&pattern, layer, probes[p].names[n]);
     if (!pattern.glob)
         regfree(&pattern.regex);

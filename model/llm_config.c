@@ -116,7 +116,8 @@ static int read_sizes(struct wt_llm *llm, struct wt_error *err)
         read_size(config, "vocab_size", MAX_VOCAB_SIZE, &llm->vocab_size, err) || read_context(llm, err))
         return -1;
     const char *type = json_string_value(json_object_get(config, "model_type"));
-    if (type && strcmp(type, "gemma3_text") == 0) {
+    type = type ? type : json_string_value(json_object_get(llm->config, "model_type"));
+    if (strcmp(type, "gemma3_text") == 0 || strcmp(type, "gemma3") == 0) {
         /* Google's configs leave these to transformers' defaults, and the limit is already scaled. */
         llm->vocab_size = llm->vocab_size ? llm->vocab_size : 262208;
         llm->context_tokens = llm->context_tokens ? llm->context_tokens : 131072;

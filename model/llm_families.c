@@ -10,6 +10,7 @@
 #define MEMBERS(...) #__VA_ARGS__
 
 /* clang-format off */
+#define QWEN MEMBERS("use_sliding_window": false, "sliding_window": 4096, "max_window_layers": 28)
 #define GEMMA MEMBERS("head_dim": 256, "tie_word_embeddings": true)
 #define DEEPSEEK_V3 MEMBERS("q_lora_rank": 1536, "kv_lora_rank": 512, "qk_nope_head_dim": 128, \
     "qk_rope_head_dim": 64, "v_head_dim": 128, "first_k_dense_replace": 3, "n_shared_experts": 1, \
@@ -19,9 +20,8 @@ static const struct wt_llm_family families[] = {
     {"llama", "LlamaForCausalLM", .defaults = MEMBERS("num_key_value_heads": null)},
     {"mistral", "MistralForCausalLM", .defaults = MEMBERS("num_key_value_heads": 8, "sliding_window": 4096)},
     {"phi3", "Phi3ForCausalLM", .defaults = MEMBERS("num_key_value_heads": null)},
-    {"qwen2", "Qwen2ForCausalLM", .defaults = MEMBERS("use_sliding_window": false), .qkv_bias = true},
-    {"qwen3", "Qwen3ForCausalLM", .defaults = MEMBERS("use_sliding_window": false, "head_dim": 128),
-     .qk_norm = WT_QK_NORM_PER_HEAD},
+    {"qwen2", "Qwen2ForCausalLM", .defaults = QWEN, .qkv_bias = true},
+    {"qwen3", "Qwen3ForCausalLM", .defaults = QWEN MEMBERS(, "head_dim": 128), .qk_norm = WT_QK_NORM_PER_HEAD},
     {"gemma", "GemmaForCausalLM", .defaults = GEMMA},
     {"gemma2", "Gemma2ForCausalLM",
      .defaults = GEMMA MEMBERS(, "sliding_window": 4096, "final_logit_softcapping": 30.0),

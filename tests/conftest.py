@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from step_configs import TINY
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTIME_BUILD", ROOT / "build"))
@@ -67,3 +68,30 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("../shared/data is not here")
     return folder
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """Writes TINY with changes, and returns its folder. `...` takes a key out."""
+
+    def write(name="model", /, **changes):
+        folder = tmp_path / name
+        folder.mkdir(exist_ok=True)
+        config = {key: value for key, value in (TINY | changes).items() if value is not ...}
+        (folder / "config.json").write_text(json.dumps(config))
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def step(warptime):
+    """Calls `predict step`. Returns the result, or with another `status` the error."""
+
+    def call(model, options="", flags="", gpu="h100-sxm", status=0):
+        lengths = "" if "--prefill" in options or "--decode" in options else "--decode 100"
+        words = f"--gpu {gpu} --json - {lengths} {options} -- {flags}".split()
+        done = warptime("predict", "step", "--model", model, *words, status=status)
+        return json.loads(done.stdout) if done.returncode == 0 else done.stderr
+
+    return call
