@@ -12,11 +12,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Python writes this word, which JSON lacks, into the configs of Mamba 2 and its kin. */
+static void spell_out_infinities(char *text)
+{
+    static const char word[] = "Infinity", number[] = "1.00e308";
+    bool quoted = false;
+    for (char *c = text; *c; c++) {
+        if (*c == '\\' && c[1])
+            c++;
+        else if (*c == '"')
+            quoted = !quoted;
+        else if (!quoted && strncmp(c, word, sizeof word - 1) == 0)
+            memcpy(c, number, sizeof number - 1);
+    }
+}
+
 static json_t *read_object(const char *path, struct wt_error *err)
 {
     char *text = wt_file_read(path, NULL, err);
     if (!text)
         return NULL;
+    spell_out_infinities(text);
     json_error_t error;
     json_t *json = json_loads(text, 0, &error);
     free(text);

@@ -26,7 +26,7 @@ static void grow(struct wt_curves *curves)
     size_t old_count = curves->slot_count;
     curves->slot_count = old_count ? 2 * old_count : FIRST_SLOTS;
     curves->slots = wt_alloc(curves->slot_count, sizeof *old);
-    for (size_t i = 0; i < old_count; i++)
+    for (size_t i = 0; old && i < old_count; i++)
         if (old[i].key)
             *slot_for(curves, old[i].key) = old[i];
     free(old);

@@ -120,6 +120,7 @@ def test_a_gpu_without_the_type_falls_back_as_engines_do(step, tiny):
     ("changes", "named"),
     [
         ({"model_type": "mamba", "state_size": 16}, "Mamba"),
+        ({"model_type": "bamba", "mamba_d_state": 128, "time_step_limit": [0, float("inf")]}, "Mamba"),
         ({"model_type": "falcon"}, "'falcon'"),
         ({"model_type": "llava", "text_config": TINY}, "'llava'"),
         ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
