@@ -52,19 +52,22 @@ static inline struct wt_curve_slot point_at(struct wt_curves *curves, uint32_t c
     return slot && slot->key ? *slot : add_point(curves, key);
 }
 
-struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, double tolerance)
+struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, uint32_t widest,
+                                 double tolerance)
 {
-    uint32_t widest = x <= curves->exact_up_to ? 0 : (uint32_t)(x * WT_MIN(4 * tolerance, 0.5));
-    for (uint32_t width = 1U << (31 - __builtin_clz(widest | 1)); width >= 2; width /= 2) {
-        uint32_t first = ((x - 1) & -width) + 1,
-                 last = WT_MIN(first + width - curves->stepped, (uint32_t)INT32_MAX);
+    for (uint32_t width = 1U << (31 - __builtin_clz(widest | 1)); width >= (curves->stepped ? 8 : 2);
+         width /= 2) {
+        /* Prices differ a little with the power of two that divides a count, and 2 is the middle case. */
+        uint32_t start = (x - 1) & -width, inset = curves->stepped ? 2 : 0;
+        uint32_t first = start + inset, last = WT_MIN(start + width - inset, (uint32_t)INT32_MAX);
         if (x == first || x == last)
             break;
         struct wt_curve_slot low = point_at(curves, curve, first), high = point_at(curves, curve, last);
-        if (fabs(high.gauge - low.gauge) <= tolerance * low.gauge)
+        double allowed = tolerance + (curves->stepped ? (double)width / first : 0);
+        if (fabs(high.gauge - low.gauge) <= allowed * low.gauge)
             return (struct wt_curve_span){curves->points.items + low.offset,
                                           curves->points.items + high.offset,
-                                          (double)(x - first) / (last - first)};
+                                          (double)(WT_MIN(WT_MAX(x, first), last) - first) / (last - first)};
     }
     size_t offset = point_at(curves, curve, x).offset;
     return (struct wt_curve_span){curves->points.items + offset, curves->points.items + offset, 0};

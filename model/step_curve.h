@@ -13,10 +13,10 @@ struct wt_curves {
      * needed. */
     double (*evaluate)(void *context, uint32_t curve, uint32_t x, void *point);
     void *context;
-    size_t point_bytes;   /* A multiple of 8. */
-    uint32_t exact_up_to; /* Nothing is interpolated up to here. */
-
-    bool stepped; /* They jump just above round sizes, so an interval must end before the next one begins. */
+    size_t point_bytes; /* A multiple of 8. */
+    /* They are times, which rise up to in proportion to x, and jump just above round counts. So an interval
+     * ends before the next one begins. */
+    bool stepped;
     struct wt_curve_slot *slots;
     size_t slot_count;
     WT_ARRAY(char) points;
@@ -28,10 +28,11 @@ struct wt_curve_span {
     double weight;
 };
 
-/* Starts from a fixed interval around x, a few times `tolerance` as wide, and halves it until the gauges at
- * its ends differ by at most the fraction `tolerance`. So the answer does not depend on what was asked
- * before. x is from 1 to INT32_MAX. */
-struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, double tolerance);
+/* Takes the aligned interval around x that is at most `widest`, and halves it until the gauge jumps by no
+ * more than the fraction `tolerance` between its ends. So the answer does not depend on what was asked
+ * before. x is from 1 to INT32_MAX, and above `widest`. */
+struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, uint32_t widest,
+                                 double tolerance);
 void wt_curves_release(struct wt_curves *curves);
 
 #endif

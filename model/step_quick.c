@@ -1,5 +1,6 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
  * true lengths, which is cheap, and only the learned correction comes from curves. */
+#include "model/stage.h"
 #include "model/step_bins.h"
 #include "model/step_curve.h"
 #include "model/step_parts.h"
@@ -7,14 +8,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Engines pad steps to a few dozen sizes up to here. */
-enum { EXACT_TOKENS = 512, LONGEST_RUN_STEPS = 128 };
-/* A run is cut in half while its last step costs this much more than its first. */
-static const double run_tolerance = 0.008;
-
-/* How much of a step's time may be at stake in an interpolation of a section, and of attention's correction.
+/* Engines pad steps to a few dozen sizes up to the first. Beyond it, tiles change at multiples of the second.
  */
-static const double section_tolerance = 0.01, attention_tolerance = 0.005;
+enum { EXACT_TOKENS = 512, TILE_TOKENS = 32, LONGEST_RUN_STEPS = 128 };
+/* The jumps that may be smoothed over, as fractions of a step's time. */
+static const double section_tolerance = 0.01, attention_tolerance = 0.007, run_tolerance = 0.008;
+/* A run that cannot grow by more than this needs no second price. */
+static const double negligible_growth = 0.004;
 
 enum phase { DECODE, PREFILL, PHASES };
 
@@ -31,12 +31,28 @@ struct wt_step_tables {
     struct wt_length_bins bins;
 };
 
+/* Through all stages. */
+static double total_ns(const struct wt_tally *tally)
+{
+    double ns = 0;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        ns += tally->provenance_ns[i];
+    return ns;
+}
+
+static struct wt_price analytical_price(const struct wt_stepper *stepper, const struct wt_op *op)
+{
+    const struct wt_constants *constants = wt_model_constants(stepper->pricer.model, stepper->gpu);
+    struct wt_demand demand = wt_op_demand(stepper->gpu, op, constants);
+    return wt_price_demand(stepper->gpu, &demand, constants, 1, WT_PROVENANCE_ANALYTICAL);
+}
+
 static double evaluate_section(void *stepper, uint32_t section, uint32_t count, void *point)
 {
     struct wt_op_sink sink = {.stepper = stepper};
     wt_section_ops(&sink, section, count);
     *(struct wt_tally *)point = sink.tally;
-    return wt_tally_cost(&sink.tally, stepper).total_ns;
+    return total_ns(point);
 }
 
 static uint32_t even_curve(int kind, enum phase phase, int64_t sequences)
@@ -54,7 +70,7 @@ static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens
     op.attention.query_tokens = &query;
     op.attention.context_tokens = &length;
     op.attention.repeats = &repeats;
-    struct wt_price plain = wt_price_op(stepper->gpu, &op), price = wt_pricer_price(&stepper->pricer, &op);
+    struct wt_price plain = analytical_price(stepper, &op), price = wt_pricer_price(&stepper->pricer, &op);
     *(struct even_point *)point = (struct even_point){(double)plain.time_ns, (double)price.time_ns,
                                                       plain.energy_j, price.energy_j, price.provenance};
     return (double)price.time_ns / (double)plain.time_ns;
@@ -64,8 +80,8 @@ static struct wt_step_tables *tables_of(struct wt_stepper *stepper)
 {
     if (!stepper->tables) {
         stepper->tables = wt_alloc(1, sizeof *stepper->tables);
-        stepper->tables->sections = (struct wt_curves){evaluate_section, stepper, sizeof(struct wt_tally),
-                                                       .exact_up_to = EXACT_TOKENS, .stepped = true};
+        stepper->tables->sections =
+            (struct wt_curves){evaluate_section, stepper, sizeof(struct wt_tally), .stepped = true};
         stepper->tables->even_batches =
             (struct wt_curves){evaluate_even_batch, stepper, .point_bytes = sizeof(struct even_point)};
     }
@@ -101,8 +117,10 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     for (int section = 0; section < WT_SECTION_COUNT; section++) {
         if (counts[section] <= 0)
             continue;
-        struct wt_curve_span span = wt_curve_at(&tables_of(stepper)->sections, section,
-                                                WT_MIN(counts[section], INT32_MAX), section_tolerance);
+        uint32_t count = WT_MIN(counts[section], INT32_MAX),
+                 widest = count > EXACT_TOKENS ? WT_MAX(count / 48, TILE_TOKENS) : 0;
+        struct wt_curve_span span =
+            wt_curve_at(&tables_of(stepper)->sections, section, count, widest, section_tolerance);
         add_tally(&tally, span.low, 1 - span.weight);
         if (span.weight > 0)
             add_tally(&tally, span.high, span.weight);
@@ -144,8 +162,10 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
         if (count == 0)
             continue;
         double tokens = phase == DECODE ? (double)keys / count : sqrt(2 * pairs / count);
-        struct wt_curve_span span = wt_curve_at(curves, even_curve(kind, phase, counts[phase]),
-                                                (uint32_t)WT_MIN(tokens + 0.5, INT32_MAX), tolerance);
+        tokens = WT_MIN(tokens + 0.5, INT32_MAX);
+        struct wt_curve_span span =
+            wt_curve_at(curves, even_curve(kind, phase, counts[phase]), (uint32_t)tokens,
+                        (uint32_t)(tokens * WT_MIN(4 * tolerance, 0.5)), tolerance);
         add_point(&sum, span.low, 1 - span.weight);
         add_point(&sum, span.high, span.weight);
     }
@@ -154,38 +174,39 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
     return sum;
 }
 
-static struct wt_step_cost cost_with_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
-                                               struct wt_tally tally)
+/* Adds attention to the tally of the sections. Returns its floor, through all stages. */
+static double tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
+                              struct wt_tally *tally)
 {
     struct wt_step_tables *tables = tables_of(stepper);
     struct wt_attention_launch launch;
-    double others_ns = 0;
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        others_ns += tally.provenance_ns[i];
+    double others_ns = total_ns(tally), floor_ns = 0;
     for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
         tables->attention_ops[kind] = launch.op;
         wt_merge_decodes(&tables->bins, &launch.op.attention);
-        struct wt_price price = wt_price_op(stepper->gpu, &launch.op);
-        double share = stepper->whole.counts[launch.scope] * (double)price.time_ns;
-        share /= share + others_ns;
-        struct even_point even =
-            even_equivalent(&tables->even_batches, kind, &launch.op.attention, attention_tolerance / share);
+        struct wt_price price = analytical_price(stepper, &launch.op);
+        double layers = stepper->whole.counts[launch.scope], own_ns = layers * (double)price.time_ns;
+        struct even_point even = even_equivalent(&tables->even_batches, kind, &launch.op.attention,
+                                                 attention_tolerance * (own_ns + others_ns) / own_ns);
         if (even.analytical_ns > 0) {
             price.time_ns =
-                WT_MAX((int64_t)((double)price.time_ns * even.ns / even.analytical_ns + 0.5), price.floor_ns);
+                WT_MAX(llround((double)price.time_ns * even.ns / even.analytical_ns), price.floor_ns);
             price.energy_j *= even.joules / even.analytical_j;
             price.provenance = even.provenance;
         }
-        wt_tally_price(&tally, stepper, launch.scope, &price);
+        wt_tally_price(tally, stepper, launch.scope, &price);
+        floor_ns += layers * (double)price.floor_ns;
     }
-    return wt_tally_cost(&tally, stepper);
+    return floor_ns;
 }
 
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch)
 {
-    return cost_with_attention(stepper, batch, tally_sections(stepper, batch));
+    struct wt_tally tally = tally_sections(stepper, batch);
+    tally_attention(stepper, batch, &tally);
+    return wt_tally_cost(&tally, stepper);
 }
 
 static struct wt_batch batch_after(struct wt_step_tables *tables, struct wt_batch batch, int32_t steps)
@@ -199,26 +220,45 @@ static struct wt_batch batch_after(struct wt_step_tables *tables, struct wt_batc
     return batch;
 }
 
-static struct wt_step_cost mean_of(struct wt_step_cost a, const struct wt_step_cost *b)
+static struct wt_step_run run_between(struct wt_stepper *stepper, const struct wt_tally *first,
+                                      const struct wt_tally *last, int32_t steps)
 {
-    a.time_ns = (a.time_ns + b->time_ns) / 2;
-    a.total_ns = (a.total_ns + b->total_ns) / 2;
-    a.energy_j = (a.energy_j + b->energy_j) / 2;
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        a.provenance_ns[i] = (a.provenance_ns[i] + b->provenance_ns[i]) / 2;
-    return a;
+    struct wt_tally mean = {0};
+    add_tally(&mean, first, 0.5);
+    add_tally(&mean, last, 0.5);
+    struct wt_step_run run = {steps, wt_tally_cost(&mean, stepper), 0};
+    if (steps > 1)
+        run.growth = (total_ns(last) - total_ns(first)) / run.mean.total_ns / (steps - 1);
+    return run;
+}
+
+/* By what fraction all contexts together grow in a step. */
+static double context_growth(const struct wt_batch *batch)
+{
+    int64_t tokens = 0;
+    for (int32_t i = 0; i < batch->sequences; i++)
+        tokens += batch->context_tokens[i];
+    return (double)batch->sequences / (double)WT_MAX(tokens, 1);
 }
 
 struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps)
 {
-    struct wt_tally sections = tally_sections(stepper, batch);
-    struct wt_step_cost first = cost_with_attention(stepper, batch, sections);
-    for (int32_t steps = WT_MIN(most_steps, LONGEST_RUN_STEPS); steps > 1; steps /= 2) {
-        struct wt_batch later = batch_after(stepper->tables, *batch, steps - 1);
-        struct wt_step_cost last = cost_with_attention(stepper, &later, sections);
-        double rise = 2 * (last.time_ns - first.time_ns) / (last.time_ns + first.time_ns);
-        if (fabs(rise) <= run_tolerance)
-            return (struct wt_step_run){steps, mean_of(first, &last), rise / (steps - 1)};
+    struct wt_tally sections = tally_sections(stepper, batch), first = sections;
+    double floor_ns = tally_attention(stepper, batch, &first), first_ns = total_ns(&first);
+    int32_t steps = first_ns > 0 ? WT_MIN(WT_MAX(most_steps, 1), LONGEST_RUN_STEPS) : 1;
+    double longer = (steps - 1) * context_growth(batch);
+    if (steps > 1 && !stepper->shape.chunked &&
+        longer * (first_ns - total_ns(&sections)) <= negligible_growth * first_ns) {
+        struct wt_tally last = {0};
+        add_tally(&last, &first, 1 + longer * floor_ns / first_ns);
+        return run_between(stepper, &first, &last, steps);
     }
-    return (struct wt_step_run){1, first, 0};
+    for (; steps > 1; steps /= 2) {
+        struct wt_batch later = batch_after(stepper->tables, *batch, steps - 1);
+        struct wt_tally last = sections;
+        tally_attention(stepper, &later, &last);
+        if (fabs(total_ns(&last) - first_ns) <= run_tolerance * first_ns)
+            return run_between(stepper, &first, &last, steps);
+    }
+    return run_between(stepper, &first, &first, 1);
 }
