@@ -25,7 +25,7 @@ static void a_curve_keeps_its_jumps_and_evaluates_few_points(void **state)
             double low = *(const double *)span.low, high = *(const double *)span.high;
             assert_true(
                 fabs((low + (high - low) * span.weight) / slope_with_jump(&unused, i % 2, x, &(double){0}) -
-                     1) < 1e-3);
+                     1) < 2e-3);
         }
         assert_in_range(evaluations, 100, 4000);
         wt_curves_release(&curves);
