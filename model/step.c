@@ -154,7 +154,7 @@ void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *
     counts[WT_SECTION_PREFILLING] = tokens > decodes;
     counts[WT_SECTION_DECODING] = tokens > decodes ? 0 : counts[WT_SECTION_LAYERS];
     counts[WT_SECTION_ABSORBING] = latent ? decodes : 0;
-    counts[WT_SECTION_EXPANDING] = latent ? prefill_context : 0;
+    counts[WT_SECTION_EXPANDING] = latent ? WT_MIN(prefill_context, INT32_MAX) : 0;
     counts[WT_SECTION_SAMPLING] = batch->sampled;
 }
 

@@ -7,11 +7,14 @@ struct lengths {
     int32_t *queries, *contexts, *repeats, count;
 };
 
-static enum wt_op_impl kernel_on(const struct wt_gpu *gpu)
+/* Where it is not FlashAttention, the pricer takes the kernel that engines were measured with. */
+static enum wt_op_impl kernel_of(const struct wt_stepper *stepper)
 {
-    return gpu->compute_major == 9   ? WT_IMPL_FLASH_ATTENTION_3
-           : gpu->compute_major == 8 ? WT_IMPL_FLASH_ATTENTION_2
-                                     : WT_IMPL_UNSPECIFIED;
+    int major = stepper->gpu->compute_major;
+    bool plain_cache = stepper->formats.cache != WT_DTYPE_FP8 && !stepper->shape.kv_rank;
+    if (major == 9)
+        return WT_IMPL_FLASH_ATTENTION_3;
+    return (major == 8 || major == 12) && plain_cache ? WT_IMPL_FLASH_ATTENTION_2 : WT_IMPL_UNSPECIFIED;
 }
 
 static struct lengths make_room(struct wt_stepper *stepper, size_t sequences)
@@ -88,7 +91,7 @@ bool wt_attention_launch(struct wt_stepper *stepper, const struct wt_batch *batc
     launch->scope = kind ? WT_IN_WINDOWED_LAYER : WT_IN_FULL_LAYER;
     if (batch->sequences <= 0 || (!shape->kv_rank && stepper->whole.counts[launch->scope] == 0))
         return false;
-    launch->op = (struct wt_op){WT_OP_ATTENTION, kernel_on(stepper->gpu),
+    launch->op = (struct wt_op){WT_OP_ATTENTION, kernel_of(stepper),
                                 .attention = {.sequences = batch->sequences,
                                               .query_tokens = batch->query_tokens,
                                               .context_tokens = batch->context_tokens,
@@ -118,7 +121,7 @@ bool wt_attention_launch(struct wt_stepper *stepper, const struct wt_batch *batc
 static void add_planning(struct wt_op_sink *sink, bool decoding)
 {
     const double *counts = sink->stepper->whole.counts;
-    if (kernel_on(sink->stepper->gpu) != WT_IMPL_FLASH_ATTENTION_3)
+    if (kernel_of(sink->stepper) != WT_IMPL_FLASH_ATTENTION_3)
         return;
     bool alike = counts[WT_IN_FULL_LAYER] == 0 || counts[WT_IN_WINDOWED_LAYER] == 0;
     wt_sink_launches(sink, "plan attention", alike ? WT_IN_STAGE : WT_IN_LAYER, alike ? 3 : 1);
@@ -145,9 +148,8 @@ static void add_packing(struct wt_op_sink *sink, int64_t tokens)
 void wt_decoding_ops(struct wt_op_sink *sink, int64_t count)
 {
     const struct wt_stepper *stepper = sink->stepper;
-    bool plain_cache = stepper->formats.cache != WT_DTYPE_FP8 && !stepper->shape.kv_rank;
     add_planning(sink, true);
-    if (kernel_on(stepper->gpu) == WT_IMPL_FLASH_ATTENTION_2 && plain_cache)
+    if (kernel_of(stepper) == WT_IMPL_FLASH_ATTENTION_2)
         add_packing(sink, count);
     else if (wt_architecture_of(stepper->gpu) < WT_ARCHITECTURE_HOPPER)
         wt_sink_launches(sink, "finish attention", WT_IN_LAYER, 1);

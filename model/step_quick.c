@@ -1,5 +1,6 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
  * true lengths, which is cheap, and only the learned correction comes from curves. */
+#include "model/op_rows.h"
 #include "model/stage.h"
 #include "model/step_bins.h"
 #include "model/step_curve.h"
@@ -22,6 +23,9 @@ enum phase { DECODE, PREFILL, PHASES };
 struct even_point {
     double analytical_ns, ns, analytical_j, joules;
     enum wt_provenance provenance;
+    /* What the pricer makes of the op's own. */
+    enum wt_op_impl impl;
+    enum wt_dtype dtype;
 };
 
 struct wt_step_tables {
@@ -60,6 +64,17 @@ static uint32_t even_curve(int kind, enum phase phase, int64_t sequences)
     return ((uint32_t)WT_MIN(sequences, 1 << 28) * PHASES + phase) * WT_ATTENTION_KINDS + kind;
 }
 
+static struct wt_op as_the_pricer_runs_it(const struct wt_stepper *stepper, struct wt_op op)
+{
+    struct wt_op_rows like;
+    wt_op_rows(stepper->gpu, &op, &like);
+    WT_EACH(row, like) {
+        wt_model_complete_labels(stepper->pricer.model, row);
+        wt_op_adopt(&op, row);
+    }
+    return op;
+}
+
 static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens, void *point)
 {
     struct wt_stepper *stepper = context;
@@ -70,9 +85,13 @@ static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens
     op.attention.query_tokens = &query;
     op.attention.context_tokens = &length;
     op.attention.repeats = &repeats;
-    struct wt_price plain = analytical_price(stepper, &op), price = wt_pricer_price(&stepper->pricer, &op);
-    *(struct even_point *)point = (struct even_point){(double)plain.time_ns, (double)price.time_ns,
-                                                      plain.energy_j, price.energy_j, price.provenance};
+    bool settled = op.impl != WT_IMPL_UNSPECIFIED && op.attention.kv_dtype != WT_DTYPE_FP8;
+    struct wt_op run = settled ? op : as_the_pricer_runs_it(stepper, op);
+    struct wt_price plain = analytical_price(stepper, &run), price = wt_pricer_price(&stepper->pricer, &op);
+    *(struct even_point *)point =
+        (struct even_point){(double)plain.time_ns, (double)price.time_ns, plain.energy_j,
+                            price.energy_j,        price.provenance,      run.impl,
+                            run.attention.dtype};
     return (double)price.time_ns / (double)plain.time_ns;
 }
 
@@ -135,6 +154,8 @@ static void add_point(struct even_point *sum, const struct even_point *point, do
     sum->analytical_j += weight * point->analytical_j;
     sum->joules += weight * point->joules;
     sum->provenance = WT_MAX(sum->provenance, point->provenance);
+    sum->impl = sum->impl == WT_IMPL_UNSPECIFIED ? point->impl : sum->impl;
+    sum->dtype = point->dtype;
 }
 
 /* Follows the pricer: as many decodes at the mean context, and as many fresh prefills with as many scores. */
@@ -174,6 +195,13 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
     return sum;
 }
 
+static enum wt_op_impl likely_kernel(struct wt_step_tables *tables, int kind)
+{
+    const struct even_point *point =
+        wt_curve_at(&tables->even_batches, even_curve(kind, DECODE, 1), 1024, 0, 0).low;
+    return point->impl;
+}
+
 /* Adds attention to the tally of the sections. Returns its floor, through all stages. */
 static double tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
                               struct wt_tally *tally)
@@ -186,10 +214,18 @@ static double tally_attention(struct wt_stepper *stepper, const struct wt_batch 
             continue;
         tables->attention_ops[kind] = launch.op;
         wt_merge_decodes(&tables->bins, &launch.op.attention);
+        if (launch.op.impl == WT_IMPL_UNSPECIFIED)
+            launch.op.impl = likely_kernel(tables, kind);
         struct wt_price price = analytical_price(stepper, &launch.op);
         double layers = stepper->whole.counts[launch.scope], own_ns = layers * (double)price.time_ns;
         struct even_point even = even_equivalent(&tables->even_batches, kind, &launch.op.attention,
                                                  attention_tolerance * (own_ns + others_ns) / own_ns);
+        if (even.analytical_ns > 0 &&
+            (even.impl != launch.op.impl || even.dtype != launch.op.attention.dtype)) {
+            launch.op.impl = even.impl;
+            launch.op.attention.dtype = even.dtype;
+            price = analytical_price(stepper, &launch.op);
+        }
         if (even.analytical_ns > 0) {
             price.time_ns =
                 WT_MAX(llround((double)price.time_ns * even.ns / even.analytical_ns), price.floor_ns);

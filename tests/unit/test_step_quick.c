@@ -5,6 +5,7 @@
 #include "tests/unit/scratch.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A slope, with a jump of a fifth at a size that is not round. */
 static double slope_with_jump(void *evaluations, uint32_t curve, uint32_t x, void *point)
@@ -83,11 +84,56 @@ static void quick_prices_do_not_depend_on_their_order(void **state)
     wt_llm_free(&llm);
 }
 
+static void check_batch(struct wt_stepper *stepper, struct wt_random *random, const struct wt_gpu *gpu)
+{
+    enum { MOST = 40 };
+    int32_t queries[MOST], contexts[MOST], count = 1 + (int32_t)wt_random_below(random, MOST);
+    for (int32_t i = 0; i < count; i++) {
+        contexts[i] = (int32_t)exp2(20 * wt_random_unit(random));
+        queries[i] = wt_random_below(random, 20) ? 1 : 1 + (int32_t)wt_random_below(random, contexts[i]);
+    }
+    struct wt_batch batch = {count, queries, contexts, .sampled = count};
+    struct wt_step_cost exact = wt_step_cost(stepper, &batch), quick = wt_step_quick(stepper, &batch);
+    assert_true(exact.time_ns > 0 && exact.time_ns <= exact.total_ns && isfinite(exact.total_ns));
+    assert_true(exact.energy_j > 0 && exact.energy_j / exact.time_ns * 1e9 <= 1.001 * gpu->tdp_w);
+    assert_true(fabs(quick.total_ns / exact.total_ns - 1) < 0.05);
+}
+
+static void any_deployment_is_priced_or_refused(void **state)
+{
+    (void)state;
+    static const char *const quantizations[] = {NULL, NULL, "fp8", "fp8_per_block", "awq", "modelopt_fp4"};
+    struct wt_random random = {2};
+    int priced = 0;
+    for (int trial = 0; trial < 600; trial++) {
+        struct wt_error err;
+        struct wt_llm llm;
+        assert_ok(wt_llm_load(&llm, wt_llm_preset_summary(trial % wt_llm_preset_count()).name, &err), &err);
+        const struct wt_gpu *gpu = wt_gpu_at(wt_random_below(&random, wt_gpu_count()));
+        struct wt_layout layout = {.tp = 1 << wt_random_below(&random, 5), .routing_skew = -1};
+        layout.pp = 1 + (int32_t)wt_random_below(&random, 3);
+        layout.dp = 1 << wt_random_below(&random, 3);
+        layout.ep = wt_random_below(&random, 4) ? 1 : layout.tp * layout.dp;
+        layout.quantization = quantizations[wt_random_below(&random, WT_COUNT(quantizations))];
+        layout.kv_cache_dtype = wt_random_below(&random, 3) ? NULL : "fp8";
+        struct wt_stepper *stepper = wt_stepper_new(&llm, &layout, gpu, wt_model_shipped(), &err);
+        if (stepper)
+            check_batch(stepper, &random, gpu);
+        else
+            assert_true(err.status >= WT_BAD_INPUT && strstr(err.message, llm.name));
+        priced += stepper != NULL;
+        wt_stepper_free(stepper);
+        wt_llm_free(&llm);
+    }
+    assert_in_range(priced, 200, 550);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_curve_keeps_its_jumps_and_evaluates_few_points),
         cmocka_unit_test(merged_decodes_cost_the_same),
+        cmocka_unit_test(any_deployment_is_priced_or_refused),
         cmocka_unit_test(quick_prices_do_not_depend_on_their_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
