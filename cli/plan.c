@@ -1,7 +1,184 @@
+/* warptime plan: the cheapest fleet for a workload. */
+#include "sim/plan/plan.h"
 #include "cli/commands.h"
+#include "cli/plan_summary.h"
+#include "cli/result.h"
+#include "model/gpu_spec.h"
+#include "sim/plan/design.h"
+#include "sim/report/report.h"
+#include "sim/run/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What the request points to. */
+struct inputs {
+    struct wt_llm llm;
+    struct wt_model *cost_model;
+    struct wt_workload workload;
+    struct wt_pricing pricing;
+    char *quantizations;
+};
+
+/* The index of the option's value among three words or two, of which the first is the default. */
+static int choose(const char *option, const char *value, const char *const words[3], struct wt_error *err)
+{
+    for (int i = 0; i < 3 && words[i]; i++)
+        if (!value || strcmp(value, words[i]) == 0)
+            return i;
+    return wt_bad_input(err, "%s '%s': expected %s%s%s or %s", option, value, words[0], words[2] ? ", " : "",
+                        words[2] ? words[1] : "", words[2] ? words[2] : words[1]);
+}
+
+static int add_gpu(struct wt_plan_request *request, const char *name, struct wt_error *err)
+{
+    struct wt_gpu gpu;
+    if (wt_gpu_resolve(name, &gpu, err))
+        return -1;
+    WT_EACH(earlier, request->gpus)
+        if (strcmp(earlier->id, gpu.id) == 0)
+            return wt_bad_input(err, "--gpu has %s twice", gpu.id);
+    WT_PUSH(request->gpus, gpu);
+    return 0;
+}
+
+static int list_gpus(struct wt_plan_request *request, const char *names, struct wt_error *err)
+{
+    request->gpus_are_named = names != NULL;
+    if (!names) {
+        for (size_t i = 0; i < wt_gpu_count(); i++)
+            WT_PUSH(request->gpus, *wt_gpu_at(i));
+        return 0;
+    }
+    char *copy = wt_format("%s", names), *rest;
+    int status = 0;
+    for (char *name = strtok_r(copy, ",", &rest); name && status == 0; name = strtok_r(NULL, ",", &rest))
+        status = add_gpu(request, name + strspn(name, " "), err);
+    free(copy);
+    return status || request->gpus.count ? status : wt_bad_input(err, "--gpu '%s' names no GPU", names);
+}
+
+static int list_quantizations(struct wt_plan_request *request, char *names, struct wt_error *err)
+{
+    char *rest;
+    for (char *name = strtok_r(names, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
+        bool as_it_is = strcmp(name, "none") == 0;
+        if (!as_it_is && wt_fixed_setting(request, WT_SET_QUANTIZATION))
+            return wt_bad_input(err, "--quantization lists methods to try, and the engine's flag fixes one: "
+                                     "give only one of them");
+        WT_PUSH(request->quantizations, as_it_is ? NULL : name);
+    }
+    return request->quantizations.count ? 0 : wt_bad_input(err, "--quantization names no method");
+}
+
+static int read_choices(struct wt_plan_request *request, const struct wt_options *options,
+                        struct wt_error *err)
+{
+    if (!options->model)
+        return wt_bad_input(
+            err, "plan needs --model M, such as --model llama-3.1-8b. `warptime models` lists the presets");
+    if (!options->slos.count)
+        return wt_bad_input(err, "plan needs an objective, such as --slo ttft:p99:1000");
+    int basis = choose("--rank-by", options->plan.rank_by, (const char *[3]){"rent", "buy"}, err);
+    int prefill_pool =
+        choose("--prefill-pool", options->plan.prefill_pool, (const char *[3]){"auto", "never", "only"}, err);
+    if (basis < 0 || prefill_pool < 0 ||
+        choose("--engine", options->engine, (const char *[3]){"vllm", "sglang"}, err) < 0)
+        return -1;
+    request->basis = basis ? WT_OWNED : WT_RENTED;
+    request->prefill_pool = (enum wt_prefill_pool)prefill_pool;
+    return 0;
+}
+
+static int read_rate(struct wt_plan_request *request, const struct wt_options *options, struct wt_error *err)
+{
+    const struct wt_workload *workload = request->workload;
+    double span_s = (double)workload->requests[workload->count - 1].arrival_ns / 1e9;
+    request->request_rate = options->workload.request_rate > 0 ? options->workload.request_rate
+                            : span_s > 0                       ? (double)(workload->count - 1) / span_s
+                                                               : INFINITY;
+    if (request->mix && (isinf(request->request_rate) || request->max_concurrency))
+        return wt_bad_input(
+            err, "--mix needs a rate of arrival, from --request-rate or a trace, and no --max-concurrency");
+    if (isfinite(request->request_rate) || request->max_concurrency)
+        return 0;
+    if (request->growth != 1)
+        return wt_bad_input(err,
+                            "--growth needs a load to multiply: give --request-rate or --max-concurrency");
+    wt_say("warning: with no --request-rate, this plans for one burst of %zu requests", workload->count);
+    return 0;
+}
+
+static int read_inputs(struct wt_plan_request *request, struct inputs *inputs,
+                       const struct wt_options *options, struct wt_error *err)
+{
+    inputs->quantizations = wt_format("%s", options->plan.quantization ? options->plan.quantization : "none");
+    if (read_choices(request, options, err) || list_gpus(request, options->gpu, err) ||
+        list_quantizations(request, inputs->quantizations, err) ||
+        wt_llm_load(&inputs->llm, options->model, err) ||
+        wt_pricing_load(&inputs->pricing, options->price.prices, &options->price.terms, err) ||
+        (options->cost_model && !(inputs->cost_model = wt_model_load(options->cost_model, err))) ||
+        wt_workload_make(&inputs->workload, &options->workload, err))
+        return -1;
+    request->cost_model = inputs->cost_model ? inputs->cost_model : wt_model_shipped();
+    return read_rate(request, options, err);
+}
+
+/* One file that cannot be written does not cost the user the others. */
+static int write_outputs(const json_t *result, const struct wt_options *options, struct wt_error *err)
+{
+    wt_print_plan(wt_table_stream(options), result);
+    fflush(wt_table_stream(options));
+    wt_print_warnings(result);
+    int status = wt_result_write(result, options, err);
+    if (options->plan.csv)
+        status |= wt_plan_write_csv(result, options->plan.csv, err);
+    if (options->plan.report)
+        status |= wt_report_write(result, options->plan.report, err);
+    return status;
+}
 
 int wt_command_plan(const struct wt_options *options, struct wt_error *err)
 {
-    (void)options;
-    return wt_bad_input(err, "this command is not supported yet");
+    const struct wt_plan_options *plan = &options->plan;
+    struct inputs inputs = {0};
+    struct wt_plan_request request = {
+        .llm = &inputs.llm,
+        .cost_model_path = options->cost_model,
+        .engine = options->engine,
+        .router = options->router,
+        .engine_flags = options->rest,
+        .host_speed = options->host_speed,
+        .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1,
+        .gpus_per_node = options->gpus_per_node,
+        .workload = &inputs.workload,
+        .growth = plan->growth.given ? plan->growth.value : 1,
+        .max_concurrency = options->max_concurrency,
+        .slos = options->slos.items,
+        .slo_count = options->slos.count,
+        .tp = plan->tp,
+        .pp = plan->pp,
+        .mix = plan->mix,
+        .pricing = &inputs.pricing,
+        .spare = plan->spare,
+        .max_kw = plan->max_kw > 0 ? plan->max_kw : INFINITY,
+        .confirm = plan->confirm,
+    };
+    json_t *result = wt_result_new();
+    int status = read_inputs(&request, &inputs, options, err) ? -1 : wt_plan(&request, result, err);
+    if (json_object_get(result, "candidates")) {
+        json_object_set_new(json_object_get(result, "workload"), "trace",
+                            wt_json_text(options->workload.trace));
+        status |= write_outputs(result, options, err);
+    }
+    json_decref(result);
+    free(request.gpus.items);
+    free(request.quantizations.items);
+    free(inputs.quantizations);
+    wt_workload_free(&inputs.workload);
+    wt_pricing_release(&inputs.pricing);
+    wt_model_free(inputs.cost_model);
+    wt_llm_free(&inputs.llm);
+    return status;
 }

@@ -3,8 +3,16 @@
 
 #include "base/number.h"
 
+#include <stdint.h>
+
+/* Zero is "not given" throughout. */
 struct wt_plan_options {
-    const char *report;
+    const char *quantization, *prefill_pool, *rank_by;
+    int32_t tp, pp, spare, confirm;
+    struct wt_amount growth;
+    double max_kw;
+    bool mix;
+    const char *csv, *report;
 };
 
 #endif
