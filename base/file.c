@@ -145,3 +145,11 @@ char *wt_cache_folder(const char *below, struct wt_error *err)
     free(root);
     return absolute;
 }
+
+bool wt_same_file(const char *a, const char *b)
+{
+    struct stat left, right;
+    if (stat(a, &left) != 0 || stat(b, &right) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(left.st_mode) && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -35,5 +36,8 @@ char *wt_path_from_environment(const char *variable, const char *below);
 /* The absolute path of $WARPTIME_CACHE, or else of ${XDG_CACHE_HOME:-~/.cache}/warptime, followed by `below`
  * unless that is NULL. The folder is made. Returns NULL on failure; release the result with free(). */
 char *wt_cache_folder(const char *below, struct wt_error *err);
+
+/* Whether two paths name one regular file, or would once it is made. */
+bool wt_same_file(const char *a, const char *b);
 
 #endif

@@ -41,14 +41,6 @@ static int check_output(const char *option, const char *path, struct wt_error *e
     return 0;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat left, right;
-    if (stat(a, &left) != 0 || stat(b, &right) != 0)
-        return strcmp(a, b) == 0;
-    return S_ISREG(left.st_mode) && left.st_dev == right.st_dev && left.st_ino == right.st_ino;
-}
-
 int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
 {
     enum { OUTPUTS = 3 };
@@ -70,7 +62,7 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
             return -1;
         for (size_t other = i + 1; other < WT_COUNT(files); other++) {
             bool is_file = files[other].path && (other < OUTPUTS || access(files[other].path, F_OK) == 0);
-            if (is_file && same_file(files[i].path, files[other].path))
+            if (is_file && wt_same_file(files[i].path, files[other].path))
                 return wt_bad_input(err, "%s and %s name the same file, %s", files[i].option,
                                     files[other].option, files[i].path);
         }

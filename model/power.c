@@ -5,8 +5,8 @@
 /* As validation/power_fit.c prints them. */
 static const struct wt_power_constants fitted = {
     .idle = 0.206,
-    .busy = 0.403,
-    .at_peak = {[WT_PIPELINE_TENSOR] = 0.632, [WT_PIPELINE_FMA] = 0.632, [WT_PIPELINE_DRAM] = 0.245},
+    .busy = 0.402,
+    .at_peak = {[WT_PIPELINE_TENSOR] = 0.644, [WT_PIPELINE_FMA] = 0.644, [WT_PIPELINE_DRAM] = 0.247},
 };
 
 const struct wt_power_constants *wt_power_constants(void)

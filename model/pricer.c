@@ -7,8 +7,17 @@
 #include <math.h>
 #include <string.h>
 
-/* A row covers other launches too. The op gets the row's factor, and so only its own share of the difference.
- */
+/* A row covers other launches too, which keep their analytical prices. Its main op gets the rest, so that
+ * together they cost what the row does. An attention row also has its benchmark's own floor, so that op gets
+ * only its proportion. */
+static double main_share_ns(const struct wt_row *row, const struct wt_row_analysis *analysis, double factor)
+{
+    double proportion_ns = factor * analysis->main_ns;
+    if (row->table != WT_TABLE_GEMM && row->table != WT_TABLE_MOE)
+        return proportion_ns;
+    return fmax(proportion_ns + (factor - 1) * analysis->others_ns, proportion_ns / 2);
+}
+
 static struct wt_correction correction_in_server(const struct wt_model *model, const struct wt_row *row,
                                                  const struct wt_row_analysis *analysis)
 {
@@ -18,30 +27,37 @@ static struct wt_correction correction_in_server(const struct wt_model *model, c
     return correction;
 }
 
+struct wt_op_correction wt_model_op_correction(const struct wt_model *model, const struct wt_gpu *gpu,
+                                               struct wt_op *op)
+{
+    struct wt_op_rows like;
+    wt_op_rows(gpu, op, &like);
+    struct wt_op_correction sum = {.provenance = op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN
+                                                 : !like.count             ? WT_PROVENANCE_ANALYTICAL
+                                                 : like.loosely            ? WT_PROVENANCE_EXTRAPOLATED
+                                                                           : WT_PROVENANCE_LEARNED};
+    WT_EACH(row, like) {
+        wt_model_complete_labels(model, row);
+        wt_op_adopt(op, row);
+        struct wt_row_analysis analysis = wt_model_analyse(model, row);
+        struct wt_correction correction = correction_in_server(model, row, &analysis);
+        /* A benchmark's data stays in L2 if it fits, and a server's does not. No row shows what that adds. */
+        sum.analytical_ns += analysis.cold_ns;
+        sum.corrected_ns +=
+            main_share_ns(row, &analysis, correction.factor) + analysis.cold_ns - analysis.main_ns;
+        sum.provenance = WT_MAX(sum.provenance, correction.provenance);
+    }
+    return sum;
+}
+
 struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op)
 {
     const struct wt_constants *constants = wt_model_constants(model, gpu);
     struct wt_op adopted = *op;
-    struct wt_op_rows like;
-    wt_op_rows(gpu, op, &like);
-    enum wt_provenance provenance = op->kind == WT_OP_UNKNOWN ? WT_PROVENANCE_UNKNOWN
-                                    : !like.count             ? WT_PROVENANCE_ANALYTICAL
-                                    : like.loosely            ? WT_PROVENANCE_EXTRAPOLATED
-                                                              : WT_PROVENANCE_LEARNED;
-    double analytical_ns = 0, corrected_ns = 0;
-    WT_EACH(row, like) {
-        wt_model_complete_labels(model, row);
-        wt_op_adopt(&adopted, row);
-        struct wt_row_analysis analysis = wt_model_analyse(model, row);
-        struct wt_correction correction = correction_in_server(model, row, &analysis);
-        /* A benchmark's data stays in L2 if it fits, and a server's does not. No row shows what that adds. */
-        analytical_ns += analysis.cold_ns;
-        corrected_ns += analysis.main_ns * correction.factor + analysis.cold_ns - analysis.main_ns;
-        provenance = WT_MAX(provenance, correction.provenance);
-    }
+    struct wt_op_correction correction = wt_model_op_correction(model, gpu, &adopted);
     struct wt_demand demand = wt_op_demand(gpu, &adopted, constants);
-    return wt_price_demand(gpu, &demand, constants, analytical_ns > 0 ? corrected_ns / analytical_ns : 1,
-                           provenance);
+    double factor = correction.analytical_ns > 0 ? correction.corrected_ns / correction.analytical_ns : 1;
+    return wt_price_demand(gpu, &demand, constants, factor, correction.provenance);
 }
 
 static uint64_t pair(int64_t high, int64_t low)

@@ -5,6 +5,17 @@
 
 #include "model/learned.h"
 
+/* The times of the measured rows that an op is likened to, without and with the fitted correction; 0 if there
+ * are none. */
+struct wt_op_correction {
+    double analytical_ns, corrected_ns;
+    enum wt_provenance provenance;
+};
+
+/* It also fills in what the op leaves open: see wt_op_adopt. */
+struct wt_op_correction wt_model_op_correction(const struct wt_model *model, const struct wt_gpu *gpu,
+                                               struct wt_op *op);
+
 /* A pure function. */
 struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu,
                                const struct wt_op *op);

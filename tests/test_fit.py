@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import math
 import random
 import statistics
 from itertools import islice
@@ -157,7 +158,10 @@ def test_nonsense_under_a_good_checksum_never_crashes(warptime, folder, tmp_path
         spoiled[draw.randrange(len(body))] = draw.randrange(256)
         bad.write_bytes(with_checksum(name, version, spoiled))
         done = warptime("predict", "gemm", folder / "other.csv", "--cost-model", bad, status=None)
-        assert done.returncode in (0, 2) and "nan" not in done.stdout and "inf" not in done.stdout
+        assert done.returncode in (0, 2)
+        assert all(
+            0 < float(row["predicted_us"]) < math.inf for row in csv.DictReader(io.StringIO(done.stdout))
+        )
 
 
 @pytest.mark.parametrize(

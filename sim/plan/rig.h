@@ -11,8 +11,9 @@
     X(NO_MIX, "no_mix")                                                                                      \
     X(NO_PRICE, "no_price")                                                                                  \
     X(UNSUPPORTED, "unsupported")                                                                            \
-    X(NO_FIT, "does_not_fit") X(TOO_LONG, "requests_too_long") X(UNSTABLE, "unstable") X(LATE, "misses_slo") \
-        X(POWER, "power_cap") X(DEARER, "no_cheaper")
+    X(NO_FIT, "does_not_fit")                                                                                \
+    X(TOO_LONG, "requests_too_long")                                                                         \
+    X(UNSTABLE, "unstable") X(LATE, "misses_slo") X(POWER, "power_cap") X(DEARER, "no_cheaper")
 
 #define X(id, name) WT_CAUSE_##id,
 enum wt_cause { WT_CAUSES(X) };

@@ -313,7 +313,9 @@ static void attention_grows_with_context(void **state)
         assert_true(attention_ns(gpu, &batch) >= 0.9 * before_ns);
         for (int i = 0; i < batch.count; i++)
             batch.context[i] *= 8;
-        assert_true(batch.window || attention_ns(gpu, &batch) > before_ns);
+        /* Unless idle SMs take all that was added. */
+        struct wt_price after = price(gpu, attention(&batch));
+        assert_true(batch.window || after.share < 0.5 || after.time_ns > before_ns);
     }
 }
 

@@ -7,7 +7,7 @@ static void columns_are_found_by_name_and_labels_are_shared(void **state)
     (void)state;
     write_text("a.csv", "note,K,n,m,GPU,Engine,latency_us,power_w,beats_dram\n"
                         "x,3,2,1,H100-SXM,vLLM,5.5,,1\n"
-                        "y,6,5,2147483648,l4,,7,70,0\n"
+                        "y,6,5,2147483648,l4,,7e5,70,0\n"
                         "z,6,5,4.0,l4,vllm,7,70,\n");
     struct wt_rows rows = {0};
     struct wt_error err;
