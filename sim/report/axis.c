@@ -5,21 +5,24 @@
 enum { MOST_STEPS = 6 };
 static const double SLACK = 1e-9;
 
-static struct wt_axis evenly(double step, size_t steps)
+static struct wt_axis evenly(double step, double first_step, double last_step)
 {
-    struct wt_axis axis = {.count = steps + 1};
+    struct wt_axis axis = {.count = (size_t)(last_step - first_step) + 1};
     for (size_t i = 0; i < axis.count; i++)
-        axis.ticks[i] = step * (double)i;
+        axis.ticks[i] = step * (first_step + (double)i);
     return axis;
 }
 
-static struct wt_axis linear(double most)
+static struct wt_axis linear(double least, double most)
 {
-    static const double FACTORS[] = {1, 2, 5, 10};
-    double power = pow(10, floor(log10(most / MOST_STEPS))), step = 0;
-    for (size_t i = 0; i < 4 && step * MOST_STEPS < most * (1 - SLACK); i++)
-        step = power * FACTORS[i];
-    return evenly(step, (size_t)ceil(most / step - SLACK));
+    static const double FACTORS[] = {1, 2, 5};
+    double power = pow(10, floor(log10((most - least) / MOST_STEPS)));
+    for (int i = 0;; i++) {
+        double step = power * FACTORS[i % 3] * pow(10, floor(i / 3.0));
+        double first = floor(least / step + SLACK), last = ceil(most / step - SLACK);
+        if (last - first <= MOST_STEPS)
+            return evenly(step, first, last);
+    }
 }
 
 /* The series 1, 3, 10, 30 and so on, whose element 0 is 1. */
@@ -41,21 +44,20 @@ static struct wt_axis logarithmic(double least, double most)
     return axis;
 }
 
-struct wt_axis wt_axis_covering(double least, double most, bool may_be_log)
+struct wt_axis wt_axis_covering(double least, double most, enum wt_scale scale)
 {
     if (!(most > 1e-100))
-        return linear(1);
-    return may_be_log && least > 1e-100 && most > 15 * least ? logarithmic(least, most) : linear(most);
-}
-
-struct wt_axis wt_axis_in_sixths(double most)
-{
-    return evenly(most / MOST_STEPS, MOST_STEPS);
+        return linear(0, 1);
+    if (scale == WT_SCALE_SIXTHS)
+        return evenly(most / MOST_STEPS, 0, MOST_STEPS);
+    if (scale != WT_SCALE_FROM_ZERO && least > 1e-100 && most > 15 * least)
+        return logarithmic(least, most);
+    return scale == WT_SCALE_TIGHT ? linear(0.92 * least, 1.02 * most) : linear(0, most);
 }
 
 double wt_axis_percent(const struct wt_axis *axis, double value)
 {
     double low = axis->ticks[0], high = axis->ticks[axis->count - 1];
-    double part = axis->logarithmic ? log(value / low) / log(high / low) : value / high;
+    double part = axis->logarithmic ? log(value / low) / log(high / low) : (value - low) / (high - low);
     return 100 * fmin(fmax(part, 0), 1);
 }

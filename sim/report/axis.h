@@ -7,17 +7,21 @@
 
 enum { WT_MOST_TICKS = 8 };
 
+enum wt_scale {
+    WT_SCALE_FROM_ZERO,
+    WT_SCALE_WIDE,   /* From zero, or logarithmic if the values are far apart. */
+    WT_SCALE_TIGHT,  /* The same, but from just below the least. */
+    WT_SCALE_SIXTHS, /* From zero to exactly the most, which suits months. */
+};
+
 struct wt_axis {
     bool logarithmic;
     double ticks[WT_MOST_TICKS]; /* The first and the last are its ends. */
     size_t count;
 };
 
-/* Covers values from `least` to `most`, which are not negative. It is linear from 0, unless `may_be_log` and
- * they are far apart. */
-struct wt_axis wt_axis_covering(double least, double most, bool may_be_log);
-/* From 0 to exactly `most`, which suits months. */
-struct wt_axis wt_axis_in_sixths(double most);
+/* The values are not negative. */
+struct wt_axis wt_axis_covering(double least, double most, enum wt_scale scale);
 /* From 0 to 100. */
 double wt_axis_percent(const struct wt_axis *axis, double value);
 

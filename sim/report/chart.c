@@ -1,7 +1,6 @@
 #include "sim/report/chart.h"
 
 #include "sim/cost/figure.h"
-#include "sim/report/axis.h"
 #include "sim/report/html.h"
 
 #include <math.h>
@@ -25,9 +24,14 @@ struct plot {
 #define EACH_ITEM(item, chart)                                                                               \
     for (const struct wt_series *item = (chart)->series; item < (chart)->series + WT_MOST_SERIES; item++)
 
+static bool can_be_drawn(double value)
+{
+    return value >= 0 && value < 1e100;
+}
+
 void wt_series_add(struct wt_series *series, struct wt_point point)
 {
-    if (point.x >= 0 && point.y >= 0 && point.x + point.y < 1e100)
+    if (can_be_drawn(point.x) && can_be_drawn(point.y))
         WT_PUSH(series->points, point);
 }
 
@@ -40,8 +44,7 @@ static struct wt_axis axis_of(const struct wt_chart *chart, const struct wt_char
             most = fmax(most, axis == &chart->x ? point->x : point->y);
         }
     }
-    return axis->in_sixths && most > 0 ? wt_axis_in_sixths(most)
-                                       : wt_axis_covering(least, most, axis->may_be_log);
+    return wt_axis_covering(least, most, axis->scale);
 }
 
 static double across(const struct plot *plot, double x)
@@ -162,13 +165,13 @@ static void draw_label(struct plot *plot, const struct wt_point *point, double w
 {
     static const struct place {
         int side, lines_down;
-    } PLACES[] = {{1, 0}, {-1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}};
+    } PLACES[] = {{1, 0}, {-1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}, {0, 1}, {0, -1}};
     struct box dot = dot_of(plot, point, width_px);
     double length_px = (double)strlen(point->name) * LETTER_PX;
     for (const struct place *place = PLACES; place < PLACES + WT_COUNT(PLACES); place++) {
         double gap_px = place->lines_down ? 0 : DOT_PX + 5,
                middle = dot.top + DOT_PX + place->lines_down * LINE_PX;
-        double left = dot.left + DOT_PX + (place->side > 0 ? gap_px : -gap_px - length_px);
+        double left = dot.left + DOT_PX + place->side * (gap_px + length_px / 2) - length_px / 2;
         struct box box = {left, middle - LINE_PX / 2.0, left + length_px, middle + LINE_PX / 2.0};
         if (!has_room(plot, box, width_px))
             continue;
@@ -176,7 +179,11 @@ static void draw_label(struct plot *plot, const struct wt_point *point, double w
         wt_html(plot->out,
                 "<text x=\"%.2f%%\" y=\"%.2f%%\" dx=\"%.2f\" dy=\"%.2f\" text-anchor=\"%s\">%s</text>",
                 across(plot, point->x), down(plot, point->y), place->side * gap_px,
-                4.0 + place->lines_down * LINE_PX, place->side > 0 ? "start" : "end", point->name);
+                4.0 + place->lines_down * LINE_PX,
+                place->side > 0 ? "start"
+                : place->side   ? "end"
+                                : "middle",
+                point->name);
         return;
     }
 }
@@ -188,13 +195,13 @@ static void take_step(struct plot *plot, struct box from, struct box to)
     WT_PUSH(plot->taken, (struct box){right, top, right, to.top + DOT_PX});
 }
 
-/* Labels keep clear of each other, of the labelled dots and of stepped lines. */
+/* Labels keep clear of each other, of dots and of stepped lines. */
 static void draw_labels(struct plot *plot, const char *style, double width_px)
 {
     plot->taken.count = 0;
     EACH_ITEM(series, plot->chart) {
         WT_EACH(point, series->points) {
-            if (point->labelled)
+            if (series->dots)
                 WT_PUSH(plot->taken, dot_of(plot, point, width_px));
             if (series->stepped && point > series->points.items)
                 take_step(plot, dot_of(plot, point - 1, width_px), dot_of(plot, point, width_px));
@@ -247,6 +254,8 @@ static void draw(const struct wt_chart *chart, FILE *out)
 
 void wt_chart_finish(struct wt_chart *chart, FILE *out)
 {
+    chart->x.rule = can_be_drawn(chart->x.rule_at) ? chart->x.rule : NULL;
+    chart->y.rule = can_be_drawn(chart->y.rule_at) ? chart->y.rule : NULL;
     size_t points = 0;
     EACH_ITEM(series, chart) {
         points += series->points.count;

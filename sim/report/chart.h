@@ -3,6 +3,7 @@
 #define WT_SIM_REPORT_CHART_H
 
 #include "base/memory.h"
+#include "sim/report/axis.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -22,7 +23,8 @@ struct wt_series {
 
 struct wt_chart_axis {
     const char *title;
-    bool usd, may_be_log, in_sixths;
+    bool usd;
+    enum wt_scale scale;
     const char *rule; /* The name of a line across the chart at `rule_at`, or NULL. */
     double rule_at;
 };

@@ -35,13 +35,20 @@ static void put_sentences(const struct wt_page *page, const json_t *const *array
 
 void wt_page_caveats(const struct wt_page *page)
 {
-    const json_t *const arrays[] = {json_object_get(page->chosen, "caveats"),
+    json_t *unchecked = json_array(), *part;
+    size_t index;
+    json_array_foreach(json_object_get(page->chosen, "unchecked"), index, part)
+        if (json_is_string(part))
+            json_array_append_new(
+                unchecked, wt_sentence("never checked against a real engine: %s", json_string_value(part)));
+    const json_t *const arrays[] = {unchecked, json_object_get(page->chosen, "caveats"),
                                     json_object_get(page->plan, "warnings"),
                                     json_object_get(page->cost, "warnings")};
     wt_html(page->out, "<section id=\"caveats\">\n<h2>Caveats</h2>\n<p>Speeds come from a model of each GPU, "
                        "and prices change. "
                        "Before a large order, get a quote and try the load on a rented server.</p>\n");
     put_sentences(page, arrays, WT_COUNT(arrays));
+    json_decref(unchecked);
     wt_html(page->out, "</section>\n");
 }
 
@@ -59,15 +66,12 @@ static const char *verdict(const struct wt_page *page, const json_t *fleet)
 
 static void put_candidate(const struct wt_page *page, const json_t *fleet)
 {
-    const json_t *range = json_object_get(fleet, "gpus_range"), *high = json_array_get(range, 1), *slo;
+    const json_t *slo;
     const json_t *way = json_object_get(json_object_get(fleet, "cost"), page->owned ? "buy" : "rent");
     double usd = wt_figure_at(fleet, "usd_per_hour");
     wt_html(page->out, "<tr class=\"%s\"><th>%s<small>%s</small><td data-label=\"GPUs needed\">%s",
             fleet == page->chosen ? "recommended" : "", wt_words_at(fleet, "label"), verdict(page, fleet),
-            wt_figure(json_number_value(json_array_get(range, 0))).text);
-    if (!json_equal(json_array_get(range, 0), high))
-        wt_html(page->out, "%s%s", json_is_number(high) ? " to " : " or more",
-                json_is_number(high) ? wt_figure(json_number_value(high)).text : "");
+            wt_gpus_range(fleet).text);
     wt_html(page->out,
             "<td data-label=\"An hour\">%s<small>%s</small><td data-label=\"A million output tokens\">%s",
             isnan(usd) ? "no price" : wt_usd(usd).text,
@@ -161,18 +165,53 @@ void wt_page_assumptions(const struct wt_page *page)
     wt_html(page->out, "</section>\n");
 }
 
+/* Those that could serve the load, but for no less, are many and seldom of interest. */
+static bool is_just_dearer(const json_t *rejection)
+{
+    return strcmp(wt_words_at(rejection, "cause"), "no_cheaper") == 0;
+}
+
+/* A row for each reason. */
+static void put_rejections(const struct wt_page *page, const json_t *rejected, bool dearer)
+{
+    json_t *labels_by_reason = json_object(), *item, *labels;
+    const char *reason;
+    size_t index;
+    json_array_foreach(rejected, index, item) {
+        reason = wt_words_at(item, "reason");
+        if (is_just_dearer(item) != dearer)
+            continue;
+        if (!json_object_get(labels_by_reason, reason))
+            json_object_set_new(labels_by_reason, reason, json_array());
+        json_array_append(json_object_get(labels_by_reason, reason), item);
+    }
+    wt_html(page->out, "<table class=\"words\"><thead><tr><th>Fleet<th>Why</thead>\n");
+    json_object_foreach(labels_by_reason, reason, labels) {
+        wt_html(page->out, "<tr><th>");
+        json_array_foreach(labels, index, item)
+            wt_html(page->out, "%s%s", index ? ", " : "", wt_words_at(item, "label"));
+        wt_html(page->out, "<td>%s\n", reason);
+    }
+    wt_html(page->out, "</table>\n");
+    json_decref(labels_by_reason);
+}
+
 void wt_page_rejected(const struct wt_page *page)
 {
     const json_t *rejected = json_object_get(page->plan, "rejected"), *item;
-    size_t index;
+    size_t index, dearer = 0;
     if (!json_array_size(rejected))
         return;
-    wt_html(
-        page->out,
-        "<section id=\"rejected\">\n<h2>What was ruled out</h2>\n<details %s><summary>%zu in all</summary>\n"
-        "<table class=\"words\"><thead><tr><th>Fleet<th>Why</thead>\n",
-        page->chosen ? "" : "open", json_array_size(rejected));
     json_array_foreach(rejected, index, item)
-        wt_html(page->out, "<tr><th>%s<td>%s\n", wt_words_at(item, "label"), wt_words_at(item, "reason"));
-    wt_html(page->out, "</table>\n</details>\n</section>\n");
+        dearer += is_just_dearer(item);
+    wt_html(page->out, "<section id=\"rejected\">\n<h2>What was ruled out</h2>\n");
+    if (dearer < json_array_size(rejected))
+        put_rejections(page, rejected, false);
+    if (dearer) {
+        wt_html(page->out,
+                "<details><summary>Designs that are no cheaper than a fleet above: %zu</summary>\n", dearer);
+        put_rejections(page, rejected, true);
+        wt_html(page->out, "</details>\n");
+    }
+    wt_html(page->out, "</section>\n");
 }

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MISSES, MEETS, FRONT, CHOSEN };
 
@@ -20,13 +21,26 @@ static struct wt_point point_of(const json_t *fleet, size_t slo, bool labelled)
                              wt_words_at(fleet, "label"), labelled};
 }
 
+/* A fleet that the search found good may have failed on the real engine since. */
+static bool is_drawn(const struct wt_chart *chart, const struct wt_point *point)
+{
+    for (int series = MISSES; series <= MEETS; series++)
+        WT_EACH(other, chart->series[series].points)
+            if (other->y == point->y && strcmp(other->name, point->name) == 0)
+                return true;
+    return false;
+}
+
 static void add_fleets(struct wt_chart *chart, const json_t *fleets, size_t slo)
 {
     size_t index;
     const json_t *fleet;
-    json_array_foreach(fleets, index, fleet)
-        wt_series_add(&chart->series[json_is_true(json_object_get(fleet, "meets_slo")) ? MEETS : MISSES],
-                      point_of(fleet, slo, false));
+    json_array_foreach(fleets, index, fleet) {
+        struct wt_point point = point_of(fleet, slo, false);
+        if (!is_drawn(chart, &point))
+            wt_series_add(&chart->series[json_is_true(json_object_get(fleet, "meets_slo")) ? MEETS : MISSES],
+                          point);
+    }
 }
 
 /* A fleet is on the front if no other that meets the objectives is both faster and cheaper. */
@@ -48,6 +62,17 @@ static void move_to_front(struct wt_series *meets, struct wt_series *front, stru
     meets->points.count = kept;
 }
 
+/* Far-off fleets would squeeze the ones that matter into a corner. */
+static size_t crop(struct wt_series *series, double most_ms, double most_usd)
+{
+    size_t kept = 0, before = series->points.count;
+    WT_EACH(point, series->points)
+        if (point->x <= most_ms && point->y <= most_usd)
+            series->points.items[kept++] = *point;
+    series->points.count = kept;
+    return before - kept;
+}
+
 static void draw_front(const struct wt_page *page, size_t index)
 {
     const json_t *slo = json_array_get(page->slos, index);
@@ -55,8 +80,9 @@ static void draw_front(const struct wt_page *page, size_t index)
     char *x_title = wt_format("%s, ms", wt_slo_name(slo).text);
     struct wt_chart chart = {
         id, title,
-        .x = {x_title, .may_be_log = true, .rule = "Limit", .rule_at = wt_figure_at(slo, "limit_ms")},
-        .y = {page->owned ? "Cost of owning, an hour" : "Rent, an hour", .usd = true, .may_be_log = true},
+        .x = {x_title, .scale = WT_SCALE_WIDE, .rule = "Limit", .rule_at = wt_figure_at(slo, "limit_ms")},
+        .y = {page->owned ? "Cost of owning, an hour" : "Rent, an hour", .usd = true,
+              .scale = WT_SCALE_TIGHT},
         .series = {[MISSES] = {"misses", "Misses an objective", .dots = true},
                    [MEETS] = {"meets", "Meets the objectives", .dots = true},
                    [FRONT] = {"front", "Pareto front", .line = true, .stepped = true, .dots = true},
@@ -65,7 +91,14 @@ static void draw_front(const struct wt_page *page, size_t index)
     add_fleets(&chart, json_object_get(page->plan, "tried"), index);
     move_to_front(&chart.series[MEETS], &chart.series[FRONT], point_of(page->chosen, index, true));
     wt_series_add(&chart.series[CHOSEN], point_of(page->chosen, index, true));
+    const struct wt_series *front = &chart.series[FRONT];
+    double most_ms = 1.5 * chart.x.rule_at,
+           most_usd = front->points.count ? 1.5 * front->points.items[0].y : INFINITY;
+    size_t cropped =
+        crop(&chart.series[MISSES], most_ms, most_usd) + crop(&chart.series[MEETS], most_ms, most_usd);
     wt_chart_finish(&chart, page->out);
+    if (cropped)
+        wt_html(page->out, "<p class=\"note\">Too slow or too dear to show: %zu more.</p>\n", cropped);
     free(id);
     free(title);
     free(x_title);
@@ -91,10 +124,9 @@ static void draw_curve(const struct wt_page *page, struct wt_chart *chart, size_
     double rate = wt_figure_at(page->workload, is_cost ? "request_rate" : "planned_request_rate");
     bool grows = wt_figure_at(page->plan, "growth") != 1;
     chart->x = (struct wt_chart_axis){"Requests/s",
-                                      .rule = !isfinite(rate) ? NULL
-                                              : !grows        ? "Your load"
-                                              : is_cost       ? "Today"
-                                                              : "Planned",
+                                      .rule = !grows    ? "Your load"
+                                              : is_cost ? "Today"
+                                                        : "Planned",
                                       .rule_at = rate};
     chart->series[0] = (struct wt_series){"curve", .line = true};
     chart->series[1] = (struct wt_series){"front", "Meets the objectives", .dots = true};
@@ -123,15 +155,15 @@ void wt_page_load(const struct wt_page *page)
     const json_t *slo;
     json_array_foreach(page->slos, index, slo) {
         char *id = wt_format("latency-%zu", index), *y_title = wt_format("%s, ms", wt_slo_name(slo).text);
-        struct wt_chart chart = {
-            id, "Latency against load",
-            .y = {y_title, .may_be_log = true, .rule = "Limit", .rule_at = wt_figure_at(slo, "limit_ms")}};
+        struct wt_chart chart = {id, "Latency against load",
+                                 .y = {y_title, .scale = WT_SCALE_WIDE, .rule = "Limit",
+                                       .rule_at = wt_figure_at(slo, "limit_ms")}};
         draw_curve(page, &chart, index);
         free(id);
         free(y_title);
     }
     struct wt_chart chart = {"token-cost", "Cost per token against load",
-                             .y = {"A million output tokens", .usd = true, .may_be_log = true}};
+                             .y = {"A million output tokens", .usd = true, .scale = WT_SCALE_WIDE}};
     draw_curve(page, &chart, json_array_size(page->slos));
     wt_html(page->out, "</div>\n</section>\n");
 }

@@ -53,6 +53,20 @@ static const json_t *cheaper_fleet(const struct wt_page *page, const char *key)
     return best;
 }
 
+static void put_sellers(const struct wt_page *page, const struct way *way)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach(figures_of(way->fleet, "assumptions"), index, item)
+        if (strncmp(wt_words_at(item, "kind"), way->key, strlen(way->key)) == 0)
+            wt_html(page->out, "<small>%s a GPU%s%s%s%s%s</small>", wt_usd(wt_figure_at(item, "value")).text,
+                    strcmp(way->key, "rent") == 0                        ? "-hour"
+                    : strcmp(wt_words_at(item, "kind"), "buy_used") == 0 ? ", used"
+                                                                         : "",
+                    *wt_words_at(item, "seller") ? ", " : "", wt_words_at(item, "seller"),
+                    *wt_words_at(item, "date") ? ", " : "", wt_words_at(item, "date"));
+}
+
 static void put_table(const struct wt_page *page, const struct ways *ways)
 {
     struct wt_figure years = wt_figure(wt_figure_at(page->cost, "years"));
@@ -63,11 +77,13 @@ static void put_table(const struct wt_page *page, const struct ways *ways)
         years.text);
     WT_EACH(way, *ways) {
         const json_t *figures = figures_of(way->fleet, way->key);
+        wt_html(page->out, "<tr><th>%s", way->name);
+        put_sellers(page, way);
         wt_html(page->out,
-                "<tr><th>%s<td data-label=\"Up front\">%s<td data-label=\"A month\">%s<td data-label=\"%s "
+                "<td data-label=\"Up front\">%s<td data-label=\"A month\">%s<td data-label=\"%s "
                 "years\">%s"
                 "<td data-label=\"A million output tokens\">%s\n",
-                way->name, wt_usd(fmax(wt_figure_at(figures, "purchase_usd"), 0)).text,
+                wt_usd(fmax(wt_figure_at(figures, "purchase_usd"), 0)).text,
                 wt_usd(wt_figure_at(figures, "usd_per_month")).text, years.text,
                 wt_usd(wt_figure_at(figures, "total_usd")).text,
                 wt_usd(wt_figure_at(figures, "usd_per_million_output_tokens")).text);
@@ -80,7 +96,7 @@ static void draw_spending(const struct wt_page *page, const struct ways *ways)
     double months = wt_figure_at(page->cost, "break_even_months");
     struct wt_chart chart = {
         "spending", "Rent against buy over time",
-        .x = {"Months", .in_sixths = true,
+        .x = {"Months", .scale = WT_SCALE_SIXTHS,
               .rule = months <= 12 * wt_figure_at(page->cost, "years") ? "Break-even" : NULL,
               .rule_at = months},
         .y = {"Spent so far, at present value and before any resale", .usd = true}};
@@ -133,7 +149,8 @@ void wt_page_ownership(const struct wt_page *page)
         return;
     wt_html(page->out, "<section id=\"ownership\">\n<h2>Rent or buy</h2>\n<p>");
     if (*wt_words_at(page->cost, "break_even"))
-        wt_html(page->out, "Say that you buy the recommended fleet. %s",
+        wt_html(page->out, "The recommended fleet costs %s to buy. %s",
+                wt_usd(wt_figure_at(figures_of(page->chosen, "buy"), "purchase_usd")).text,
                 wt_words_at(page->cost, "break_even"));
     else
         wt_html(page->out, "The recommended fleet has no price for %s.",

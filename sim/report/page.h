@@ -19,6 +19,11 @@ struct wt_figure wt_slo_name(const json_t *slo);
 /* What a candidate or a point of its curve reached against the plan's objective `index`, or NAN. */
 double wt_slo_value_ms(const json_t *served, size_t index);
 
+/* "5 to 8", or "5" if the range has no width. */
+struct wt_figure wt_gpus_range(const json_t *fleet);
+/* Whether a fleet meets the objectives even at the slow end of the estimator's error. */
+bool wt_is_safe(const json_t *fleet);
+
 void wt_page_recommendation(const struct wt_page *page);
 void wt_page_caveats(const struct wt_page *page);
 void wt_page_front(const struct wt_page *page);

@@ -72,17 +72,10 @@ static void put_price_tiles(const struct wt_page *page)
 
 static void put_size_tile(const struct wt_page *page)
 {
-    const json_t *range = json_object_get(page->chosen, "gpus_range");
-    const json_t *low = json_array_get(range, 0), *high = json_array_get(range, 1);
     double gpus = wt_figure_at(page->chosen, "gpus"), spares = wt_figure_at(page->chosen, "spare_replicas");
     double paid = wt_figure_at(json_object_get(page->cost, page->owned ? "buy" : "rent"), "gpus");
     open_tile(page, "gpus", "GPUs", wt_figure(gpus).text, "");
-    if (json_is_number(low) && json_equal(low, high))
-        wt_html(page->out, "the same across the estimator&#39;s error");
-    else if (json_is_number(low))
-        wt_html(page->out, "%s %s%s, given the estimator&#39;s error", wt_figure(json_number_value(low)).text,
-                json_is_number(high) ? "to " : "or more",
-                json_is_number(high) ? wt_figure(json_number_value(high)).text : "");
+    wt_html(page->out, "%s needed, given the estimator&#39;s error", wt_gpus_range(page->chosen).text);
     if (spares > 0)
         wt_html(page->out, "; includes %s spare replica%s", wt_figure(spares).text, spares > 1 ? "s" : "");
     if (paid > gpus)
@@ -144,6 +137,27 @@ static void put_status(const struct wt_page *page)
     wt_html(page->out, " Read <a href=\"#caveats\">the caveats</a> before you sign.</p>\n");
 }
 
+static void put_safer_fleet(const struct wt_page *page)
+{
+    if (wt_is_safe(page->chosen))
+        return;
+    wt_html(page->out, "<p id=\"risk\" class=\"status\"><b>%s</b> if the GPUs are slower than predicted.",
+            json_is_true(json_object_get(page->chosen, "slo_at_risk"))
+                ? "No number of these would meet the objectives"
+                : "This fleet falls short");
+    size_t index;
+    const json_t *fleet;
+    json_array_foreach(page->candidates, index, fleet) {
+        const json_t *way = json_object_get(json_object_get(fleet, "cost"), page->owned ? "buy" : "rent");
+        if (wt_is_safe(fleet) && !isnan(wt_figure_at(way, "usd_per_month"))) {
+            wt_html(page->out, " At %s a month, <b>%s</b> holds across the estimator&#39;s error.",
+                    wt_usd(wt_figure_at(way, "usd_per_month")).text, wt_words_at(fleet, "label"));
+            break;
+        }
+    }
+    wt_html(page->out, "</p>\n");
+}
+
 static void put_cheaper_way(const struct wt_page *page)
 {
     const char *key = wt_words_at(page->cost, "cheapest");
@@ -157,9 +171,7 @@ static void put_cheaper_way(const struct wt_page *page)
             : page->owned           ? "Renting this fleet"
                                     : "Buying this fleet",
             wt_usd(wt_figure_at(way, "usd_per_month")).text,
-            json_is_true(json_object_get(way, "bare_gpu_price"))
-                ? " for the bare GPUs and their running, before servers"
-                : "");
+            json_is_true(json_object_get(way, "bare_gpu_price")) ? ", before the price of servers" : "");
 }
 
 static void put_refusal(const struct wt_page *page)
@@ -193,6 +205,7 @@ static void put_order(const struct wt_page *page)
     wt_html(page->out, "</dl>\n");
     put_objectives(page);
     put_status(page);
+    put_safer_fleet(page);
     put_cheaper_way(page);
 }
 
