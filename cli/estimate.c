@@ -1,8 +1,7 @@
 /* warptime estimate: bench's figures from the built-in model of the engine. */
-#include "sim/estimate/estimate.h"
 #include "cli/commands.h"
+#include "cli/deployment.h"
 #include "cli/load_result.h"
-#include "model/gpu_spec.h"
 #include "sim/run/span.h"
 
 #include <stdlib.h>
@@ -114,48 +113,17 @@ static int estimate(const struct wt_options *options, const struct wt_deployment
     return status;
 }
 
-static int check_options(const struct wt_options *options, struct wt_error *err)
-{
-    if (!options->model)
-        return wt_bad_input(
-            err,
-            "estimate needs --model M, such as --model llama-3.1-8b. `warptime models` lists the presets");
-    if (!options->gpu)
-        return wt_bad_input(err,
-                            "estimate needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
-    if (options->prefill_tp && !options->prefill_replicas)
-        return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
-    return 0;
-}
-
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
 {
-    struct wt_gpu gpu;
-    struct wt_llm llm = {0};
+    struct wt_loaded_deployment loaded;
     struct wt_workload workload = {0};
-    struct wt_model *cost_model = NULL;
+    if (options->prefill_tp && !options->prefill_replicas)
+        return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
     int status = -1;
-    if (check_options(options, err) == 0 && wt_gpu_resolve(options->gpu, &gpu, err) == 0 &&
-        wt_llm_load(&llm, options->model, err) == 0 &&
-        (!options->cost_model || (cost_model = wt_model_load(options->cost_model, err))) &&
-        wt_workload_make(&workload, &options->workload, err) == 0) {
-        struct wt_deployment deployment = {
-            .llm = &llm,
-            .gpu = &gpu,
-            .cost_model = cost_model ? cost_model : wt_model_shipped(),
-            .engine = options->engine,
-            .router = options->router,
-            .layout = {options->tp, options->pp, options->dp, options->ep, options->gpus_per_node,
-                       .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1},
-            .replicas = options->replicas,
-            .prefill_replicas = options->prefill_replicas,
-            .prefill_tp = options->prefill_tp,
-            .host_speed = options->host_speed,
-            .engine_flags = options->rest};
-        status = estimate(options, &deployment, &workload, err);
-    }
+    if (wt_deployment_load(&loaded, "estimate", options, err) == 0 &&
+        wt_workload_make(&workload, &options->workload, err) == 0)
+        status = estimate(options, &loaded.deployment, &workload, err);
     wt_workload_free(&workload);
-    wt_model_free(cost_model);
-    wt_llm_free(&llm);
+    wt_deployment_release(&loaded);
     return status;
 }

@@ -1,4 +1,4 @@
-"""`warptime estimate`, on cases that are worked by hand. Without host time, a step takes what its kernels do."""
+"""`warptime estimate`, on cases worked by hand. Without host time, a step takes what its kernels do."""
 
 import json
 import re
@@ -84,7 +84,7 @@ def test_steps_follow_the_engines_policy(estimate, trace, options, steps):
 
 
 def test_vllm_preempts_the_newest_and_recomputes_what_was_overwritten(estimate):
-    """Both fill their 4 of the 8 blocks with their 17th tokens. B then waits for A's 40th, and needs 23 steps."""
+    """Each fills 4 of the 8 blocks with its 17th token. B then waits for A's 40th, and needs 23 steps."""
     options = f"{load(48, 40, 2)} --host-speed inf -- --block-size 16 --num-gpu-blocks-override 8"
     result = estimate(options)
     assert (result["kv_cache_tokens"], result["preemptions"], result["steps"]) == (128, 1, 63)
@@ -96,7 +96,7 @@ def test_vllm_preempts_the_newest_and_recomputes_what_was_overwritten(estimate):
 
 
 def test_sglang_reserves_room_for_output_and_retracts_when_that_was_too_little(estimate, trace):
-    """A holds 100 tokens and wants 900 more. B needs 1,000, which leaves A 600: its share must be under 2/3."""
+    """A holds 100 tokens and wants 900 more. B's 1,000 leave it 600, so its share must be under 2/3."""
     rows = trace((0, 100, 900), (1, 100, 900))
     options = (
         f"{rows} --host-speed inf --engine sglang -- --max-total-tokens 1700 --schedule-conservativeness"

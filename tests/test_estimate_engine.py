@@ -1,4 +1,4 @@
-"""`estimate` against real vLLM with two layers. Host time is removed from both, so a busy machine does not count."""
+"""`estimate` against real vLLM with two layers. Neither has host time, so a busy machine does not count."""
 
 import json
 import os

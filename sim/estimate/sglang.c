@@ -1,10 +1,6 @@
 /* SGLang's flags, defaults and scheduling policy. */
 #include "sim/estimate/rank.h"
 
-#include <math.h>
-
-static const double MIB = 1 << 20;
-
 /* Room is reserved for a share of each request's remaining output. The share falls while all goes well. */
 enum { MOST_RESERVED_TOKENS = 4096, RESERVE_DECAY_STEPS = 600, RETRACTION_STEPS = 20 };
 static const double FIRST_RESERVE_SHARE = 0.7, LEAST_OF_FIRST_SHARE = 0.14;
@@ -25,7 +21,7 @@ static const struct wt_flag FLAGS[] = {
     {"--disable-prefill-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_prefill_graphs)},
     {"--cuda-graph-max-bs-decode", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
     {"--cuda-graph-max-bs-prefill", WT_FLAG_COUNT, WT_SETTING(prefill_graph_tokens)},
-    /* Those two are the names of releases before 1.0. */
+    /* These two are the names of releases before 1.0. */
     {"--disable-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_graphs)},
     {"--cuda-graph-max-bs", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
     {"--tensor-parallel-size", WT_FLAG_COUNT, WT_SETTING(tp)},
@@ -108,8 +104,7 @@ static double kv_room_bytes(const struct wt_replica_spec *spec)
 {
     double fraction =
         spec->settings.memory_fraction > 0 ? spec->settings.memory_fraction : usual_memory_fraction(spec);
-    return fraction * ((double)spec->gpu->cuda_memory_bytes - 512 * MIB) -
-           (double)spec->limits.weight_bytes_per_gpu;
+    return fraction * wt_usable_bytes(spec) - (double)spec->limits.weight_bytes_per_gpu;
 }
 
 static int64_t usual_running_requests(const struct wt_engine_limits *limits)

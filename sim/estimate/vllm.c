@@ -2,7 +2,6 @@
 #include "sim/serving/vllm.h"
 #include "sim/estimate/rank.h"
 
-#include <math.h>
 #include <string.h>
 
 static const double GIB = 1 << 30;
@@ -94,8 +93,13 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     return 0;
 }
 
-/* The most that one step allocates: in an MLP with a full budget of tokens, or in sampling for a full batch.
- */
+/* One number of 32 bits for each running request and each word of the vocabulary. */
+static double logits_bytes(const struct wt_replica_spec *spec)
+{
+    return 4 * (double)spec->settings.running_requests * wt_stepper_shape(spec->stepper)->vocab;
+}
+
+/* The most that a step allocates: in an MLP with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
@@ -103,23 +107,32 @@ static double transient_bytes(const struct wt_replica_spec *spec)
         WT_MAX(shape->intermediate, shape->top_k * shape->expert_intermediate + shape->shared_intermediate);
     double token_values = 3 * width / spec->layout.tp + (4 + shape->top_k) * shape->hidden;
     double layer_bytes = (double)spec->settings.step_tokens * token_values * spec->footprint.activation_bytes;
-    return WT_MAX(layer_bytes, (double)spec->settings.running_requests * shape->vocab * 8.5);
+    return WT_MAX(layer_bytes, 2 * logits_bytes(spec));
+}
+
+/* The sizes are those that the engine's log gives on virtual GPUs, but for NCCL's, which is a guess. */
+static double resident_bytes(const struct wt_replica_spec *spec)
+{
+    enum { FLASH_ATTENTION_3_SPLITS = 32 };
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    const struct wt_layout *layout = &spec->layout;
+    double sampler = 1.2 * logits_bytes(spec), graphs = 0.12 * GIB;
+    double communicators = layout->tp * layout->pp * spec->ranks > 1 ? GIB : 0;
+    if (spec->gpu->compute_major == 9)
+        graphs += 4.0 * FLASH_ATTENTION_3_SPLITS * (double)spec->settings.decode_graph_tokens * shape->heads *
+                  shape->value_dim / layout->tp;
+    return (double)spec->limits.weight_bytes_per_gpu + sampler + (spec->settings.no_graphs ? 0 : graphs) +
+           communicators;
 }
 
 /* vLLM measures what is free after its warm-up, and leaves room for a step's transients and a margin. */
 static double kv_room_bytes(const struct wt_replica_spec *spec)
 {
-    static const double CONTEXT_BYTES = 0.5 * (1 << 30), BUFFER_BYTES = 0.6 * (1 << 30),
-                        GRAPH_BYTES = 0.37 * (1 << 30), COMMUNICATOR_BYTES = 1 << 30;
-    const struct wt_layout *layout = &spec->layout;
-    double total = (double)spec->gpu->cuda_memory_bytes, transient = transient_bytes(spec);
-    double resident = (double)spec->limits.weight_bytes_per_gpu + BUFFER_BYTES +
-                      (spec->settings.no_graphs ? 0 : GRAPH_BYTES) +
-                      (layout->tp * layout->pp * spec->ranks > 1 ? COMMUNICATOR_BYTES : 0);
-    double budget = total - CONTEXT_BYTES - WT_MAX(GIB, 0.75 * transient);
-    if (spec->settings.memory_fraction > 0)
-        budget = WT_MIN(budget, spec->settings.memory_fraction * total);
-    return budget - resident - transient;
+    double transient = transient_bytes(spec), fraction = spec->settings.memory_fraction;
+    double budget = wt_usable_bytes(spec) - WT_MAX(GIB, 0.75 * transient);
+    if (fraction > 0)
+        budget = WT_MIN(budget, fraction * (double)spec->gpu->cuda_memory_bytes);
+    return budget - resident_bytes(spec) - transient;
 }
 
 /* With pipeline stages, a light load of prefills is spread over all of them. */
