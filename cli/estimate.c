@@ -81,9 +81,11 @@ static int report(const struct wt_options *options, const struct wt_trial *trial
     if (options->json && !trial->list_requests)
         wt_result_warn(result, "with more than %d requests, the result does not list them one by one",
                        MOST_LISTED_REQUESTS);
+    /* The file comes first, as a reader of the table may close its pipe. */
+    int status = wt_result_write(result, options, err);
     print_summary(wt_table_stream(options), result);
     wt_print_warnings(result);
-    if (wt_result_write(result, options, err))
+    if (status)
         return -1;
     return wt_number_at(result, "completed") > 0 ? 0 : wt_infeasible(err, "every request failed");
 }

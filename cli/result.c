@@ -51,12 +51,14 @@ static bool same_file(const char *a, const char *b)
 
 int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
 {
-    enum { OUTPUTS = 3 };
+    enum { OUTPUTS = 5 };
     const struct {
         const char *option, *path;
     } files[] = {{"--json", wt_json_takes_stdout(options) ? NULL : options->json},
                  {"--timeline", options->timeline},
                  {"--engine-log", options->engine_log},
+                 {"--csv", options->plan.csv},
+                 {"--report", options->plan.report},
                  {"--trace", options->workload.trace},
                  {"--model", options->url ? NULL : options->model},
                  {"--gpu", options->gpu},
