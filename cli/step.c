@@ -150,9 +150,11 @@ static int report(const struct wt_options *options, const struct wt_replica_spec
     json_array_foreach(json_object_get(result, "ignored_flags"), index, flag)
         wt_result_warn(result, "the engine flag %s is not modelled, and changes nothing here",
                        json_string_value(flag));
+    /* The file comes first, since a reader of the table may close the pipe. */
+    int status = wt_result_write(result, options, err);
     print_step(wt_table_stream(options), result);
     wt_print_warnings(result);
-    return wt_result_write(result, options, err);
+    return status;
 }
 
 static int predict(const struct wt_options *options, const struct wt_deployment *deployment,
