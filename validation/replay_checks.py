@@ -134,6 +134,14 @@ def replay_table(predict: Callable[[Row, Path], Pairs], scratch: Path) -> Iterat
             file=sys.stderr,
         )
     yield equal("rows replayed", len(errors.pop("replayed", [])), len(rows))
+    tpots = [percent for name, percents in errors.items() if name.endswith("TPOT") for percent in percents]
+    if len(tpots) > 1:
+        deciles = statistics.quantiles((100 / (100 + percent) for percent in tpots), n=10)
+        for percentile in (10, 50, 90):
+            ratio = deciles[percentile // 10 - 1]
+            yield Figure(
+                f"measured over estimated TPOT, p{percentile}", ratio, "no target", math.isfinite(ratio)
+            )
     for name, percents in sorted(errors.items()):
         error_percent, bias = statistics.mean(map(abs, percents)), statistics.mean(percents)
         detail = f"mean absolute %, with a bias of {bias:+.1f}% over {len(percents)} rows; no target yet"
