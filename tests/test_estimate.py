@@ -167,7 +167,7 @@ def test_host_time_hides_behind_the_gpu_only_with_overlap(estimate):
 
 
 def test_the_api_server_limits_a_small_model(estimate):
-    one, four = (estimate(f"{load(16, 200, 1000)} -- --api-server-count {count}") for count in (1, 4))
+    one, four = (estimate(f"{load(16, 2, 1000)} -- --api-server-count {count}") for count in (1, 4))
     assert one["gpu_utilization"] < 0.6
     assert four["output_throughput"] > 1.3 * one["output_throughput"]
 
@@ -265,6 +265,7 @@ def test_flags_set_the_layout_and_the_memory(estimate):
         return estimate(f"{load(8, 2, 1)} {options}")["kv_cache_tokens"] / plain["kv_cache_tokens"]
 
     assert gain("-- --kv-cache-dtype fp8") == pytest.approx(2, rel=0.001)
+    assert estimate(f"{load(8, 2, 1)} -- --kv-cache-dtype fp8")["unchecked"] == ["a quantised KV cache"]
     assert gain("-- -tp 2") == gain("--tp 2") == pytest.approx(2, rel=0.05)
     assert 1 < gain("-- --quantization fp8") < 1.05
     assert gain("-- --gpu-memory-utilization 0.5") == pytest.approx(0.48, abs=0.02)

@@ -94,14 +94,15 @@ static double error_of(const struct load *load, bool print)
     for (size_t i = 0; i < WT_COUNT(FIGURES); i++) {
         double measured = number_at(load->measured, FIGURES[i]);
         double ratio = measured > 0 ? number_at(result, FIGURES[i]) / measured : 1;
-        error += fabs(log(ratio)) / WT_COUNT(FIGURES);
+        error += fabs(log(ratio));
         if (print)
             printf("%9.2f %+5.0f%%", measured, 100 * (ratio - 1));
     }
     if (print)
         printf("  %s\n", load->path);
     json_decref(result);
-    return error;
+    size_t figures = WT_COUNT(FIGURES);
+    return error / (double)figures;
 }
 
 static double mean_error(const struct load *loads, size_t count, bool print)

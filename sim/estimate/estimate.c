@@ -101,6 +101,9 @@ static void report_deployment(const struct wt_estimator *estimator, const struct
                   "prefill_tp",
                   trial->prefill_replicas ? json_integer(estimator->prefill_spec->layout.tp) : json_null(),
                   "router", ROUTINGS[estimator->routing]));
+    json_object_update_new(result, json_pack("{ss ss? ss}", "dtype", spec->footprint.dtype, "quantization",
+                                             spec->footprint.quantization, "kv_cache_dtype",
+                                             spec->footprint.kv_cache_dtype));
     json_object_update_new(result, json_pack("{sI sI si si si s[] s[]}", "kv_cache_tokens",
                                              (json_int_t)spec->limits.kv_cache_tokens, "weight_bytes_per_gpu",
                                              (json_int_t)spec->limits.weight_bytes_per_gpu, "context_tokens",
@@ -153,6 +156,8 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
                  {spec->settings.api_servers > layout->dp, "several API servers"},
                  {trial->prefill_replicas > 0, "separate prefill and decode pools"},
                  {wt_stepper_shape(spec->stepper)->experts > 0, "mixtures of experts"},
+                 {spec->footprint.quantization != NULL, "quantised weights"},
+                 {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
                  {spec->window_token_bytes > 0, "sliding windows"},
                  {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
     json_t *unchecked = json_array(), *assumptions = json_array();
