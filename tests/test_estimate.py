@@ -1,4 +1,4 @@
-"""`warptime estimate`, on cases that are worked by hand. Without host time, a step takes what its kernels do."""
+"""`warptime estimate`, on cases worked by hand. Without host time, a step takes what its kernels do."""
 
 import json
 import re
@@ -84,7 +84,7 @@ def test_steps_follow_the_engines_policy(estimate, trace, options, steps):
 
 
 def test_vllm_preempts_the_newest_and_recomputes_what_was_overwritten(estimate):
-    """Both fill their 4 of the 8 blocks with their 17th tokens. B then waits for A's 40th, and needs 23 steps."""
+    """Each fills 4 of the 8 blocks with its 17th token. B then waits for A's 40th, and needs 23 steps."""
     options = f"{load(48, 40, 2)} --host-speed inf -- --block-size 16 --num-gpu-blocks-override 8"
     result = estimate(options)
     assert (result["kv_cache_tokens"], result["preemptions"], result["steps"]) == (128, 1, 63)
@@ -96,7 +96,7 @@ def test_vllm_preempts_the_newest_and_recomputes_what_was_overwritten(estimate):
 
 
 def test_sglang_reserves_room_for_output_and_retracts_when_that_was_too_little(estimate, trace):
-    """A holds 100 tokens and wants 900 more. B needs 1,000, which leaves A 600: its share must be under 2/3."""
+    """A holds 100 tokens and wants 900 more. B's 1,000 leave it 600, so its share must be under 2/3."""
     rows = trace((0, 100, 900), (1, 100, 900))
     options = (
         f"{rows} --host-speed inf --engine sglang -- --max-total-tokens 1700 --schedule-conservativeness"
@@ -167,7 +167,7 @@ def test_host_time_hides_behind_the_gpu_only_with_overlap(estimate):
 
 
 def test_the_api_server_limits_a_small_model(estimate):
-    one, four = (estimate(f"{load(16, 200, 1000)} -- --api-server-count {count}") for count in (1, 4))
+    one, four = (estimate(f"{load(16, 2, 1000)} -- --api-server-count {count}") for count in (1, 4))
     assert one["gpu_utilization"] < 0.6
     assert four["output_throughput"] > 1.3 * one["output_throughput"]
 
@@ -265,6 +265,7 @@ def test_flags_set_the_layout_and_the_memory(estimate):
         return estimate(f"{load(8, 2, 1)} {options}")["kv_cache_tokens"] / plain["kv_cache_tokens"]
 
     assert gain("-- --kv-cache-dtype fp8") == pytest.approx(2, rel=0.001)
+    assert estimate(f"{load(8, 2, 1)} -- --kv-cache-dtype fp8")["unchecked"] == ["a quantised KV cache"]
     assert gain("-- -tp 2") == gain("--tp 2") == pytest.approx(2, rel=0.05)
     assert 1 < gain("-- --quantization fp8") < 1.05
     assert gain("-- --gpu-memory-utilization 0.5") == pytest.approx(0.48, abs=0.02)
