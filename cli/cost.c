@@ -25,7 +25,8 @@ static void print_ways(FILE *out, const json_t *result)
                                        "usd_per_million_output_tokens"};
     static const char *const WAYS[][2] = {{"rent", "Rent"}, {"buy", "Buy"}, {"api", "API"}};
     char life[96];
-    snprintf(life, sizeof life, "%s years", wt_figure(wt_number_at(result, "years")).text);
+    snprintf(life, sizeof life, "%s years%s", wt_figure(wt_number_at(result, "years")).text,
+             wt_number_at(result, "discount_rate") > 0 ? ", PV" : "");
     fprintf(out, "%-6s%14s%14s%14s%18s\n", "", "An hour", "A month", life, "M output tokens");
     for (size_t i = 0; i < WT_COUNT(WAYS); i++) {
         const json_t *way = json_object_get(result, WAYS[i][0]);
@@ -150,13 +151,13 @@ static int compare(const struct wt_options *options, const struct wt_pricing *pr
     json_object_update_new(result, wt_cost_compare(pricing, &load->fleet));
     json_array_extend(json_object_get(result, "warnings"), load->warnings);
     warn_of_dropped_options(load->earlier, result);
+    int status = wt_result_write(result, options, err);
     FILE *out = wt_table_stream(options);
     print_fleet(out, result);
     print_ways(out, result);
     print_ownership(out, result);
     print_assumptions(out, result);
     wt_print_warnings(result);
-    int status = wt_result_write(result, options, err);
     json_decref(result);
     return status;
 }

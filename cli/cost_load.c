@@ -67,14 +67,14 @@ static int read_pool(struct wt_cost_load *load, const json_t *object, const json
     return 0;
 }
 
-static void warn_of_service(struct wt_cost_load *load, const json_t *served)
+static void warn_of_service(struct wt_cost_load *load, const json_t *served, const json_t *workload)
 {
     if (wt_number_at(served, "failed") > 0)
         warn(load, "%.0f requests of %s failed, and their tokens are not counted",
              wt_number_at(served, "failed"), load->source);
     if (json_is_false(json_object_get(served, "meets_slo")))
         warn(load, "%s misses its SLO, so this fleet is too small for the load", load->source);
-    if (isinf(wt_figure_at(served, "request_rate")))
+    if (isinf(wt_figure_at(workload, "request_rate")))
         warn(load,
              "%s was sent requests as fast as it took them, so this is the cost of a fleet that is always "
              "that busy. "
@@ -154,7 +154,7 @@ static int read_result(struct wt_cost_load *load, const json_t *result, const ch
     if (!served || read_served(load, load->earlier ? load->earlier : served, err))
         return -1;
     if (!options->output_tokens_per_s.given)
-        warn_of_service(load, served);
+        warn_of_service(load, served, candidates ? json_object_get(result, "workload") : result);
     return 0;
 }
 

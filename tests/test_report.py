@@ -13,7 +13,7 @@ import pytest
 from conftest import BUILD, PROGRAMS
 
 WIDTHS = (320, 700, 1200)
-MARKUP = "</title></pre></svg><script>alert(1)</script><img src=x onerror=alert(2)> \"'&amp;%s é"
+MARKUP = "</title></pre></svg><script>alert(1)</script><img src=x onerror=alert(2)> \"'&amp;%s é (<b>)"
 QUESTION = (
     "--model=llama-3.1-8b",
     "--input-len=500",
@@ -28,7 +28,7 @@ FLEETS = [
     ("dearer and slower", 3, 900, True),
     ("middle", 4, 400, True),
     ("as fast but dearer", 5, 400, True),
-    ("fastest", 9, 200, True),
+    ("fastest (tp 2)", 9, 200, True),
     ("far too dear", 90, 300, True),
 ]
 
@@ -93,10 +93,16 @@ def with_markup(value):
     return MARKUP if isinstance(value, str) else value
 
 
-def as_confirmed(plan):
+def with_pools_confirmed(plan):
     plan = copy.deepcopy(plan)
     slos = [{"estimated_ms": 123, "measured_ms": 456}] * 2
     plan["candidates"][plan["recommended"]]["confirmation"] = {"status": "passed", "slos": slos}
+    pool = {"gpu": "l4", "replicas": 2, "launch": "vllm serve m"}
+    shares = [{"prompt_tokens": [257, 512], "share": 0.5}]
+    plan["candidates"][plan["recommended"]]["pools"] = [
+        pool | {"role": "prefill"},
+        pool | {"role": "serve", "requests": shares},
+    ]
     return plan
 
 
@@ -114,7 +120,7 @@ def pages(warptime, plan, folder):
         "infeasible": planned("none.html", "--gpu=h100-sxm", "--slo=ttft:p99:1", status=3),
         "known": write_report(with_known_fleets(plan), folder),
         "markup": write_report(with_markup(plan), folder),
-        "confirmed": write_report(as_confirmed(plan), folder),
+        "confirmed": write_report(with_pools_confirmed(plan), folder),
     }
     frames = "".join(
         f'<iframe width="{width}" height="800" srcdoc="{html.escape(report)}"></iframe>'
@@ -190,7 +196,7 @@ def test_the_pareto_front(pages):
     assert names == {
         "misses": ["cheap but late"],
         "meets": ["as fast but dearer", "dearer and slower"],
-        "front": ["fastest", "middle", "pick"],
+        "front": ["fastest (tp 2)", "middle", "pick"],
         "chosen": ["pick"],
     }
     assert "to show: 1 more" in pages["known"][1200]["text"]["front"]
@@ -214,7 +220,7 @@ def test_all_is_legible(pages, width):
 
 def test_names_stay_text_and_nothing_is_fetched(pages):
     real, marked = pages["real"][1200], pages["markup"][1200]
-    assert set(marked["tags"]) <= set(real["tags"])
+    assert set(marked["tags"]) <= {"span", *real["tags"]}
     assert set(marked["attributes"]) <= set(real["attributes"])
     assert MARKUP in marked["title"]
     assert all(
@@ -235,6 +241,8 @@ def test_other_outcomes(pages):
     assert "h100-sxm" in infeasible["rejected"]
     assert confirmed["status"].startswith("Confirmed")
     assert "456 ms" in confirmed["objectives"]
+    assert "2 of these on l4, to prefill" in confirmed["launch"]
+    assert "on l4, and send them 50% of the prompts of 257 to 512 tokens" in confirmed["launch"]
 
 
 def test_it_prints_on_a_few_pages(plan, folder):
@@ -266,6 +274,8 @@ def test_cost_reads_the_plan(warptime, plan, tmp_path):
         for way in ("rent", "buy"):
             assert result[way] == pytest.approx(plan["candidates"][index]["cost"][way])
         assert any("--api-usd-per-million-input, which is not" in words for words in result["warnings"])
+    path.write_text(json.dumps(plan | {"workload": {"request_rate": "inf"}}))
+    assert "always that busy" in warptime("cost", path).stderr
     assert "candidates" in warptime("cost", path, "--candidate=999", status=2).stderr
     path.write_text(json.dumps(plan | {"candidates": []}))
     assert "meets the SLO" in warptime("cost", path, status=3).stderr

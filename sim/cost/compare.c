@@ -36,7 +36,7 @@ static json_t *buy(const struct wt_costing *costing)
     WT_EACH(lot, costing->lots)
         bare |= lot->buy.offer && lot->buy.offer->bare;
     json_object_set_new(way, "gpus", json_integer(costing->owned_gpus));
-    json_object_set_new(way, "bare_gpu_price", json_boolean(bare));
+    json_object_set_new(way, "bare_gpu_price", json_boolean(bare && !isnan(costing->purchase_usd)));
     put(way, "purchase_usd", costing->purchase_usd);
     put(way, "resale_usd", costing->resale_usd);
     put(way, "capital_usd_per_hour", costing->capital_usd_per_hour);
@@ -128,6 +128,7 @@ static void describe_fleet(const struct wt_costing *costing, json_t *result)
     put(result, "output_tokens_per_s", costing->fleet->output_tokens_per_s);
     put(result, "input_tokens_per_s", costing->fleet->input_tokens_per_s);
     put(result, "years", costing->terms.years.value);
+    put(result, "discount_rate", costing->terms.discount_rate.value);
     json_object_set_new(result, "prices", wt_json_text(costing->pricing->list.path));
     json_object_set_new(result, "condition", wt_json_text(costing->terms.condition));
 }

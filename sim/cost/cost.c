@@ -119,7 +119,8 @@ static void add_up_prices(struct wt_costing *costing)
         costing->rent_usd_per_used_hour += lot->rent.usd;
         costing->purchase_usd += lot->buy.usd;
     }
-    costing->resale_usd = terms->resale_usd.value + terms->resale_fraction.value * costing->purchase_usd;
+    costing->resale_usd = terms->resale_fraction.given ? terms->resale_fraction.value * costing->purchase_usd
+                                                       : terms->resale_usd.value;
 }
 
 /* GPUs that came with a server and have no work are always idle. */

@@ -26,7 +26,7 @@ static void warn_of_lot(json_t *list, const struct wt_costing *costing, const st
     if (isnan(lot->buy.usd))
         warn(list, "%s has no %s%spurchase price for %s, so buying is not compared", source,
              condition ? condition : "", condition ? " " : "", gpu);
-    if (lot->buy.offer && lot->buy.offer->bare)
+    if (lot->buy.offer && lot->buy.offer->bare && !isnan(costing->purchase_usd))
         warn(list,
              "the purchase price of %s is for the bare GPU alone, with no server, so buying costs more than "
              "is shown. "

@@ -161,13 +161,13 @@ static bool has_room(const struct plot *plot, struct box box, double width_px)
     return box.left >= 0 && box.right <= width_px && box.top >= 0 && box.bottom <= HEIGHT_PX;
 }
 
-static void draw_label(struct plot *plot, const struct wt_point *point, double width_px)
+static void draw_label(struct plot *plot, const struct wt_point *point, const char *name, double width_px)
 {
     static const struct place {
         int side, lines_down;
     } PLACES[] = {{1, 0}, {-1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}, {0, 1}, {0, -1}};
     struct box dot = dot_of(plot, point, width_px);
-    double length_px = (double)strlen(point->name) * LETTER_PX;
+    double length_px = (double)strlen(name) * LETTER_PX;
     for (const struct place *place = PLACES; place < PLACES + WT_COUNT(PLACES); place++) {
         double gap_px = place->lines_down ? 0 : DOT_PX + 5,
                middle = dot.top + DOT_PX + place->lines_down * LINE_PX;
@@ -183,7 +183,7 @@ static void draw_label(struct plot *plot, const struct wt_point *point, double w
                 place->side > 0 ? "start"
                 : place->side   ? "end"
                                 : "middle",
-                point->name);
+                name);
         return;
     }
 }
@@ -210,8 +210,11 @@ static void draw_labels(struct plot *plot, const char *style, double width_px)
     wt_html(plot->out, "<g class=\"labels %s\">", style);
     for (size_t i = WT_MOST_SERIES; i-- > 0;)
         WT_EACH(point, plot->chart->series[i].points)
-            if (point->labelled)
-                draw_label(plot, point, width_px);
+            if (point->labelled) {
+                char *name = wt_label_without_details(point->name);
+                draw_label(plot, point, name, width_px);
+                free(name);
+            }
     wt_html(plot->out, "</g>\n");
 }
 

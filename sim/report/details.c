@@ -69,8 +69,9 @@ static void put_candidate(const struct wt_page *page, const json_t *fleet)
     const json_t *slo;
     const json_t *way = json_object_get(json_object_get(fleet, "cost"), page->owned ? "buy" : "rent");
     double usd = wt_figure_at(fleet, "usd_per_hour");
-    wt_html(page->out, "<tr class=\"%s\"><th>%s<small>%s</small><td data-label=\"GPUs needed\">%s",
-            fleet == page->chosen ? "recommended" : "", wt_words_at(fleet, "label"), verdict(page, fleet),
+    wt_html(page->out, "<tr class=\"%s\"><th>", fleet == page->chosen ? "recommended" : "");
+    wt_html_label(page->out, wt_words_at(fleet, "label"));
+    wt_html(page->out, "<small>%s</small><td data-label=\"GPUs needed\">%s", verdict(page, fleet),
             wt_gpus_range(fleet).text);
     wt_html(page->out,
             "<td data-label=\"An hour\">%s<small>%s</small><td data-label=\"A million output tokens\">%s",
@@ -111,12 +112,29 @@ void wt_page_candidates(const struct wt_page *page)
     wt_html(page->out, "</section>\n");
 }
 
+static void put_routing(const struct wt_page *page, const json_t *shares)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach(shares, index, item) {
+        const json_t *range = json_object_get(item, "prompt_tokens"), *most = json_array_get(range, 1);
+        wt_html(page->out, "%s %s%% of the prompts of %s %s%s tokens", index ? "," : ", and send them",
+                wt_figure(100 * wt_figure_at(item, "share")).text,
+                wt_figure(json_number_value(json_array_get(range, 0))).text,
+                json_is_number(most) ? "to " : "or more",
+                json_is_number(most) ? wt_figure(json_number_value(most)).text : "");
+    }
+}
+
 static void put_command(const struct wt_page *page, const json_t *pool)
 {
     const char *role = wt_words_at(pool, "role");
-    wt_html(page->out, "<p>Start %s of these on %s%s%s:</p>\n<pre>%s</pre>\n",
-            wt_figure(wt_figure_at(pool, "replicas")).text, wt_words_at(pool, "gpu"), *role ? ", to " : "",
-            role, wt_words_at(pool, "launch"));
+    wt_html(page->out, "<p>Start %s of these on %s", wt_figure(wt_figure_at(pool, "replicas")).text,
+            wt_words_at(pool, "gpu"));
+    if (*role && strcmp(role, "serve") != 0)
+        wt_html(page->out, ", to %s", role);
+    put_routing(page, json_object_get(pool, "requests"));
+    wt_html(page->out, ":</p>\n<pre>%s</pre>\n", wt_words_at(pool, "launch"));
 }
 
 void wt_page_launch(const struct wt_page *page)

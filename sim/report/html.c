@@ -1,5 +1,7 @@
 #include "sim/report/html.h"
 
+#include "base/memory.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -51,4 +53,34 @@ void wt_html_sentence(FILE *out, const char *text)
     if (capital)
         fputc(toupper(*text), out);
     wt_html(out, "%s%s", text + capital, length && text[length - 1] != '.' ? "." : "");
+}
+
+/* The first " (...)", or NULL. */
+static const char *find_detail(const char *label, int *length)
+{
+    const char *start = strstr(label, " ("), *end = start ? strchr(start, ')') : NULL;
+    *length = end ? (int)(end + 1 - start) : 0;
+    return end ? start : NULL;
+}
+
+void wt_html_label(FILE *out, const char *label)
+{
+    int length;
+    for (const char *detail; (detail = find_detail(label, &length)); label = detail + length) {
+        char *before = wt_format("%.*s", (int)(detail - label), label),
+             *inside = wt_format("%.*s", length, detail);
+        wt_html(out, "%s<span class=\"detail\">%s</span>", before, inside);
+        free(before);
+        free(inside);
+    }
+    put_escaped(out, label);
+}
+
+char *wt_label_without_details(const char *label)
+{
+    char *text = wt_format("%s", label);
+    int length;
+    for (const char *detail; (detail = find_detail(text, &length));)
+        memmove(text + (detail - text), detail + length, strlen(detail + length) + 1);
+    return text;
 }

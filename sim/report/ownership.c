@@ -77,7 +77,8 @@ static void put_table(const struct wt_page *page, const struct ways *ways)
         years.text);
     WT_EACH(way, *ways) {
         const json_t *figures = figures_of(way->fleet, way->key);
-        wt_html(page->out, "<tr><th>%s", way->name);
+        wt_html(page->out, "<tr><th>");
+        wt_html_label(page->out, way->name);
         put_sellers(page, way);
         wt_html(page->out,
                 "<td data-label=\"Up front\">%s<td data-label=\"A month\">%s<td data-label=\"%s "
@@ -123,6 +124,9 @@ static void put_notes(const struct wt_page *page, const struct ways *ways)
     wt_html(page->out, "<p class=\"note\">A purchase&#39;s monthly cost spreads its price over its life, and "
                        "adds the running costs under "
                        "<a href=\"#assumptions\">Assumptions</a>.");
+    if (wt_figure_at(page->cost, "discount_rate") > 0)
+        wt_html(page->out, " Totals are present values, at %s%% a year.",
+                wt_figure(100 * wt_figure_at(page->cost, "discount_rate")).text);
     if (bare)
         wt_html(page->out,
                 " <b>A price for bare GPUs leaves out the servers</b>, so buying costs more than is shown.");

@@ -65,9 +65,9 @@ static void put_price_tiles(const struct wt_page *page)
     else
         put_rent(page);
     wt_html(page->out, "</small></dd></div>\n");
-    open_tile(page, "per-token", "A million output tokens",
+    open_tile(page, "per-token", "A million tokens",
               wt_usd(wt_figure_at(page->chosen, "usd_per_million_output_tokens")).text, "");
-    wt_html(page->out, "at today&#39;s load</small></dd></div>\n");
+    wt_html(page->out, "of output, at today&#39;s load</small></dd></div>\n");
 }
 
 static void put_size_tile(const struct wt_page *page)
@@ -189,11 +189,9 @@ static void put_refusal(const struct wt_page *page)
 static void put_order(const struct wt_page *page)
 {
     bool priced = !isnan(wt_figure_at(page->chosen, "usd_per_hour"));
-    wt_html(page->out, "<h1>%s %s</h1>\n<p class=\"lead\">%s that serves ",
-            !priced       ? "Use"
-            : page->owned ? "Buy"
-                          : "Rent",
-            wt_words_at(page->chosen, "label"),
+    wt_html(page->out, "<h1>%s ", !priced ? "Use" : page->owned ? "Buy" : "Rent");
+    wt_html_label(page->out, wt_words_at(page->chosen, "label"));
+    wt_html(page->out, "</h1>\n<p class=\"lead\">%s that serves ",
             !priced       ? "A fleet"
             : page->owned ? "The cheapest fleet to own"
                           : "The cheapest fleet to rent");
