@@ -165,7 +165,7 @@ static void draw_label(struct plot *plot, const struct wt_point *point, const ch
 {
     static const struct place {
         int side, lines_down;
-    } PLACES[] = {{1, 0}, {-1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}, {0, 1}, {0, -1}};
+    } PLACES[] = {{-1, 0}, {1, 0}, {-1, 1}, {1, -1}, {1, 1}, {-1, -1}, {0, 1}, {0, -1}};
     struct box dot = dot_of(plot, point, width_px);
     double length_px = (double)strlen(name) * LETTER_PX;
     for (const struct place *place = PLACES; place < PLACES + WT_COUNT(PLACES); place++) {

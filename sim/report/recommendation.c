@@ -89,7 +89,7 @@ static void put_headroom_tile(const struct wt_page *page)
     double planned = wt_figure_at(page->workload, "planned_request_rate");
     if (!isfinite(headroom / planned))
         return;
-    open_tile(page, "headroom", "Headroom", wt_figure(floor(100 * headroom / planned)).text, "%");
+    open_tile(page, "headroom", "Headroom", wt_figure(floor(1000 * headroom / planned) / 10).text, "%");
     wt_html(page->out, "meets the objectives up to %s requests/s</small></dd></div>\n",
             wt_figure(wt_figure_at(page->chosen, "max_request_rate")).text);
 }
@@ -144,7 +144,7 @@ static void put_safer_fleet(const struct wt_page *page)
     wt_html(page->out, "<p id=\"risk\" class=\"status\"><b>%s</b> if the GPUs are slower than predicted.",
             json_is_true(json_object_get(page->chosen, "slo_at_risk"))
                 ? "No number of these would meet the objectives"
-                : "This fleet falls short");
+                : "This fleet may fall short");
     size_t index;
     const json_t *fleet;
     json_array_foreach(page->candidates, index, fleet) {
