@@ -65,9 +65,9 @@ static void put_price_tiles(const struct wt_page *page)
     else
         put_rent(page);
     wt_html(page->out, "</small></dd></div>\n");
-    open_tile(page, "per-token", "A million output tokens",
+    open_tile(page, "per-token", "A million tokens",
               wt_usd(wt_figure_at(page->chosen, "usd_per_million_output_tokens")).text, "");
-    wt_html(page->out, "at today&#39;s load</small></dd></div>\n");
+    wt_html(page->out, "of output, at today&#39;s load</small></dd></div>\n");
 }
 
 static void put_size_tile(const struct wt_page *page)
@@ -89,7 +89,7 @@ static void put_headroom_tile(const struct wt_page *page)
     double planned = wt_figure_at(page->workload, "planned_request_rate");
     if (!isfinite(headroom / planned))
         return;
-    open_tile(page, "headroom", "Headroom", wt_figure(floor(100 * headroom / planned)).text, "%");
+    open_tile(page, "headroom", "Headroom", wt_figure(floor(1000 * headroom / planned) / 10).text, "%");
     wt_html(page->out, "meets the objectives up to %s requests/s</small></dd></div>\n",
             wt_figure(wt_figure_at(page->chosen, "max_request_rate")).text);
 }
@@ -144,7 +144,7 @@ static void put_safer_fleet(const struct wt_page *page)
     wt_html(page->out, "<p id=\"risk\" class=\"status\"><b>%s</b> if the GPUs are slower than predicted.",
             json_is_true(json_object_get(page->chosen, "slo_at_risk"))
                 ? "No number of these would meet the objectives"
-                : "This fleet falls short");
+                : "This fleet may fall short");
     size_t index;
     const json_t *fleet;
     json_array_foreach(page->candidates, index, fleet) {
@@ -189,11 +189,9 @@ static void put_refusal(const struct wt_page *page)
 static void put_order(const struct wt_page *page)
 {
     bool priced = !isnan(wt_figure_at(page->chosen, "usd_per_hour"));
-    wt_html(page->out, "<h1>%s %s</h1>\n<p class=\"lead\">%s that serves ",
-            !priced       ? "Use"
-            : page->owned ? "Buy"
-                          : "Rent",
-            wt_words_at(page->chosen, "label"),
+    wt_html(page->out, "<h1>%s ", !priced ? "Use" : page->owned ? "Buy" : "Rent");
+    wt_html_label(page->out, wt_words_at(page->chosen, "label"));
+    wt_html(page->out, "</h1>\n<p class=\"lead\">%s that serves ",
             !priced       ? "A fleet"
             : page->owned ? "The cheapest fleet to own"
                           : "The cheapest fleet to rent");
