@@ -191,7 +191,8 @@ static void draw_label(struct plot *plot, const struct wt_point *point, const ch
 static void take_step(struct plot *plot, struct box from, struct box to)
 {
     double left = from.left + DOT_PX, top = from.top + DOT_PX, right = to.left + DOT_PX;
-    WT_PUSH(plot->taken, (struct box){left, top, right, top});
+    /* A step that is too short to reach a label here does reach it on a wider screen. */
+    WT_PUSH(plot->taken, (struct box){left, top, fmax(right, left + LINE_PX), top});
     WT_PUSH(plot->taken, (struct box){right, top, right, to.top + DOT_PX});
 }
 
