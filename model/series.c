@@ -3,12 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_16_bit(const char *dtype)
+/* Types of one class move about as many bytes and compute at one rate. 0 for a type that is like no other. */
+static int class_of(const char *dtype)
 {
-    return !strcmp(dtype, "bf16") || !strcmp(dtype, "fp16");
+    if (!strcmp(dtype, "bf16") || !strcmp(dtype, "fp16"))
+        return 1;
+    return !strcmp(dtype, "int4_wo") || !strcmp(dtype, "w4a16_mxfp4") ? 2 : 0;
 }
 
-/* Whether a series timed the same computation, whatever the software. fp16 and bf16 run at one rate. */
+/* Whether a series timed the same computation, whatever the software. */
 static bool same_work(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
                       const uint8_t *tags)
 {
@@ -17,9 +20,10 @@ static bool same_work(const struct wt_stage *stage, const struct wt_series *seri
             ? own[WT_LABEL_KERNEL] != tags[WT_LABEL_KERNEL]
             : stage->table != WT_TABLE_MOE && own[WT_LABEL_VARIANT] != tags[WT_LABEL_VARIANT])
         return false;
-    return own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE] ||
-           (is_16_bit(row->labels[WT_LABEL_DTYPE]) &&
-            is_16_bit(stage->names[WT_LABEL_DTYPE].items[own[WT_LABEL_DTYPE]]));
+    if (own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE])
+        return true;
+    int class = class_of(row->labels[WT_LABEL_DTYPE]);
+    return class && class == class_of(stage->names[WT_LABEL_DTYPE].items[own[WT_LABEL_DTYPE]]);
 }
 
 /* How many of the words between a name's underscores another name contains, out of 15. */
@@ -61,6 +65,7 @@ static int64_t likeness(const struct wt_stage *stage, const struct wt_series *se
         32 * score + (*kernel && own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL]
                           ? 16
                           : shared_words(kernel, stage->names[WT_LABEL_KERNEL].items[own[WT_LABEL_KERNEL]]));
+    score = 2 * score + (distance == 0);
     for (size_t i = 0; i < WT_COUNT(software); i++)
         score = 2 * score + (row->labels[software[i]][0] && own[software[i]] == tags[software[i]]);
     score = 256 * score + 255 - WT_MIN(distance, 255);
