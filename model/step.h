@@ -69,8 +69,8 @@ struct wt_step_op {
 struct wt_step_cost wt_step_ops(struct wt_stepper *stepper, const struct wt_batch *batch,
                                 void (*visit)(void *context, const struct wt_step_op *op), void *context);
 
-/* wt_step_cost within 1%, from tables that fill as they are used. The result does not depend on earlier
- * calls. */
+/* wt_step_cost within 1% for 99 steps in 100, from tables that fill as they are used. The result does not
+ * depend on earlier calls. */
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch);
 
 /* Steps in a row over the same sequences, each of which decodes one token a step. */

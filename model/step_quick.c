@@ -1,6 +1,6 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
  * true lengths, which is cheap, and only the learned correction comes from curves. */
-#include "model/op_rows.h"
+#include "model/efficiency.h"
 #include "model/stage.h"
 #include "model/step_bins.h"
 #include "model/step_curve.h"
@@ -13,16 +13,15 @@
  */
 enum { EXACT_TOKENS = 512, TILE_TOKENS = 32, LONGEST_RUN_STEPS = 128 };
 /* The jumps that may be smoothed over, as fractions of a step's time. */
-static const double section_tolerance = 0.01, attention_tolerance = 0.007, run_tolerance = 0.008;
+static const double section_tolerance = 0.01, attention_tolerance = 0.005, run_tolerance = 0.008;
 /* A run that cannot grow by more than this needs no second price. */
 static const double negligible_growth = 0.004;
 
 enum phase { DECODE, PREFILL, PHASES };
 
-/* The prices of attention over equal sequences. The pricer corrects any batch as it does such ones. */
+/* The correction of attention over equal sequences. The pricer corrects any batch as it does such ones. */
 struct even_point {
-    double analytical_ns, ns, analytical_j, joules;
-    enum wt_provenance provenance;
+    struct wt_op_correction correction;
     /* What the pricer makes of the op's own. */
     enum wt_op_impl impl;
     enum wt_dtype dtype;
@@ -44,11 +43,9 @@ static double total_ns(const struct wt_tally *tally)
     return ns;
 }
 
-static struct wt_price analytical_price(const struct wt_stepper *stepper, const struct wt_op *op)
+static double factor_of(const struct wt_op_correction *correction)
 {
-    const struct wt_constants *constants = wt_model_constants(stepper->pricer.model, stepper->gpu);
-    struct wt_demand demand = wt_op_demand(stepper->gpu, op, constants);
-    return wt_price_demand(stepper->gpu, &demand, constants, 1, WT_PROVENANCE_ANALYTICAL);
+    return correction->analytical_ns > 0 ? correction->corrected_ns / correction->analytical_ns : 1;
 }
 
 static double evaluate_section(void *stepper, uint32_t section, uint32_t count, void *point)
@@ -64,17 +61,6 @@ static uint32_t even_curve(int kind, enum phase phase, int64_t sequences)
     return ((uint32_t)WT_MIN(sequences, 1 << 28) * PHASES + phase) * WT_ATTENTION_KINDS + kind;
 }
 
-static struct wt_op as_the_pricer_runs_it(const struct wt_stepper *stepper, struct wt_op op)
-{
-    struct wt_op_rows like;
-    wt_op_rows(stepper->gpu, &op, &like);
-    WT_EACH(row, like) {
-        wt_model_complete_labels(stepper->pricer.model, row);
-        wt_op_adopt(&op, row);
-    }
-    return op;
-}
-
 static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens, void *point)
 {
     struct wt_stepper *stepper = context;
@@ -85,14 +71,9 @@ static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens
     op.attention.query_tokens = &query;
     op.attention.context_tokens = &length;
     op.attention.repeats = &repeats;
-    bool settled = op.impl != WT_IMPL_UNSPECIFIED && op.attention.kv_dtype != WT_DTYPE_FP8;
-    struct wt_op run = settled ? op : as_the_pricer_runs_it(stepper, op);
-    struct wt_price plain = analytical_price(stepper, &run), price = wt_pricer_price(&stepper->pricer, &op);
-    *(struct even_point *)point =
-        (struct even_point){(double)plain.time_ns, (double)price.time_ns, plain.energy_j,
-                            price.energy_j,        price.provenance,      run.impl,
-                            run.attention.dtype};
-    return (double)price.time_ns / (double)plain.time_ns;
+    struct wt_op_correction correction = wt_model_op_correction(stepper->pricer.model, stepper->gpu, &op);
+    *(struct even_point *)point = (struct even_point){correction, op.impl, op.attention.dtype};
+    return factor_of(&correction);
 }
 
 static struct wt_step_tables *tables_of(struct wt_stepper *stepper)
@@ -149,11 +130,9 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
 
 static void add_point(struct even_point *sum, const struct even_point *point, double weight)
 {
-    sum->analytical_ns += weight * point->analytical_ns;
-    sum->ns += weight * point->ns;
-    sum->analytical_j += weight * point->analytical_j;
-    sum->joules += weight * point->joules;
-    sum->provenance = WT_MAX(sum->provenance, point->provenance);
+    sum->correction.analytical_ns += weight * point->correction.analytical_ns;
+    sum->correction.corrected_ns += weight * point->correction.corrected_ns;
+    sum->correction.provenance = WT_MAX(sum->correction.provenance, point->correction.provenance);
     sum->impl = sum->impl == WT_IMPL_UNSPECIFIED ? point->impl : sum->impl;
     sum->dtype = point->dtype;
 }
@@ -191,7 +170,7 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
         add_point(&sum, span.high, span.weight);
     }
     if (counts[PREFILL] && (has_prefix || counts[DECODE]))
-        sum.provenance = WT_MAX(sum.provenance, WT_PROVENANCE_EXTRAPOLATED);
+        sum.correction.provenance = WT_MAX(sum.correction.provenance, WT_PROVENANCE_EXTRAPOLATED);
     return sum;
 }
 
@@ -202,38 +181,42 @@ static enum wt_op_impl likely_kernel(struct wt_step_tables *tables, int kind)
     return point->impl;
 }
 
+/* The less attention takes beside the `others_ns` of the step, the coarser its correction may be. */
+static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
+                                       struct wt_attention_launch *launch, double others_ns)
+{
+    struct wt_step_tables *tables = tables_of(stepper);
+    const struct wt_gpu *gpu = stepper->gpu;
+    const struct wt_constants *constants = wt_model_constants(stepper->pricer.model, gpu);
+    struct wt_op *op = &launch->op;
+    tables->attention_ops[kind] = *op;
+    wt_merge_decodes(&tables->bins, &op->attention);
+    if (op->impl == WT_IMPL_UNSPECIFIED)
+        op->impl = likely_kernel(tables, kind);
+    struct wt_demand demand = wt_op_demand(gpu, op, constants);
+    double own_ns = stepper->whole.counts[launch->scope] * wt_demand_timing(gpu, &demand, constants).time_ns;
+    struct even_point even = even_equivalent(&tables->even_batches, kind, &op->attention,
+                                             attention_tolerance * (1 + others_ns / own_ns));
+    if (even.correction.analytical_ns > 0 && (even.impl != op->impl || even.dtype != op->attention.dtype)) {
+        op->impl = even.impl;
+        op->attention.dtype = even.dtype;
+        demand = wt_op_demand(gpu, op, constants);
+    }
+    return wt_price_demand(gpu, &demand, constants, factor_of(&even.correction), even.correction.provenance);
+}
+
 /* Adds attention to the tally of the sections. Returns its floor, through all stages. */
 static double tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
                               struct wt_tally *tally)
 {
-    struct wt_step_tables *tables = tables_of(stepper);
     struct wt_attention_launch launch;
     double others_ns = total_ns(tally), floor_ns = 0;
     for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
-        tables->attention_ops[kind] = launch.op;
-        wt_merge_decodes(&tables->bins, &launch.op.attention);
-        if (launch.op.impl == WT_IMPL_UNSPECIFIED)
-            launch.op.impl = likely_kernel(tables, kind);
-        struct wt_price price = analytical_price(stepper, &launch.op);
-        double layers = stepper->whole.counts[launch.scope], own_ns = layers * (double)price.time_ns;
-        struct even_point even = even_equivalent(&tables->even_batches, kind, &launch.op.attention,
-                                                 attention_tolerance * (own_ns + others_ns) / own_ns);
-        if (even.analytical_ns > 0 &&
-            (even.impl != launch.op.impl || even.dtype != launch.op.attention.dtype)) {
-            launch.op.impl = even.impl;
-            launch.op.attention.dtype = even.dtype;
-            price = analytical_price(stepper, &launch.op);
-        }
-        if (even.analytical_ns > 0) {
-            price.time_ns =
-                WT_MAX(llround((double)price.time_ns * even.ns / even.analytical_ns), price.floor_ns);
-            price.energy_j *= even.joules / even.analytical_j;
-            price.provenance = even.provenance;
-        }
+        struct wt_price price = attention_price(stepper, kind, &launch, others_ns);
         wt_tally_price(tally, stepper, launch.scope, &price);
-        floor_ns += layers * (double)price.floor_ns;
+        floor_ns += stepper->whole.counts[launch.scope] * (double)price.floor_ns;
     }
     return floor_ns;
 }
