@@ -125,17 +125,19 @@ static int read_inputs(struct wt_plan_request *request, struct inputs *inputs,
     return read_rate(request, options, err);
 }
 
-/* One file that cannot be written does not cost the user the others. */
+/* Files come first, since printing ends the process if its reader has gone. One that cannot be written does
+ * not cost the user the others. */
 static int write_outputs(const json_t *result, const struct wt_options *options, struct wt_error *err)
 {
-    wt_print_plan(wt_table_stream(options), result);
-    fflush(wt_table_stream(options));
-    wt_print_warnings(result);
-    int status = wt_result_write(result, options, err);
+    int status = 0;
     if (options->plan.csv)
         status |= wt_plan_write_csv(result, options->plan.csv, err);
     if (options->plan.report)
         status |= wt_report_write(result, options->plan.report, err);
+    status |= wt_result_write(result, options, err);
+    wt_print_plan(wt_table_stream(options), result);
+    fflush(wt_table_stream(options));
+    wt_print_warnings(result);
     return status;
 }
 

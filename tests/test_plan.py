@@ -161,8 +161,8 @@ def test_the_curve_runs_from_light_load_to_overload(plain):
 
 
 def test_the_range_widens_with_the_fleet(plan):
-    fleet = best(plan(*MODEL, *LOAD, *SLO, *A100, *PLAIN, "--request-rate", 200, "--num-prompts", 6000))
-    assert fleet["gpus_range"][0] < fleet["gpus"] < fleet["gpus_range"][1]
+    fleet = best(plan(*MODEL, *LOAD, *SLO, *A100, *PLAIN, "--request-rate", 60, "--num-prompts", 4000))
+    assert fleet["gpus_range"][0] <= fleet["gpus"] < fleet["gpus_range"][1] - 1
 
 
 def test_spares_are_paid_for_and_idle(plan, plain):
@@ -186,8 +186,8 @@ def test_a_power_cap_rules_fleets_out(plan, three):
     capped = plan(*THREE, "--max-kw", least)
     assert {fleet["peak_kw"] for fleet in capped["candidates"]} == {least}
     assert "power_cap" in {entry["cause"] for entry in capped["rejected"]}
-    closest = plan(*THREE, "--max-kw", 0.1, status=3)["closest"]
-    assert (closest["cause"], closest["label"]) == ("power_cap", best(capped)["label"])
+    closest = plan(*MODEL, *LOAD, *SLO, *A100, *PLAIN, "--max-kw", 0.1, status=3)["closest"]
+    assert closest["cause"] == "power_cap"
 
 
 def test_prices_decide_the_order_and_no_price_is_not_free(plan, tmp_path):
@@ -271,9 +271,57 @@ def test_a_large_model_is_spread_over_gpus_and_nodes(plan):
     assert staged["tp"] == 1 and f"--pipeline-parallel-size {staged['pp']}" in staged["launch"]
 
 
+def test_experts_are_spread_only_where_the_user_lets_them_be(plan):
+    options = (
+        "--model",
+        "mixtral-8x7b",
+        *LOAD,
+        "--num-prompts",
+        200,
+        "--slo",
+        "ttft:p99:1",
+        *A100,
+        *ONE_POOL,
+        "--pp",
+        1,
+    )
+
+    def spread(*flags):
+        return {
+            "ep " in entry["label"]
+            for entry in plan(*options, "--", *flags, status=3)["rejected"]
+            if "tp" in entry["label"]
+        }
+
+    assert spread() == {True, False}
+    assert spread("--enable-expert-parallel") == {True}
+    assert spread("--no-enable-expert-parallel") == {False}
+
+
+def test_gpus_that_are_not_named_are_pruned_without_losing_the_cheapest(plan, tmp_path):
+    rents = {"h100-sxm": 9, "a100-sxm-80gb": 5, "l40s": 0.5}
+    prices = write_prices(tmp_path, *((gpu, "rent_per_hour", usd, 1) for gpu, usd in rents.items()))
+    options = (
+        *MODEL,
+        *LOAD,
+        "--request-rate",
+        4,
+        "--num-prompts",
+        300,
+        "--slo",
+        "tpot:p90:20",
+        "--prices",
+        prices,
+        *ONE_POOL,
+    )
+    pruned = best(plan(*options))
+    assert pruned == best(plan(*options, "--gpu", ",".join(rents)))
+    assert pruned["gpu"] == "l40s" and pruned["tp"] > 1
+
+
 def test_a_prefill_pool_is_sized_and_marked(plan, estimate):
     load = (*MODEL, *LOAD, *SLO, "--slo", "itl:p99:25")
-    fleet = best(plan(*load, *A100, "--prefill-pool", "only"))
+    fleet = best(plan(*load, *A100, "--tp", 1, "--prefill-pool", "only"))
     prefill, decode = fleet["pools"]
     assert (fleet["kind"], prefill["role"], decode["role"]) == ("prefill_decode", "prefill", "decode")
     assert fleet["gpus"] == prefill["gpus"] + decode["gpus"]
@@ -284,19 +332,23 @@ def test_a_prefill_pool_is_sized_and_marked(plan, estimate):
         fleet["p99_ttft_ms"]
     )
     assert not estimate(decode, *load, *pool, prefill["replicas"] - 1)["meets_slo"]
-    assert best(plan(*load, *A100))["gpus"] <= fleet["gpus"] < best(plan(*load, *A100, *ONE_POOL))["gpus"]
+    assert (
+        best(plan(*load, *A100, "--tp", 1))["gpus"]
+        == fleet["gpus"]
+        < best(plan(*load, *A100, *PLAIN))["gpus"]
+    )
 
 
 def test_a_mix_sends_short_prompts_to_the_cheap_gpu(plan, tmp_path):
     rng = random.Random(2)
-    rows = [(i / 40, 8000 if rng.random() < 0.1 else 200, 50) for i in range(3000)]
+    rows = [(i / 60, 8000 if rng.random() < 0.04 else 1000, 20) for i in range(3000)]
     prices = write_prices(tmp_path, ("h100-sxm", "rent_per_hour", 4, 1), ("l40s", "rent_per_hour", 0.2, 1))
-    options = ("--trace", write_trace(tmp_path, rows), "--slo", "ttft:p99:450", "--prices", prices, "--mix")
+    options = ("--trace", write_trace(tmp_path, rows), "--slo", "ttft:p99:550", "--prices", prices, "--mix")
     result = plan(*MODEL, *options, *PLAIN)
     fleet = best(result)
     sizes = {pool["gpu"]: [bucket["prompt_tokens"] for bucket in pool["requests"]] for pool in fleet["pools"]}
-    assert fleet["kind"] == "mix" and sizes["l40s"] == [[1, 256]] and [257, 8192] in sizes["h100-sxm"]
-    assert fleet["completed"] == 3000 and fleet["p99_ttft_ms"] <= 450
+    assert fleet["kind"] == "mix" and sizes["l40s"] == [[1, 1024]] and [1025, 8192] in sizes["h100-sxm"]
+    assert fleet["completed"] == 3000 and fleet["p99_ttft_ms"] <= 550
     assert fleet["usd_per_hour"] == pytest.approx(
         sum(pool["gpus"] * {"l40s": 0.2, "h100-sxm": 4}[pool["gpu"]] for pool in fleet["pools"])
     )

@@ -67,14 +67,14 @@ def interrupt_second_confirmation(command: list[str]) -> int:
 
 
 def plan_resumes(scratch: Path) -> Iterator[Figure]:
-    """The estimator ignores --stream-interval, which makes the gaps between chunks 8 steps long. The cheaper GPU's
-    steps are too slow for that."""
+    """The estimator ignores --stream-interval, which makes the gaps between chunks 8 steps long. The
+    cheaper GPU's steps are too slow for that."""
     (scratch / "config.json").write_text(json.dumps(TWO_LAYERS))
     prices = scratch / "prices.csv"
     prices.write_text("gpu,gpus,kind,usd\na10,1,rent_per_hour,1\nh100-sxm,1,rent_per_hour,3\n")
     options = (
         *("--model", scratch, "--prices", prices, "--seed", random.getrandbits(62)),
-        "--input-len 200 --output-len 64 --request-rate 1 --slo itl:median:12 --confirm 1",
+        "--input-len 200 --output-len 64 --request-rate 1 --slo itl:median:10 --host-speed inf --confirm 1",
         "-- --stream-interval 8",
     )
     status = interrupt_second_confirmation([WARPTIME, *words("plan", *options)])

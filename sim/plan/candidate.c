@@ -62,7 +62,7 @@ static json_t *list_pools(const struct wt_fleet *fleet, const struct wt_bill *bi
 /* What differs between the pools of a mix is null for the whole. */
 static void describe_mix(json_t *candidate, json_t *pools)
 {
-    static const char *const PER_POOL[] = {"tp", "pp", "dp", "ep", "kv_cache_tokens"};
+    static const char *const PER_POOL[] = {"tp", "pp", "dp", "ep", "quantization", "kv_cache_tokens"};
     char *gpus = NULL;
     json_int_t replicas = 0;
     size_t index;

@@ -17,6 +17,7 @@ static const struct {
     [WT_SET_PP] = {{"--pipeline-parallel-size", "-pp"}, {"--pp-size", "--pipeline-parallel-size", "--pp"}},
     [WT_SET_DP] = {{"--data-parallel-size", "-dp"}, {"--dp-size", "--data-parallel-size", "--dp"}},
     [WT_SET_EP] = {{"--enable-expert-parallel", "-ep"}, {"--ep-size", "--expert-parallel-size", "--ep"}},
+    [WT_SET_NO_EP] = {{"--no-enable-expert-parallel"}, {NULL}},
     [WT_SET_STEP_TOKENS] = {{"--max-num-batched-tokens"}, {"--chunked-prefill-size"}},
     [WT_SET_RUNNING_REQUESTS] = {{"--max-num-seqs"}, {"--max-running-requests"}},
     [WT_SET_CONTEXT_TOKENS] = {{"--max-model-len"}, {"--context-length"}},

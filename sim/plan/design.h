@@ -21,6 +21,7 @@ enum wt_setting {
     WT_SET_PP,
     WT_SET_DP,
     WT_SET_EP,
+    WT_SET_NO_EP,
     WT_SET_STEP_TOKENS,
     WT_SET_RUNNING_REQUESTS,
     WT_SET_CONTEXT_TOKENS,

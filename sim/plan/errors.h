@@ -1,10 +1,12 @@
-/* How wrong the estimator has been against physical servers. */
+/* How wrong the estimator has been against physical servers. `./dev accept measured-servers` measures it. */
 #ifndef WT_SIM_PLAN_ERRORS_H
 #define WT_SIM_PLAN_ERRORS_H
 
-/* Measured time over predicted time. A candidate's range is the fleet that each of them would need. */
-#define WT_SLOWDOWN_LOW 0.9
-#define WT_SLOWDOWN_HIGH 1.3
-#define WT_SLOWDOWN_SOURCE "a guess, since the estimator has not been compared with physical servers"
+/* Measured time over predicted time, below and above 1. A candidate's range is the fleet that each would
+ * need. */
+#define WT_SLOWDOWN_LOW 0.97
+#define WT_SLOWDOWN_HIGH 1.52
+#define WT_SLOWDOWN_SOURCE                                                                                   \
+    "the 10th and 90th percentiles of measured over predicted TPOT in 196 runs on physical servers"
 
 #endif

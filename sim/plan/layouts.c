@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_RANKS = 1024, MOST_STAGES = 16, MOST_STAGES_IN_NODE = 4 };
+enum { ALL_RANKS = -1, MOST_RANKS = 1024, MOST_STAGES = 16, MOST_STAGES_IN_NODE = 4 };
 
 /* 0 where the degree is open. */
 static int read_degree(const struct wt_plan_request *request, enum wt_setting setting, const char *name,
@@ -24,18 +24,30 @@ static int read_degree(const struct wt_plan_request *request, enum wt_setting se
     return 0;
 }
 
+/* vLLM's switch spreads the experts over all ranks, and SGLang's flag says over how many. */
+static int read_experts(const struct wt_plan_request *request, int32_t *ep, struct wt_error *err)
+{
+    const char *text = wt_fixed_setting(request, WT_SET_EP);
+    if (text && *text)
+        return read_degree(request, WT_SET_EP, "ep", 0, ep, err);
+    *ep = text ? ALL_RANKS : wt_fixed_setting(request, WT_SET_NO_EP) != NULL;
+    return 0;
+}
+
+/* A model with experts is also tried with them spread over the ranks, and then with attention on each alone.
+ */
 static void add_with_experts(wt_designs *layouts, struct wt_design design, const struct wt_design *fixed,
                              bool has_experts)
 {
     int32_t ranks = design.tp * design.dp;
-    design.ep = fixed->ep ? ranks : 1;
+    bool may_spread = has_experts && fixed->ep != 1 && design.tp > 1 && design.pp == 1;
+    design.ep = fixed->ep == ALL_RANKS ? ranks : WT_MAX(fixed->ep, 1);
     WT_PUSH(*layouts, design);
-    if (!has_experts || design.tp == 1 || design.pp > 1)
-        return;
-    design.ep = ranks;
-    if (!fixed->ep)
+    if (may_spread && !fixed->ep) {
+        design.ep = ranks;
         WT_PUSH(*layouts, design);
-    if (!fixed->tp && !fixed->dp) {
+    }
+    if (may_spread && !fixed->tp && !fixed->dp) {
         design.dp = design.tp;
         design.tp = 1;
         WT_PUSH(*layouts, design);
@@ -55,11 +67,11 @@ static bool is_sensible(const struct wt_design *design, int32_t gpus_per_node)
 int wt_list_layouts(wt_designs *layouts, const struct wt_plan_request *request, const struct wt_gpu *gpu,
                     char *quantization, struct wt_error *err)
 {
-    struct wt_design fixed = {.ep = wt_fixed_setting(request, WT_SET_EP) != NULL};
+    struct wt_design fixed = {0};
     struct wt_llm_shape shape;
     if (read_degree(request, WT_SET_TP, "tp", request->tp, &fixed.tp, err) ||
         read_degree(request, WT_SET_PP, "pp", request->pp, &fixed.pp, err) ||
-        read_degree(request, WT_SET_DP, "dp", 0, &fixed.dp, err) ||
+        read_degree(request, WT_SET_DP, "dp", 0, &fixed.dp, err) || read_experts(request, &fixed.ep, err) ||
         wt_llm_shape_read(&shape, request->llm, err))
         return -1;
     int32_t most_tp = fixed.tp ? 1 : request->gpus_per_node, most_pp = fixed.pp ? 1 : MOST_STAGES;

@@ -11,16 +11,16 @@
 #include <stdlib.h>
 
 enum {
-    MOST_BUCKETS = 6,
+    MOST_BUCKETS = 8,
     SLICES = 8,
-    SHORTEST_EDGE = 128,
+    SHORTEST_EDGE = 256,
     LEAST_BUCKET_REQUESTS = 100,
     SAMPLE_REQUESTS = 1000
 };
 
 struct bucket {
     int32_t shortest, longest; /* Prompts, both ends included. */
-    double requests_per_s;     /* Planned. */
+    double requests_per_s;     /* Planned, at the busiest time. */
     struct wt_traffic *sample;
 };
 
@@ -52,6 +52,13 @@ static indexes select_prompts(const struct wt_workload *workload, int32_t shorte
     return chosen;
 }
 
+static double peak_over_mean(const struct wt_traffic *traffic)
+{
+    const struct wt_workload *busiest = &traffic->busiest;
+    double span_s = busiest->count ? (double)busiest->requests[busiest->count - 1].arrival_ns / 1e9 : 0;
+    return span_s > 0 ? fmax(1, (double)busiest->count / span_s / traffic->request_rate) : 1;
+}
+
 /* The sample keeps the gaps between a busy run of the bucket's requests, at a rate of one a second. */
 static void add_bucket(struct mix *mix, int32_t shortest, int32_t longest, indexes chosen)
 {
@@ -63,16 +70,17 @@ static void add_bucket(struct mix *mix, int32_t shortest, int32_t longest, index
     for (size_t i = 0; i < sample.count; i++)
         sample.requests[i].arrival_ns = llround((double)sample.requests[i].arrival_ns * stretch);
     wt_workload_free(&all);
-    mix->buckets[mix->bucket_count++] =
-        (struct bucket){shortest, longest, mix->request->growth * (double)chosen.count / traffic->period_s,
-                        wt_traffic_new(mix->request, sample, 1)};
+    mix->buckets[mix->bucket_count++] = (struct bucket){shortest, longest,
+                                                        mix->request->growth * peak_over_mean(traffic) *
+                                                            (double)chosen.count / traffic->period_s,
+                                                        wt_traffic_new(mix->request, sample, 1)};
 }
 
-/* Edges are powers of two. A bucket has enough requests for a percentile, and a fair part of the workload. */
+/* Edges are powers of two. A bucket has enough requests for a percentile, and at least 1% of all. */
 static void cut_buckets(struct mix *mix)
 {
     const struct wt_workload *whole = &mix->traffic->whole;
-    size_t least = WT_MAX(LEAST_BUCKET_REQUESTS, whole->count / MOST_BUCKETS / 2), left = whole->count;
+    size_t least = WT_MAX(LEAST_BUCKET_REQUESTS, whole->count / 100), left = whole->count;
     for (int32_t shortest = 1, edge = SHORTEST_EDGE; left; edge *= 2) {
         indexes chosen = select_prompts(whole, shortest, edge);
         if (chosen.count == left ||

@@ -187,8 +187,9 @@ struct wt_size wt_size_if_slower(struct wt_rig *rig, struct wt_size size, double
         return rung(&ladder, fewer ? fewer : count).size;
     }
     bool possible = wt_rig_may_pass_idle(rig, slowdown);
-    return rung(&ladder,
-                possible ? climb(&ladder, wt_rig_seems_to_pass, count, MOST_TIMES_MORE * count, guess) : 0)
+    return rung(&ladder, possible ? climb(&ladder, wt_rig_seems_to_pass, count,
+                                          as_count((double)MOST_TIMES_MORE * count), guess)
+                                  : 0)
         .size;
 }
 
