@@ -103,7 +103,7 @@ static void print_row(FILE *out, const json_t *candidate)
     print_figure(out, 9, 3, wt_number_at(candidate, "usd_per_million_output_tokens"));
     fprintf(out, "%9s", range);
     print_figure(out, 9, 1, wt_number_at(candidate, "headroom_requests_per_s"));
-    print_figure(out, 14, 1, wt_number_at(json_array_get(member(candidate, "slos"), 0), "value_ms"));
+    print_figure(out, 16, 1, wt_number_at(json_array_get(member(candidate, "slos"), 0), "value_ms"));
     const char *status = wt_text_at(member(candidate, "confirmation"), "status");
     fprintf(out, "  %s%s%s%s%s\n", wt_text_at(candidate, "label"),
             json_array_size(member(candidate, "unchecked")) ? " *" : "", *status ? " [" : "", status,
@@ -117,7 +117,7 @@ static void print_candidates(FILE *out, const json_t *result)
                  *candidate;
     char heading[48];
     snprintf(heading, sizeof heading, "%s %s ms", wt_text_at(slo, "statistic"), wt_text_at(slo, "metric"));
-    fprintf(out, "\n%4s $/h%9s%8s%10s%14s  Fleet\n", wt_text_at(result, "rank_by"), "$/Mtok", "Range",
+    fprintf(out, "\n%4s $/h%9s%8s%10s%16s  Fleet\n", wt_text_at(result, "rank_by"), "$/Mtok", "Range",
             "Headroom", heading);
     size_t index, shown = 0, count = json_array_size(candidates);
     bool unchecked = false, at_risk = false;
@@ -147,7 +147,7 @@ static void print_confirmations(FILE *out, const json_t *result)
         if (!member(confirmation, "window"))
             continue;
         const char *reason = wt_text_at(confirmation, "reason");
-        fprintf(out, "\nOn the engine, %s: %s, as %.*s\n", wt_text_at(candidate, "label"),
+        fprintf(out, "\n%s on the engine: %s (%.*s)\n", wt_text_at(candidate, "label"),
                 wt_text_at(confirmation, "status"), (int)strcspn(reason, "\n"), reason);
         json_array_foreach(member(confirmation, "slos"), slo_index, slo) {
             fprintf(out, "  %s %s of %.0f requests: ", wt_text_at(slo, "statistic"),

@@ -98,9 +98,7 @@ static void list_types(struct mix *mix, const struct wt_findings *findings)
 {
     enum { LARGE_ORDER = 128 };
     WT_EACH(design, findings->staples) {
-        struct wt_cost_pool pool = {design->gpu, LARGE_ORDER, NAN};
-        double usd = wt_fleet_usd_per_hour(
-            mix->request->pricing, &(struct wt_cost_fleet){&pool, .pool_count = 1}, mix->request->basis);
+        double usd = wt_pool_usd_per_hour(mix->request, (struct wt_cost_pool){design->gpu, LARGE_ORDER, NAN});
         if (isnan(usd))
             continue;
         WT_PUSH(mix->types, *design);

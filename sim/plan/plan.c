@@ -144,9 +144,15 @@ static void describe_request(const struct wt_plan_request *request, const struct
 
 static json_t *describe_rejection(const struct wt_rejection *rejection)
 {
-#define X(id, name) name,
-    static const char *const CAUSES[] = {WT_CAUSES(X)};
-#undef X
+    static const char *const CAUSES[] = {[WT_CAUSE_NO_MIX] = "no_mix",
+                                         [WT_CAUSE_NO_PRICE] = "no_price",
+                                         [WT_CAUSE_UNSUPPORTED] = "unsupported",
+                                         [WT_CAUSE_NO_FIT] = "does_not_fit",
+                                         [WT_CAUSE_TOO_LONG] = "requests_too_long",
+                                         [WT_CAUSE_UNSTABLE] = "unstable",
+                                         [WT_CAUSE_LATE] = "misses_slo",
+                                         [WT_CAUSE_POWER] = "power_cap",
+                                         [WT_CAUSE_DEARER] = "no_cheaper"};
     return json_pack("{so so so ss so}", "gpu", wt_json_text(rejection->gpu), "label",
                      wt_json_text(rejection->label), "gpus",
                      rejection->gpus ? json_integer(rejection->gpus) : json_null(), "cause",

@@ -6,18 +6,18 @@
 #include "sim/plan/design.h"
 #include "sim/plan/traffic.h"
 
-/* From the furthest from an answer to the nearest. */
-#define WT_CAUSES(X)                                                                                         \
-    X(NO_MIX, "no_mix")                                                                                      \
-    X(NO_PRICE, "no_price")                                                                                  \
-    X(UNSUPPORTED, "unsupported")                                                                            \
-    X(NO_FIT, "does_not_fit")                                                                                \
-    X(TOO_LONG, "requests_too_long")                                                                         \
-    X(UNSTABLE, "unstable") X(LATE, "misses_slo") X(POWER, "power_cap") X(DEARER, "no_cheaper")
-
-#define X(id, name) WT_CAUSE_##id,
-enum wt_cause { WT_CAUSES(X) };
-#undef X
+/* Why a design is ruled out, from the furthest from an answer to the nearest. */
+enum wt_cause {
+    WT_CAUSE_NO_MIX,
+    WT_CAUSE_NO_PRICE,
+    WT_CAUSE_UNSUPPORTED,
+    WT_CAUSE_NO_FIT,
+    WT_CAUSE_TOO_LONG,
+    WT_CAUSE_UNSTABLE,
+    WT_CAUSE_LATE,
+    WT_CAUSE_POWER,
+    WT_CAUSE_DEARER,
+};
 
 /* Spares aside. */
 struct wt_size {

@@ -3,7 +3,6 @@
 #include "sim/plan/layouts.h"
 #include "sim/plan/parallel.h"
 #include "sim/plan/sizing.h"
-#include "sim/run/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -44,69 +43,6 @@ struct search {
     WT_ARRAY(struct group) groups;
     double least_usd_per_hour; /* Some fleet within the power cap costs at most this. */
 };
-
-void wt_findings_release(struct wt_findings *findings)
-{
-    WT_EACH(fleet, findings->fleets)
-        wt_fleet_release(fleet);
-    WT_EACH(rejection, findings->rejections)
-        free(rejection->label);
-    free(findings->fleets.items);
-    free(findings->rejections.items);
-    free(findings->staples.items);
-    json_decref(findings->tried);
-}
-
-void wt_reject(struct wt_findings *findings, const char *gpu, char *label, int64_t gpus, struct wt_miss miss)
-{
-    WT_PUSH(findings->rejections, (struct wt_rejection){gpu, label, gpus, miss});
-}
-
-void wt_note_trials(struct wt_findings *findings, struct wt_rig *rig)
-{
-    const struct wt_plan_request *request = rig->request;
-    WT_EACH(slot, rig->runs) {
-        const struct wt_run *run = *slot;
-        if (!run->judged || run->point.load != request->growth || run->point.slowdown != 1 || rig->error)
-            continue;
-        struct wt_fleet fleet = wt_fleet_of(rig, run->point.size);
-        struct wt_cost_pool pool = {rig->design.gpu, wt_fleet_gpus(&fleet),
-                                    wt_figure_at(run->result, "power_per_gpu_w")};
-        double usd_per_hour = wt_fleet_usd_per_hour(
-            request->pricing, &(struct wt_cost_fleet){&pool, .pool_count = 1}, request->basis);
-        char *label = wt_fleet_label(&fleet);
-        json_array_append_new(findings->tried,
-                              json_pack("{so so si si si sI so sb sO}", "label", wt_json_text(label), "gpu",
-                                        wt_json_text(pool.gpu->id), "tp", rig->design.tp, "pp",
-                                        rig->design.pp, "replicas", run->point.size.replicas + request->spare,
-                                        "gpus", (json_int_t)pool.gpus, "usd_per_hour",
-                                        wt_json_number(usd_per_hour), "meets_slo", run->passed, "slos",
-                                        json_object_get(run->result, "slos")));
-        free(label);
-    }
-}
-
-/* Both engines' builds for CUDA 13 start at Turing. */
-static bool admit(struct search *search, const struct wt_gpu *gpu)
-{
-    enum { LEAST_CAPABILITY = 75 };
-    const struct wt_plan_request *request = search->request;
-    struct wt_miss miss = {WT_CAUSE_UNSUPPORTED, .ratio = 1};
-    if (10 * gpu->compute_major + gpu->compute_minor < LEAST_CAPABILITY) {
-        snprintf(miss.reason, sizeof miss.reason,
-                 "%s needs compute capability 7.5 or later, and this GPU has %d.%d", request->engine,
-                 gpu->compute_major, gpu->compute_minor);
-    } else if (!request->gpus_are_named && !wt_has_price(request->pricing, gpu->id, request->basis)) {
-        miss.cause = WT_CAUSE_NO_PRICE;
-        snprintf(miss.reason, sizeof miss.reason,
-                 "there is no price to %s it at; give one with --prices, or name it in --gpu",
-                 request->basis == WT_RENTED ? "rent" : "buy");
-    } else {
-        return true;
-    }
-    wt_reject(search->findings, gpu->id, wt_format("%s", gpu->id), 0, miss);
-    return false;
-}
 
 static void try_design(void *job)
 {
@@ -173,12 +109,6 @@ static void follow_up(const struct attempt *attempt)
     free(others.items);
 }
 
-static double price(const struct wt_plan_request *request, struct wt_cost_pool pool)
-{
-    return wt_fleet_usd_per_hour(request->pricing, &(struct wt_cost_fleet){&pool, .pool_count = 1},
-                                 request->basis);
-}
-
 /* A type that the user has named is searched for its own best fleet. Any other is searched for the cheapest
  * of all, and until it has a fleet, for one that is worth listing. */
 static int64_t most_gpus_of(const struct search *search, const struct group *group)
@@ -191,8 +121,8 @@ static int64_t most_gpus_of(const struct search *search, const struct group *gro
     int64_t within = 0;
     for (int64_t stride = 1 << 20; stride; stride /= 2)
         if (within + stride <= most &&
-            price(search->request, (struct wt_cost_pool){group->layouts.items[0].gpu, within + stride, 0}) <
-                budget)
+            wt_pool_usd_per_hour(search->request, (struct wt_cost_pool){group->layouts.items[0].gpu,
+                                                                        within + stride, 0}) < budget)
             within += stride;
     return group->best_gpus ? within : WT_MAX(within, FEW_GPUS);
 }
@@ -223,9 +153,9 @@ static void settle(struct attempt *attempt)
         struct search *search = attempt->search;
         struct wt_fleet fleet = wt_fleet_of(rig, attempt->size);
         if (wt_fleet_peak_kw(&fleet) <= search->request->max_kw)
-            search->least_usd_per_hour =
-                fmin(search->least_usd_per_hour,
-                     price(search->request, (struct wt_cost_pool){rig->design.gpu, gpus, NAN}));
+            search->least_usd_per_hour = fmin(
+                search->least_usd_per_hour,
+                wt_pool_usd_per_hour(search->request, (struct wt_cost_pool){rig->design.gpu, gpus, NAN}));
         WT_PUSH(search->findings->fleets, fleet);
         return;
     }
@@ -328,7 +258,7 @@ static int search_prefill_pools(struct search *search, struct wt_error *err)
 static int make_groups(struct search *search, struct wt_error *err)
 {
     WT_EACH(gpu, search->request->gpus) {
-        if (!admit(search, gpu))
+        if (!wt_admit(search->request, gpu, search->findings))
             continue;
         WT_EACH(quantization, search->request->quantizations) {
             struct group group = {0};

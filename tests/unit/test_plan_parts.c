@@ -1,4 +1,5 @@
 #include "sim/plan/excerpt.h"
+#include "sim/plan/plan.h"
 #include "sim/plan/store.h"
 #include "tests/unit/scratch.h"
 
@@ -97,6 +98,18 @@ static void a_file_of_version_1_is_read(void **state)
     json_decref(key);
 }
 
+static void text_in_the_csv_is_no_formula(void **state)
+{
+    (void)state;
+    json_t *result = json_pack("{s[{ss ss ss si}]}", "candidates", "label", "=1+1", "kind", " @a", "gpu",
+                               "a\"-b", "gpus", 3);
+    assert_int_equal(wt_plan_write_csv(result, "plan.csv", NULL), 0);
+    char *text = wt_file_read("plan.csv", NULL, NULL);
+    assert_non_null(strstr(text, "\n\"'=1+1\",\"' @a\",\"a\"\"-b\",3,,"));
+    free(text);
+    json_decref(result);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +117,7 @@ int main(void)
         cmocka_unit_test(copies_share_blocks_within_themselves_only),
         cmocka_unit_test(a_typical_sample_has_each_length_in_its_proportion),
         cmocka_unit_test(an_outcome_is_found_by_its_whole_key_and_a_damaged_one_is_not),
-        cmocka_unit_test(a_file_of_version_1_is_read)};
+        cmocka_unit_test(a_file_of_version_1_is_read),
+        cmocka_unit_test(text_in_the_csv_is_no_formula)};
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }
