@@ -31,8 +31,8 @@ static int32_t size(struct wt_random *random, double low, double high)
 
 static void gemm(struct shape *s, struct wt_random *random)
 {
-    s->op = (struct wt_op){
-        WT_OP_GEMM, .gemm = {size(random, 0, 14), 8 * size(random, 5, 13), 8 * size(random, 5, 11), 1}};
+    s->op = (struct wt_op){WT_OP_GEMM, .gemm = {size(random, 0, 14), 8 * size(random, 5, 13),
+                                                8 * size(random, 5, 11), .batch = 1}};
 }
 
 static void decodes(struct shape *s, struct wt_random *random)
@@ -74,7 +74,8 @@ static void all_reduce(struct shape *s, struct wt_random *random)
 
 static void elementwise(struct shape *s, struct wt_random *random)
 {
-    s->op = (struct wt_op){WT_OP_ELEMENTWISE, .elementwise = {size(random, 10, 28), size(random, 10, 28)}};
+    s->op = (struct wt_op){WT_OP_ELEMENTWISE,
+                           .elementwise = {size(random, 10, 28), .write_bytes = size(random, 10, 28)}};
 }
 
 static double ns_per_price(struct wt_pricer *pricer, const struct shape *shapes, int count, int calls)

@@ -181,7 +181,7 @@ static void a_server_is_slower_than_a_burst_only_at_the_power_limit(void **state
     (void)state;
     for (const char *const *id = (const char *[]){"h100-sxm", "h200-sxm", "b200", NULL}; *id; id++) {
         for (int64_t m = 1; m <= 2048; m *= 2048) {
-            struct wt_op op = {WT_OP_GEMM, .gemm = {m, 8192, 8192, 1}};
+            struct wt_op op = {WT_OP_GEMM, .gemm = {m, 8192, 8192, .batch = 1}};
             double slowdown = price(*id, op).time_ns /
                               predict(with(ROW(*id, GEMM, m, 8192, 8192), WT_LABEL_ENGINE, "vllm")).time_ns;
             assert_float_equal(slowdown, m == 1 ? 1 : 1.14, m == 1 ? 0.06 : 0.11);

@@ -79,7 +79,7 @@ static void the_energy_of_a_price_is_its_time_at_a_possible_power(void **state)
         const struct wt_gpu *gpu = any_gpu(&random);
         int64_t size = INT64_C(1) << wt_random_below(&random, 16);
         const struct wt_op ops[] = {
-            {WT_OP_GEMM, .gemm = {size, 4096, 4096, 1, WT_DTYPE_FP16, WT_DTYPE_FP16}},
+            {WT_OP_GEMM, .gemm = {size, 4096, 4096, 1, WT_DTYPE_FP16, .out_dtype = WT_DTYPE_FP16}},
             {WT_OP_ELEMENTWISE, .elementwise = {size * size, size * size, size, 0}},
             {WT_OP_COPY, .copy = {size * size, WT_COPY_TO_HOST, false}},
             {WT_OP_UNKNOWN, .unknown = {size, 128}},
