@@ -90,11 +90,20 @@ def aisimulate(requests: list[Request], scratch: Path) -> list[str]:
 
 def vidur(requests: list[Request], scratch: Path) -> list[str]:
     """Its defaults are Llama-3-8B on an H100, whose profiles it downloads from Hugging Face."""
+    with open(scratch / "vidur.csv", "w", newline="") as file:
+        header = ("Date", "Time", "PromptTokenCount", "CompletionTokenCount")
+        csv.writer(file).writerows([header, *(("today", *request) for request in requests)])
+    settings = [
+        "trace_file vidur.csv",
+        "date today",
+        "prefill_scale_factor 1",
+        "time_scale_factor 1",
+        "max_tokens 16384",
+    ]
     return words(
         install("vidur", "0.0.26") / "python",
         "-m vidur.main --request_generator_config_type trace_replay",
-        "--trace_request_generator_config_trace_file",
-        write_table(scratch / "trace.csv", requests),
+        *(f"--trace_request_generator_config_{setting}" for setting in settings),
     )
 
 

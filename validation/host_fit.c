@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Not handover_ns or the launch of a compiled layer: these loads confuse them with their neighbours, and a
+ * timeline shows both directly. */
 #define COST(member)                                                                                         \
     {                                                                                                        \
 #member, offsetof(struct wt_host_costs, member)                                                      \
@@ -25,12 +27,10 @@ static const struct {
              COST(chunk_ns),
              COST(finish_ns),
              COST(tokenise_ns),
-             COST(handover_ns),
              COST(prepare_ns),
              COST(sequence_ns),
              COST(admit_ns),
              COST(layer_ns[WT_LAUNCH_PIECES]),
-             COST(layer_ns[WT_LAUNCH_COMPILED]),
              COST(layer_ns[WT_LAUNCH_EAGER]),
              COST(sample_ns)};
 static const char *const FIGURES[] = {"duration", "median_ttft_ms", "median_tpot_ms", "mean_itl_ms"};
