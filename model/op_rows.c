@@ -29,7 +29,11 @@ static void gemm_rows(const struct wt_gpu *gpu, const struct wt_gemm *gemm, stru
     if (!dtype || gemm->batch != 1 || gemm->m <= 0 || gemm->n <= 0 || gemm->k <= 0)
         return;
     struct wt_row *row = add_row(rows, WT_TABLE_GEMM, gpu, dtype);
-    SHAPE(row, gemm->m, gemm->n, gemm->k);
+    /* Blackwell's fp8 rows of one token take over twice as long as those of two, which is taken for a fault
+     * of that run. */
+    rows->loosely =
+        gemm->m == 1 && strcmp(dtype, "fp8") == 0 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL;
+    SHAPE(row, rows->loosely ? 2 : gemm->m, gemm->n, gemm->k);
     row->power_w = gpu->tdp_w; /* A busy server is most like the long runs, which read the power. */
 }
 
@@ -97,6 +101,13 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct 
     snprintf(rows->routing, sizeof rows->routing, "power_law_%.3g", fmin(moe->skew, 10));
     row->labels[WT_LABEL_VARIANT] = moe->skew > 0 ? rows->routing : "balanced";
     rows->loosely = moe->tp > 1 && moe->ep > 1;
+    /* Hopper's newest per-tensor fp8 rows are of a CUTLASS kernel that is up to three times slower than
+     * 16-bit experts. The older rows of that type are Triton's, and are close to its block-scaled ones. */
+    if (wt_architecture_of(gpu) == WT_ARCHITECTURE_HOPPER && strcmp(dtype, "fp8") == 0) {
+        row->labels[WT_LABEL_DTYPE] = "fp8_block";
+        row->labels[WT_LABEL_KERNEL] = "triton";
+        rows->loosely = true;
+    }
 }
 
 /* Only one network was measured, and it says nothing of the user's. */

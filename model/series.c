@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Types of one class move about as many bytes and compute at one rate. 0 for a type that is like no other. */
-static int class_of(const char *dtype)
+/* Types of one class run in the same kernels, at one rate. */
+enum type_class { UNLIKE_OTHERS, SIXTEEN_BIT, WEIGHT_ONLY };
+
+static enum type_class class_of(const char *dtype)
 {
     if (!strcmp(dtype, "bf16") || !strcmp(dtype, "fp16"))
-        return 1;
-    return !strcmp(dtype, "int4_wo") || !strcmp(dtype, "w4a16_mxfp4") ? 2 : 0;
+        return SIXTEEN_BIT;
+    return !strcmp(dtype, "int4_wo") || !strcmp(dtype, "int8_wo") || !strcmp(dtype, "w4a16_mxfp4")
+               ? WEIGHT_ONLY
+               : UNLIKE_OTHERS;
 }
 
 /* Whether a series timed the same computation, whatever the software. */
@@ -22,8 +26,9 @@ static bool same_work(const struct wt_stage *stage, const struct wt_series *seri
         return false;
     if (own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE])
         return true;
-    int class = class_of(row->labels[WT_LABEL_DTYPE]);
-    return class && class == class_of(stage->names[WT_LABEL_DTYPE].items[own[WT_LABEL_DTYPE]]);
+    enum type_class class = class_of(row->labels[WT_LABEL_DTYPE]);
+    return class != UNLIKE_OTHERS &&
+           class == class_of(stage->names[WT_LABEL_DTYPE].items[own[WT_LABEL_DTYPE]]);
 }
 
 /* How many of the words between a name's underscores another name contains, out of 15. */
@@ -60,6 +65,9 @@ static int64_t likeness(const struct wt_stage *stage, const struct wt_series *se
     score = 2 * score + (own[WT_LABEL_KV_DTYPE] == tags[WT_LABEL_KV_DTYPE]);
     score = 2 * score + (own[WT_LABEL_VARIANT] == tags[WT_LABEL_VARIANT]);
     score = 2 * score + (distance <= WT_LINEAGE_SAME_ARCHITECTURE);
+    /* A kernel of unknown origin can be several times slower than an engine's. */
+    score = 2 * score + (!row->labels[WT_LABEL_ENGINE][0] ||
+                         stage->names[WT_LABEL_ENGINE].items[own[WT_LABEL_ENGINE]][0]);
     score = 2 * score + (own[WT_TAG_GPU] == tags[WT_TAG_GPU]);
     score =
         32 * score + (*kernel && own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL]
@@ -101,7 +109,9 @@ struct wt_series *wt_nearest_series(const struct wt_stage *stage, const struct w
 bool wt_series_covers(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
                       const uint8_t *tags)
 {
-    return spans(series, row) && same_work(stage, series, row, tags) &&
+    bool same_type = series->tags[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE] ||
+                     class_of(row->labels[WT_LABEL_DTYPE]) == SIXTEEN_BIT;
+    return same_type && spans(series, row) && same_work(stage, series, row, tags) &&
            series->tags[WT_TAG_GPU] == tags[WT_TAG_GPU] &&
            series->tags[WT_LABEL_KV_DTYPE] == tags[WT_LABEL_KV_DTYPE];
 }

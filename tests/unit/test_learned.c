@@ -227,6 +227,23 @@ static void a_ragged_batch_is_priced_by_its_own_lengths(void **state)
     assert_true(price("a100-sxm-80gb", other).time_ns > 2 * price("a100-sxm-80gb", op).time_ns);
 }
 
+static void fp8_is_not_slower_where_weights_dominate(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < wt_gpu_count(); i++) {
+        const struct wt_gpu *gpu = wt_gpu_at(i);
+        for (int64_t tokens = 1; tokens <= 64 && gpu->fp8_tflops > 0; tokens *= 4) {
+            struct wt_op wide[] = {{WT_OP_GEMM, .gemm = {tokens, 28672, 4096, .batch = 1}},
+                                   {WT_OP_MOE, .moe = {tokens, 4096, 14336, 8, 2, 2, 1, 1.2, .gated = true}}},
+                         narrow[] = {wide[0], wide[1]};
+            narrow[0].gemm.dtype = narrow[1].moe.dtype = WT_DTYPE_FP8;
+            for (size_t op = 0; op < WT_COUNT(wide); op++)
+                if (price(gpu->id, narrow[op]).time_ns > price(gpu->id, wide[op]).time_ns)
+                    fail_msg("op %zu of %d tokens on %s", op, (int)tokens, gpu->id);
+        }
+    }
+}
+
 static void the_file_is_small_and_survives_a_round_trip(void **state)
 {
     (void)state;
@@ -253,6 +270,7 @@ int main(void)
         cmocka_unit_test(a_server_is_slower_than_a_burst_only_at_the_power_limit),
         cmocka_unit_test(a_rows_work_is_charged_once),
         cmocka_unit_test(a_ragged_batch_is_priced_by_its_own_lengths),
+        cmocka_unit_test(fp8_is_not_slower_where_weights_dominate),
         cmocka_unit_test(the_file_is_small_and_survives_a_round_trip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
