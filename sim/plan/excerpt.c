@@ -136,7 +136,7 @@ struct wt_workload wt_excerpt_repeated(const struct wt_workload *from, size_t co
             request->arrival_ns += (int64_t)copy * period_ns;
             request->first_block += copy * blocks;
         }
-        for (size_t i = 0; i < blocks; i++)
+        for (size_t i = 0; made.block_ids && i < blocks; i++)
             made.block_ids[copy * blocks + i] = (int64_t)((uint64_t)from->block_ids[i] ^ salt);
     }
     return made;
