@@ -1,6 +1,7 @@
 #include "cli/plan_summary.h"
 
 #include "cli/result.h"
+#include "sim/cost/figure.h"
 
 #include <math.h>
 #include <string.h>
@@ -62,7 +63,7 @@ static void print_answer(FILE *out, const json_t *result, const json_t *best)
     fprintf(out, "\n%s serve%s %s", wt_text_at(best, "label"), wt_number_at(best, "gpus") == 1 ? "s" : "",
             wt_text_at(result, "model"));
     if (!isnan(rate))
-        fprintf(out, " at %.4g requests/s", rate);
+        fprintf(out, " at %s requests/s", wt_figure(rate).text);
     fprintf(out, "\n\n%-12s%lld to %lld GPUs, given the estimator's errors\n", "Range", range_end(best, 0),
             range_end(best, 1));
     size_t index;
@@ -74,7 +75,8 @@ static void print_answer(FILE *out, const json_t *result, const json_t *best)
         fprintf(out, " ms, of at most %g\n", wt_number_at(item, "limit_ms"));
     }
     if (!isnan(rate))
-        fprintf(out, "%-12s%.3g requests/s\n", "Headroom", wt_number_at(best, "headroom_requests_per_s"));
+        fprintf(out, "%-12s%s requests/s\n", "Headroom",
+                wt_figure(wt_number_at(best, "headroom_requests_per_s")).text);
     print_costs(out, member(best, "cost"));
     json_array_foreach(member(best, "pools"), index, item)
         print_launch(out, item);
@@ -131,7 +133,8 @@ static void print_candidates(FILE *out, const json_t *result)
         at_risk |= json_is_true(member(candidate, "slo_at_risk"));
     }
     if (shown < count)
-        fprintf(out, "and %zu more in --json and --csv\n", count - shown);
+        fprintf(out, "and %zu more in --json and --csv; name types in --gpu for the smallest fleet of each\n",
+                count - shown);
     if (unchecked)
         fprintf(out, "* has parts that were never checked against an engine\n");
     if (at_risk)
