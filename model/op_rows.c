@@ -33,7 +33,9 @@ static void gemm_rows(const struct wt_gpu *gpu, const struct wt_gemm *gemm, stru
      * of that run. */
     rows->loosely =
         gemm->m == 1 && strcmp(dtype, "fp8") == 0 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL;
-    SHAPE(row, rows->loosely ? 2 : gemm->m, gemm->n, gemm->k);
+    /* No tile of a large GEMM is finer than this, so what the trees say of the sizes between is noise. */
+    int64_t m = gemm->m > 512 && gemm->m < INT32_MAX ? (gemm->m + 31) / 32 * 32 : gemm->m;
+    SHAPE(row, rows->loosely ? 2 : m, gemm->n, gemm->k);
     row->power_w = gpu->tdp_w; /* A busy server is most like the long runs, which read the power. */
 }
 
