@@ -17,11 +17,14 @@
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+/* From the first call, since assert_float_equal rounds its first term to a float. */
 static inline double now_ms(void)
 {
+    static time_t origin;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    origin = origin ? origin : now.tv_sec;
+    return (double)(now.tv_sec - origin) * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 static inline cudaStream_t new_stream(void)
