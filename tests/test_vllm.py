@@ -32,8 +32,8 @@ CONFIG = {
 # fourth repeats two blocks of the first, and the last is prefilled in chunks.
 REQUESTS = [
     (0, 1100, 120, [1, 2, 3], 0),
-    (50, 333, 90, [4], 0),
-    (100, 17, 60, [5], 0),
+    (10, 333, 90, [4], 0),
+    (20, 17, 60, [5], 0),
     (2000, 1300, 9, [1, 2, 6], 1024),
     (3000, 9000, 5, list(range(10, 28)), 0),
 ]
@@ -64,6 +64,7 @@ def served(request, warptime, model, tmp_path_factory):
     trace, timeline = folder / "trace.jsonl", folder / "timeline.msgpack"
     trace.write_text("".join(json.dumps(dict(zip(keys, row, strict=False))) + "\n" for row in REQUESTS))
     options = ["--model", model, "--gpu", request.param, "--trace", trace, "--timeline", timeline]
+    options += ["--host-speed", "inf"]  # With two layers, the host's noise would hide a prefill.
     result = json.loads(warptime("bench", *options, "--json", "-", timeout=START_S).stdout)
     return result | {"ops": sorted(read_msgpack(timeline), key=lambda op: op["start_ns"])}
 
