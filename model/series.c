@@ -83,27 +83,38 @@ static int64_t likeness(const struct wt_stage *stage, const struct wt_series *se
     return (score << 24) + WT_MIN(series->rows, (1 << 24) - 1);
 }
 
-struct wt_series *wt_nearest_series(const struct wt_stage *stage, const struct wt_row *row,
-                                    const uint8_t *tags)
+static struct wt_series *most_alike(const struct wt_stage *stage, const struct wt_row *row,
+                                    const uint8_t *tags, bool any_gpu)
 {
-    WT_EACH(series, stage->series)
-        if (!memcmp(series->tags, tags, WT_TAG_COUNT))
-            return series;
     /* Element-wise kernels all stream bytes, so any of them says something of another. */
-    bool any_will_do = wt_stage_is_general(stage) && stage->table == WT_TABLE_ELEMENTWISE;
+    bool any_work = any_gpu && stage->table == WT_TABLE_ELEMENTWISE;
     struct wt_series *best = NULL;
     int64_t best_score = -1;
     WT_EACH(series, stage->series) {
-        if (!wt_stage_is_general(stage) && series->tags[WT_TAG_GPU] != tags[WT_TAG_GPU])
+        if (!any_gpu && series->tags[WT_TAG_GPU] != tags[WT_TAG_GPU])
             continue;
         bool same = same_work(stage, series, row, tags);
-        int64_t score = same || any_will_do ? likeness(stage, series, row, tags) + ((int64_t)same << 62) : -1;
+        int64_t score = same || any_work ? likeness(stage, series, row, tags) + ((int64_t)same << 62) : -1;
         if (score > best_score) {
             best = series;
             best_score = score;
         }
     }
     return best;
+}
+
+struct wt_series *wt_nearest_series(const struct wt_stage *stage, const struct wt_row *row,
+                                    const uint8_t *tags)
+{
+    WT_EACH(series, stage->series)
+        if (!memcmp(series->tags, tags, WT_TAG_COUNT))
+            return series;
+    /* No other GPU's can beat one of the row's own that meets every criterion ranked above the GPU. */
+    struct wt_series *own = most_alike(stage, row, tags, false);
+    bool unbeatable = own && own->tags[WT_LABEL_KV_DTYPE] == tags[WT_LABEL_KV_DTYPE] &&
+                      own->tags[WT_LABEL_VARIANT] == tags[WT_LABEL_VARIANT] &&
+                      stage->names[WT_LABEL_ENGINE].items[own->tags[WT_LABEL_ENGINE]][0];
+    return unbeatable || !wt_stage_is_general(stage) ? own : most_alike(stage, row, tags, true);
 }
 
 bool wt_series_covers(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
