@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LAYOUT = 2, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
+enum { LAYOUT = 3, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
 
 /* Ops may not fill the table: warnings must always find room. */
 enum { MAX_OP_ENTRIES = WT_MAX_ENTRIES - 1024 };

@@ -46,10 +46,16 @@ struct wt_account {
 struct wt_ledger_setup {
     struct wt_gpu gpu;
     int gpus;
+    int gpus_per_node;          /* 0 if all are on one node. */
     uint64_t seed;              /* For synthesised values. */
     char cost_model_path[4096]; /* Absolute; empty for the built-in model. */
     char spool_path[64]; /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
 };
+
+static inline int wt_node_of(const struct wt_ledger_setup *setup, int gpu)
+{
+    return setup->gpus_per_node > 0 ? gpu / setup->gpus_per_node : 0;
+}
 
 struct wt_ledger;
 
