@@ -1,6 +1,7 @@
 /* warptime bench: an engine under load, and its latency and throughput. */
 #include "sim/serving/bench.h"
 #include "cli/commands.h"
+#include "cli/deployment.h"
 #include "cli/load_result.h"
 #include "model/gpu_spec.h"
 #include "sim/serving/sender.h"
@@ -18,8 +19,7 @@ static int check_engine(const char *name, struct wt_error *err)
 static int make_hardware(const struct wt_options *options, struct wt_session_setup *hardware,
                          struct wt_error *err)
 {
-    *hardware = (struct wt_session_setup){.gpus = 1,
-                                          .pace = WT_PACE_REAL,
+    *hardware = (struct wt_session_setup){.pace = WT_PACE_REAL,
                                           .host_speed = options->host_speed,
                                           .seed = options->workload.seed,
                                           .timeline_path = options->timeline,
@@ -59,21 +59,22 @@ static void print_first_errors(const json_t *result)
 int wt_command_bench(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_session_setup hardware;
+    struct wt_bench_fleet fleet = {.engine_flags = options->rest, .log_path = options->engine_log};
     struct wt_workload workload;
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",
                             options->url ? "It is the name that the server knows"
                                          : "`warptime models` lists the presets");
-    if ((!options->url && make_hardware(options, &hardware, err)) ||
+    if ((!options->url &&
+         (make_hardware(options, &hardware, err) || wt_layout_for_vllm(&fleet.layout, options, err))) ||
         wt_workload_make(&workload, &options->workload, err))
         return -1;
     struct wt_bench bench = {options->model, &workload, options->max_concurrency, options->slos.items,
                              options->slos.count};
     json_t *result = wt_result_new();
     wt_describe_workload(options, &workload, result);
-    int status = options->url
-                     ? wt_bench_url(&bench, options->url, result, err)
-                     : wt_bench_engine(&bench, &hardware, options->rest, options->engine_log, result, err);
+    int status = options->url ? wt_bench_url(&bench, options->url, result, err)
+                              : wt_bench_engine(&bench, &hardware, &fleet, result, err);
     /* A timeline that cannot be written does not cost the user the figures. */
     bool measured = json_object_get(result, "completed");
     if (measured)

@@ -1,6 +1,42 @@
 #include "cli/deployment.h"
 
 #include "model/gpu_spec.h"
+#include "sim/estimate/spec.h"
+#include "sim/serving/vllm.h"
+
+#include <stdlib.h>
+
+static struct wt_layout given_layout(const struct wt_options *options)
+{
+    return (struct wt_layout){options->tp,
+                              options->pp,
+                              options->dp,
+                              options->ep,
+                              options->gpus_per_node,
+                              .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1};
+}
+
+/* The other flags are the real engine's business, and it takes values that `estimate` does not. */
+int wt_layout_for_vllm(struct wt_layout *layout, const struct wt_options *options, struct wt_error *err)
+{
+    WT_ARRAY(struct wt_flag) parallel = {0};
+    for (const struct wt_flag *flag = wt_vllm_spec.flags; flag->name; flag++)
+        if (flag->offset == WT_SETTING(tp) || flag->offset == WT_SETTING(pp) ||
+            flag->offset == WT_SETTING(dp) || flag->offset == WT_SETTING(expert_parallel))
+            WT_PUSH(parallel, *flag);
+    WT_PUSH(parallel, (struct wt_flag){0});
+    struct wt_settings settings = {0};
+    json_t *others = json_array();
+    *layout = given_layout(options);
+    int status = wt_flags_read(&settings, parallel.items, options->rest, others, err);
+    json_decref(others);
+    free(parallel.items);
+    if (status || wt_flags_apply_layout(&settings, layout, err))
+        return -1;
+    if (layout->ep > 1 && wt_vllm_flag(options->rest, "--no-enable-expert-parallel"))
+        return wt_bad_input(err, "--ep is %d, but the engine flags make it 1", layout->ep);
+    return 0;
+}
 
 int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
                        const struct wt_options *options, struct wt_error *err)
@@ -17,19 +53,18 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
         return -1;
     if (options->cost_model && !(loaded->own_cost_model = wt_model_load(options->cost_model, err)))
         return -1;
-    loaded->deployment = (struct wt_deployment){
-        .llm = &loaded->llm,
-        .gpu = &loaded->gpu,
-        .cost_model = loaded->own_cost_model ? loaded->own_cost_model : wt_model_shipped(),
-        .engine = options->engine,
-        .router = options->router,
-        .layout = {options->tp, options->pp, options->dp, options->ep, options->gpus_per_node,
-                   .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1},
-        .replicas = options->replicas,
-        .prefill_replicas = options->prefill_replicas,
-        .prefill_tp = options->prefill_tp,
-        .host_speed = options->host_speed,
-        .engine_flags = options->rest};
+    loaded->deployment = (struct wt_deployment){.llm = &loaded->llm,
+                                                .gpu = &loaded->gpu,
+                                                .cost_model = loaded->own_cost_model ? loaded->own_cost_model
+                                                                                     : wt_model_shipped(),
+                                                .engine = options->engine,
+                                                .router = options->router,
+                                                .layout = given_layout(options),
+                                                .replicas = options->replicas,
+                                                .prefill_replicas = options->prefill_replicas,
+                                                .prefill_tp = options->prefill_tp,
+                                                .host_speed = options->host_speed,
+                                                .engine_flags = options->rest};
     return 0;
 }
 

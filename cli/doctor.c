@@ -103,7 +103,7 @@ static enum verdict check_cache(struct doctor *doctor, const char *unused)
 static enum verdict check_session(struct doctor *doctor, const char *gpu_id)
 {
     struct wt_error err;
-    struct wt_session_setup setup = {.gpus = 1, .pace = WT_PACE_WARP, .host_speed = 1};
+    struct wt_session_setup setup = {.gpus = 1, .gpus_per_node = 1, .pace = WT_PACE_WARP, .host_speed = 1};
     if (wt_gpu_find(gpu_id, &setup.gpu, &err) || !(doctor->session = wt_session_new(&setup, &err)))
         return FOUND(doctor, FAILED, "%s", err.message);
     return FOUND(doctor, PASSED, "a run with a virtual %s starts", gpu_id);

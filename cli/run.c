@@ -11,12 +11,15 @@
 
 static int make_setup(const struct wt_options *options, struct wt_session_setup *setup, struct wt_error *err)
 {
-    *setup = (struct wt_session_setup){.gpus = (int)options->gpus,
-                                       .pace = options->realtime ? WT_PACE_REAL : WT_PACE_WARP,
-                                       .host_speed = options->host_speed,
-                                       .seed = options->workload.seed,
-                                       .timeline_path = options->timeline,
-                                       .cost_model_path = options->cost_model};
+    *setup = (struct wt_session_setup){
+        .gpus = (int)options->gpus,
+        .gpus_per_node = options->gpus_per_node,
+        .routing_skew = options->routing_skew.given ? options->routing_skew.value : WT_USUAL_ROUTING_SKEW,
+        .pace = options->realtime ? WT_PACE_REAL : WT_PACE_WARP,
+        .host_speed = options->host_speed,
+        .seed = options->workload.seed,
+        .timeline_path = options->timeline,
+        .cost_model_path = options->cost_model};
     if (!options->gpu)
         return wt_bad_input(err, "run needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
     if (wt_gpu_resolve(options->gpu, &setup->gpu, err))
@@ -74,7 +77,8 @@ int wt_command_run(const struct wt_options *options, struct wt_error *err)
     if (!session)
         return -1;
     json_t *result = wt_result_new(), *engine_settings = json_array();
-    wt_vllm_set_variables(&session->environment, engine_settings);
+    wt_vllm_set_variables(&(struct wt_vllm_situation){&setup.gpu, .gpus = setup.gpus}, &session->environment,
+                          engine_settings);
     json_object_set_new(result, "engine_settings", engine_settings);
     int status = supervise(options, session, result, err);
     json_decref(result);

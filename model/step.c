@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 enum { USUAL_GPUS_PER_NODE = 8 };
-/* The steeper of the two power laws under which the experts' kernels were measured. */
-static const double usual_routing_skew = 1.2;
 
 static struct wt_layout with_defaults(struct wt_layout layout)
 {
@@ -13,7 +11,7 @@ static struct wt_layout with_defaults(struct wt_layout layout)
     layout.dp = WT_MAX(layout.dp, 1);
     layout.ep = WT_MAX(layout.ep, 1);
     layout.gpus_per_node = layout.gpus_per_node > 0 ? layout.gpus_per_node : USUAL_GPUS_PER_NODE;
-    layout.routing_skew = layout.routing_skew < 0 ? usual_routing_skew : layout.routing_skew;
+    layout.routing_skew = layout.routing_skew < 0 ? WT_USUAL_ROUTING_SKEW : layout.routing_skew;
     return layout;
 }
 

@@ -249,7 +249,7 @@ def test_ctrl_c_during_start_up_leaves_nothing(engine_environment, tmp_path):
     [
         (["--input-len", 32700], "longer than the model's context of 32768 tokens"),
         (["--input-len", 1000, "--", "--max_model_len=1K"], "longer than the --max-model-len of 1024 tokens"),
-        (["--", "-tp", 2], "-tp 2 is not supported yet"),
+        (["--tp", 7, "--", "-tp", 2], "--tp is 7, but the engine flags make it 2"),
         (["--", "--uds", "socket"], "--uds cannot go with bench"),
         (["--engine", "sglang"], "--engine sglang is not supported yet"),
         (["--model", "llama-31-8b"], "llama-3.1-8b"),

@@ -139,13 +139,15 @@ static json_t *run_engine(const struct wt_rig *rig, const struct window *window,
     struct wt_bench bench = {request->llm->name, &window->workload, window->max_concurrency, request->slos,
                              request->slo_count};
     struct wt_session_setup hardware = {.gpu = *rig->design.gpu,
-                                        .gpus = 1,
                                         .pace = WT_PACE_REAL,
                                         .host_speed = request->host_speed,
                                         .seed = window->workload.seed,
                                         .cost_model_path = request->cost_model_path};
+    struct wt_bench_fleet fleet = {
+        {1, 1, 1, 1, request->gpus_per_node, .routing_skew = request->routing_skew},
+        .engine_flags = rig->flags};
     json_t *result = json_object();
-    if (wt_bench_engine(&bench, &hardware, rig->flags, NULL, result, err) == 0)
+    if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
         return json_pack("{so}", "bench", result);
     json_decref(result);
     return err->status == WT_INFEASIBLE ? json_pack("{so}", "out_of_memory", wt_json_text(err->message))

@@ -53,7 +53,11 @@ static void hold_signals(struct wt_session *session)
 static int open_ledger(struct wt_session *session, struct wt_error *err)
 {
     const struct wt_session_setup *setup = &session->setup;
-    struct wt_ledger_setup ledger = {.gpu = setup->gpu, .gpus = setup->gpus, .seed = setup->seed};
+    struct wt_ledger_setup ledger = {.gpu = setup->gpu,
+                                     .gpus = setup->gpus,
+                                     .gpus_per_node = setup->gpus_per_node,
+                                     .routing_skew = setup->routing_skew,
+                                     .seed = setup->seed};
     if (setup->cost_model_path) {
         struct wt_model *model = wt_model_load(setup->cost_model_path, err);
         if (!model)

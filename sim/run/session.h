@@ -11,7 +11,8 @@
 
 struct wt_session_setup {
     struct wt_gpu gpu;
-    int gpus;
+    int gpus, gpus_per_node;
+    double routing_skew;
     enum wt_pace pace;
     double host_speed;
     uint64_t seed;

@@ -211,6 +211,8 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
                                      wt_json_number(paced ? NAN : share(span->host.host_cpu_ns, virtual_ns)),
                                      "own_cpu_s", paced ? json_null() : seconds(span->host.own_cpu_ns),
                                      "cpu_scale", wt_json_number(paced ? NAN : span->host.cpu_scale)));
+    json_object_update_new(result, json_pack("{si sf}", "gpus_per_node", setup->gpus_per_node, "routing_skew",
+                                             setup->routing_skew));
     report_work(span, setup->gpus, result);
     report_power(span, &setup->gpu, setup->gpus, result);
     json_object_update_new(result, json_pack("{sI so so so sO}", "peak_memory_bytes", (json_int_t)peak_bytes,

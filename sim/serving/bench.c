@@ -2,6 +2,7 @@
 
 #include "sim/run/text.h"
 #include "sim/serving/engine.h"
+#include "sim/serving/placement.h"
 #include "sim/serving/sender.h"
 #include "sim/serving/tokenizer.h"
 
@@ -181,8 +182,10 @@ static int bench_in_session(const struct wt_bench *bench, struct wt_session *ses
 }
 
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
-                    char *const *engine_flags, const char *log_path, json_t *result, struct wt_error *err)
+                    const struct wt_bench_fleet *fleet, json_t *result, struct wt_error *err)
 {
+    char *const *engine_flags = fleet->engine_flags;
+    struct wt_session_setup gpus = *hardware;
     struct wt_llm llm = {0};
     struct wt_vllm_flags flags;
     char *program = NULL;
@@ -191,11 +194,14 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     if (wt_llm_load(&llm, bench->model, err) == 0 && wt_vllm_read_flags(&flags, engine_flags, err) == 0 &&
         check_lengths(bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
                       flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
-        (program = wt_vllm_find(err)) && (session = wt_session_new(hardware, err))) {
+        wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
+        (session = wt_session_new(&gpus, err))) {
+        wt_placement_describe(fleet, result);
         json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
                                                  "vllm", "engine_flags", wt_json_texts(engine_flags)));
-        status = bench_in_session(bench, session, &(struct wt_engine_setup){program, &llm, &flags, log_path},
-                                  result, err);
+        status = bench_in_session(
+            bench, session, &(struct wt_engine_setup){program, &llm, &fleet->layout, &flags, fleet->log_path},
+            result, err);
     }
     wt_session_free(session);
     free(program);

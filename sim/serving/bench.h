@@ -2,6 +2,7 @@
 #ifndef WT_SIM_SERVING_BENCH_H
 #define WT_SIM_SERVING_BENCH_H
 
+#include "model/step.h"
 #include "sim/run/session.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
@@ -14,9 +15,17 @@ struct wt_bench {
     size_t slo_count;
 };
 
-/* Both add their keys to `result`. After a failure it may hold warnings that help to explain it. */
+/* The servers that bench starts. */
+struct wt_bench_fleet {
+    struct wt_layout layout; /* Of one replica, with what the flags say of it. Its types are not read. */
+    char *const *engine_flags;
+    const char *log_path; /* May be NULL. */
+};
+
+/* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. Both add their keys to
+ * `result`. After a failure it may hold warnings that help to explain it. */
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
-                    char *const *engine_flags, const char *log_path, json_t *result, struct wt_error *err);
+                    const struct wt_bench_fleet *fleet, json_t *result, struct wt_error *err);
 int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, struct wt_error *err);
 
 #endif

@@ -97,7 +97,9 @@ static int choose_address(struct wt_engine *engine, const struct wt_vllm_flags *
 static int launch(struct wt_engine *engine, const struct wt_engine_setup *setup, struct wt_error *err)
 {
     struct wt_vllm_launch launch = {setup->program, .served_name = engine->load_setup.model,
-                                    .scratch_folder = engine->scratch_folder, .flags = setup->flags};
+                                    .scratch_folder = engine->scratch_folder,
+                                    .situation = {&engine->session->setup.gpu, engine->session->setup.gpus,
+                                                  setup->llm, setup->layout, setup->flags->all}};
     char *folder = wt_model_folder(setup->llm, err);
     if (!folder || choose_address(engine, setup->flags, &launch.port, err)) {
         free(folder);
@@ -129,7 +131,8 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
     if (!(engine->log = wt_engine_log_new(setup->log_path, err)) ||
         !(engine->scratch_folder = wt_scratch_new(err)) || launch(engine, setup, err))
         return -1;
-    wt_say("%s on a virtual %s; vLLM logs to %s", llm->name, session->setup.gpu.name, engine->log->path);
+    wt_say("%s on %d x virtual %s; vLLM logs to %s", llm->name, session->setup.gpus, session->setup.gpu.name,
+           engine->log->path);
     return wait_until_ready(engine, err);
 }
 

@@ -10,6 +10,7 @@
 struct wt_engine_setup {
     const char *program;
     const struct wt_llm *llm;
+    const struct wt_layout *layout;
     const struct wt_vllm_flags *flags;
     const char *log_path; /* May be NULL. */
 };

@@ -2,6 +2,7 @@
 #ifndef WT_SIM_SERVING_VLLM_H
 #define WT_SIM_SERVING_VLLM_H
 
+#include "model/step.h"
 #include "sim/run/environment.h"
 #include "sim/serving/http.h"
 
@@ -15,8 +16,22 @@ char *wt_vllm_find(struct wt_error *err);
 /* From the package's metadata, as importing vLLM takes seconds. NULL if that is not found. */
 char *wt_vllm_installed_version(const char *program);
 
-/* Sets the variables that vLLM needs in any run, unless the user has, and lists them in `listed`. */
-void wt_vllm_set_variables(struct wt_environment *environment, json_t *listed);
+/* What decides which settings vLLM needs. */
+struct wt_vllm_situation {
+    const struct wt_gpu *gpu;
+    int gpus; /* That the engine sees. */
+    /* The rest is known to bench, and NULL in `run`. */
+    const struct wt_llm *llm;
+    const struct wt_layout *layout;
+    char *const *flags; /* The user's. */
+};
+
+/* For `run`: sets the variables that vLLM needs, unless the user has, and lists them in `listed`. */
+void wt_vllm_set_variables(const struct wt_vllm_situation *situation, struct wt_environment *environment,
+                           json_t *listed);
+
+/* The value of the last such flag, "" if it has none, or NULL. vLLM takes '_' for '-'. */
+const char *wt_vllm_flag(char *const *flags, const char *name);
 
 /* The user's flags, and what they mean for a client. Strings point into the flags or the environment. */
 struct wt_vllm_flags {
@@ -32,7 +47,7 @@ int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_
 struct wt_vllm_launch {
     const char *program, *model_folder, *served_name, *scratch_folder;
     int port;
-    const struct wt_vllm_flags *flags;
+    struct wt_vllm_situation situation;
 };
 /* The command line of the server, ending in NULL; free() the array and each string. All of warptime's
  * variables are set, and listed with its flags. */

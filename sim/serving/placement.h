@@ -1,0 +1,14 @@
+/* Which GPUs the servers of a benchmark get. */
+#ifndef WT_SIM_SERVING_PLACEMENT_H
+#define WT_SIM_SERVING_PLACEMENT_H
+
+#include "sim/serving/bench.h"
+
+/* Refuses a layout that the model cannot have, and gives `hardware` the fleet's GPUs. */
+int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
+                      struct wt_session_setup *hardware, struct wt_error *err);
+
+/* Adds the keys with which `estimate` describes a fleet. */
+void wt_placement_describe(const struct wt_bench_fleet *fleet, json_t *result);
+
+#endif

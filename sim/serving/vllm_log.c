@@ -1,0 +1,121 @@
+/* What vLLM says of itself, in its log and its metrics. */
+#include "sim/serving/vllm.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each phase begins at a line with its mark. */
+static const struct {
+    const char *mark, *name;
+} PHASES[] = {
+    {"", "starting vLLM"},
+    {"Using max model len", "starting vLLM's engine process"},
+    {"Initializing a V1 LLM engine", "loading the model"},
+    {"Model loading took", "compiling the model (slow the first time)"},
+    {"torch.compile took", "sizing the KV cache and warming kernels up"},
+    {"Capturing CUDA graphs", "capturing CUDA graphs"},
+    {"init engine (profile", "starting the API server"},
+};
+
+const char *wt_vllm_phase(const struct wt_vllm_log *log)
+{
+    return PHASES[log->phase].name;
+}
+
+static const char *after(const char *line, const char *mark)
+{
+    const char *found = strstr(line, mark);
+    return found ? found + strlen(mark) : NULL;
+}
+
+static void read_figures(struct wt_vllm_log *log, const char *line)
+{
+    const char *at;
+    if ((at = after(line, "GPU KV cache size: ")))
+        for (log->kv_cache_tokens = 0;
+             (isdigit((unsigned char)*at) || *at == ',') && log->kv_cache_tokens < INT64_MAX / 16; at++)
+            log->kv_cache_tokens =
+                *at == ',' ? log->kv_cache_tokens : 10 * log->kv_cache_tokens + (*at - '0');
+    if ((at = after(line, "Model loading took ")))
+        log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
+    if ((at = after(line, "Using FlashAttention version ")))
+        snprintf(log->attention_backend, sizeof log->attention_backend, "FLASH_ATTN version %.1s", at);
+    else if (!log->attention_backend[0] && strstr(line, " attention backend out of") &&
+             (at = after(line, "Using ")))
+        sscanf(at, "%63s", log->attention_backend);
+    if ((at = after(line, "JIT compilation during inference: "))) {
+        log->late_compiles++;
+        sscanf(at, "%95[^ ]", log->last_compiled);
+    }
+}
+
+/* Past "(EngineCore pid=7) " and "ERROR 12-25 10:00:00 [core.py:12] ". NULL for a record of a lower level. */
+static const char *past_prefixes(const char *line)
+{
+    static const char *const LOWER_LEVELS[] = {"DEBUG ", "INFO ", "WARNING "};
+    for (const char *rest; *line == '(' && (rest = after(line, ") "));)
+        line = rest;
+    for (size_t i = 0; i < WT_COUNT(LOWER_LEVELS); i++)
+        if (strncmp(line, LOWER_LEVELS[i], strlen(LOWER_LEVELS[i])) == 0)
+            return NULL;
+    return strncmp(line, "ERROR ", 6) == 0 || strncmp(line, "CRITICAL ", 9) == 0 ? after(line, "] ") : line;
+}
+
+/* A traceback's last line: a dotted name that ends in Error or Exception, then a colon or nothing. */
+static bool names_exception(const char *text)
+{
+    static const char *const ENDINGS[] = {"Error", "Exception"};
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '.')
+        length++;
+    for (size_t i = 0; i < WT_COUNT(ENDINGS) && (text[length] == ':' || !text[length]); i++) {
+        size_t ending = strlen(ENDINGS[i]);
+        if (length >= ending && strncmp(text + length - ending, ENDINGS[i], ending) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *wt_vllm_read_line(struct wt_vllm_log *log, const char *line)
+{
+    static const char *const NO_ROOM[] = {"OutOfMemoryError",
+                                          "CUDA out of memory",
+                                          "CUDA error: out of memory",
+                                          "No available memory for the cache blocks",
+                                          "larger than the available KV cache",
+                                          "less than desired GPU memory utilization",
+                                          "not enough GPU memory"};
+    for (size_t phase = log->phase + 1; phase < WT_COUNT(PHASES); phase++)
+        if (strstr(line, PHASES[phase].mark))
+            log->phase = phase;
+    read_figures(log, line);
+    const char *text = past_prefixes(line);
+    if (!text || !names_exception(text))
+        return NULL;
+    for (size_t i = 0; i < WT_COUNT(NO_ROOM); i++)
+        log->out_of_memory |= strstr(text, NO_ROOM[i]) != NULL;
+    return text;
+}
+
+/* Prometheus's text format: a line is NAME{LABELS} VALUE. */
+static double sum_of_series(const char *metrics, const char *name)
+{
+    double sum = NAN;
+    char *mark = wt_format("\n%s{", name);
+    for (const char *at = metrics; at && (at = after(at, mark));) {
+        const char *labels_end = memrchr(at, '}', strcspn(at, "\n"));
+        if (labels_end)
+            sum = (isnan(sum) ? 0 : sum) + strtod(labels_end + 1, NULL);
+    }
+    free(mark);
+    return sum;
+}
+
+struct wt_vllm_counters wt_vllm_parse_counters(const char *metrics)
+{
+    return (struct wt_vllm_counters){sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
+                                     sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
+                                     sum_of_series(metrics, "vllm:num_preemptions_total")};
+}

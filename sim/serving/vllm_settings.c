@@ -1,0 +1,125 @@
+/* The flags and variables that warptime gives vLLM. */
+#include "sim/serving/vllm.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Values that are known only at a launch. */
+static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER";
+
+static bool always(const struct wt_vllm_situation *situation)
+{
+    (void)situation;
+    return true;
+}
+
+static bool in_bench(const struct wt_vllm_situation *situation)
+{
+    return situation->llm;
+}
+
+/* All that warptime changes, each where its condition holds. A name with dashes is a flag, which only bench
+ * can give, and NULL is the value of a flag that takes none. The user's own flag or variable of the same name
+ * wins. The model runner, the scheduler, compilation and CUDA graphs stay at their defaults. */
+static const struct setting {
+    bool (*applies)(const struct wt_vllm_situation *situation);
+    const char *name, *value, *reason;
+} SETTINGS[] = {
+    {in_bench, "--load-format", "dummy", "kernels are priced and not run, so no weights are needed"},
+    {in_bench, "--host", "127.0.0.1", "only the load generator is to reach the server"},
+    {in_bench, "--port", PORT, "a free port, so that runs can go side by side"},
+    {in_bench, "--served-model-name", SERVED_NAME, "the model's own name in place of the generated folder's"},
+    {in_bench, "--jit-monitor-verbose", NULL,
+     "every late kernel compile is logged, so that one in the load is seen"},
+    {in_bench, "HF_HUB_OFFLINE", "1", "the model's folder is generated, so nothing is to be downloaded"},
+    {in_bench, "PYTHONUNBUFFERED", "1", "progress is read from the log as it is written"},
+    {in_bench, "VLLM_RPC_BASE_PATH", SCRATCH, "the engine's sockets are removed with the run"},
+    {in_bench, "TMPDIR", SCRATCH, "the engine's temporary files are removed with the run"},
+    {in_bench, "VLLM_LOGGING_COLOR", "0", "the log is read by warptime"},
+    {always, "VLLM_NO_USAGE_STATS", "1", "a virtual GPU is not to be reported as a real deployment"},
+    {always, "VLLM_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
+    {always, "GLOO_SOCKET_IFNAME", "lo", "the engine's processes talk over loopback"},
+    {always, "VLLM_ENGINE_READY_TIMEOUT_S", "3600", "a first start compiles for long on a small machine"},
+    {always, "VLLM_USE_FLASHINFER_SAMPLER", "0",
+     "FlashInfer's sampler is built with nvcc; vLLM's own is used"},
+    {always, "VLLM_USE_DEEP_GEMM", "0", "DeepGEMM is built with nvcc; fp8 GEMMs use vLLM's other kernels"},
+    {always, "OMP_NUM_THREADS", "1", "OpenMP's threads wait in ways that the virtual clock cannot see"},
+    {always, "TOKENIZERS_PARALLELISM", "false", "its threads wait in ways that the virtual clock cannot see"},
+};
+
+static void set_variable(const struct setting *setting, const char *value, struct wt_environment *environment,
+                         json_t *listed)
+{
+    /* The scratch folder is inside the user's TMPDIR, so that choice is already honoured. */
+    if (wt_environment_get(environment, setting->name) && strcmp(setting->name, "TMPDIR") != 0)
+        return;
+    wt_environment_set(environment, setting->name, value);
+    wt_list_setting(listed, setting->name, value, setting->reason);
+}
+
+void wt_vllm_set_variables(const struct wt_vllm_situation *situation, struct wt_environment *environment,
+                           json_t *listed)
+{
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + WT_COUNT(SETTINGS); setting++)
+        if (setting->name[0] != '-' && setting->applies(situation))
+            set_variable(setting, setting->value, environment, listed);
+}
+
+typedef WT_ARRAY(char *) word_list;
+
+static void add_flag(word_list *words, const char *name, const char *value, const char *reason,
+                     json_t *listed)
+{
+    /* Joined, so that a flag that takes a list cannot swallow the user's first word. */
+    WT_PUSH(*words, value ? wt_format("%s=%s", name, value) : wt_format("%s", name));
+    wt_list_setting(listed, name, value, reason);
+}
+
+static void add_layout(word_list *words, const struct wt_vllm_situation *situation, json_t *listed)
+{
+    const struct wt_layout *layout = situation->layout;
+    const struct {
+        const char *name, *short_name, *reason;
+        int32_t degree;
+        bool takes_value;
+    } parts[] = {{"--tensor-parallel-size", "-tp", "as --tp asks", layout->tp, true},
+                 {"--pipeline-parallel-size", "-pp", "as --pp asks", layout->pp, true},
+                 {"--data-parallel-size", "-dp", "as --dp asks", layout->dp, true},
+                 {"--enable-expert-parallel", "-ep", "as --ep asks", layout->ep, false}};
+    for (size_t i = 0; i < WT_COUNT(parts); i++) {
+        char degree[16];
+        snprintf(degree, sizeof degree, "%d", parts[i].degree);
+        if (parts[i].degree > 1 && !wt_vllm_flag(situation->flags, parts[i].name) &&
+            !wt_vllm_flag(situation->flags, parts[i].short_name))
+            add_flag(words, parts[i].name, parts[i].takes_value ? degree : NULL, parts[i].reason, listed);
+    }
+}
+
+char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
+                       json_t *listed)
+{
+    const struct wt_vllm_situation *situation = &launch->situation;
+    word_list words = {0};
+    char port[16];
+    snprintf(port, sizeof port, "%d", launch->port);
+    WT_PUSH(words, wt_format("%s", launch->program));
+    WT_PUSH(words, wt_format("serve"));
+    WT_PUSH(words, wt_format("%s", launch->model_folder));
+    add_layout(&words, situation, listed);
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + WT_COUNT(SETTINGS); setting++) {
+        if (!setting->applies(situation))
+            continue;
+        const char *value = setting->value == PORT          ? port
+                            : setting->value == SERVED_NAME ? launch->served_name
+                            : setting->value == SCRATCH     ? launch->scratch_folder
+                                                            : setting->value;
+        if (setting->name[0] != '-')
+            set_variable(setting, value, environment, listed);
+        else if (!wt_vllm_flag(situation->flags, setting->name))
+            add_flag(&words, setting->name, value, setting->reason, listed);
+    }
+    for (char *const *flag = situation->flags; *flag; flag++)
+        WT_PUSH(words, wt_format("%s", *flag));
+    WT_PUSH(words, NULL);
+    return words.items;
+}
