@@ -1,4 +1,4 @@
-"""Loads warptime's PyTorch bridge once `import torch` has finished.
+"""Loads warptime's PyTorch bridge once `import torch` has finished, and its Triton hook likewise.
 
 Every Python process of a run imports this as it starts, so it imports almost nothing itself.
 """
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class _ThenLoadBridge:
-    """Stands in for torch's loader until the import begins."""
+    """Stands in for a package's loader until the import begins."""
 
     def __init__(self, loader: Any) -> None:
         self._loader = loader
@@ -28,16 +28,18 @@ class _ThenLoadBridge:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        if getattr(getattr(module, "version", None), "cuda", None):
+        if module.__name__ == "triton":
+            _run(PathFinder.find_spec("warptime_triton", [_FOLDER])).load(module)
+        elif getattr(getattr(module, "version", None), "cuda", None):
             _run(PathFinder.find_spec("warptime_bridge", [_FOLDER])).load(module)
 
 
-class _TorchFinder:
+class _Finder:
     @classmethod
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "torch":
+        if name not in ("torch", "triton"):
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target)
@@ -67,5 +69,5 @@ def _run_hidden_sitecustomize() -> None:
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 if "WARPTIME_DEVICE" in os.environ:
-    sys.meta_path.insert(0, _TorchFinder)
+    sys.meta_path.insert(0, _Finder)
 _run_hidden_sitecustomize()

@@ -7,6 +7,7 @@ enum { MAX_DEPTH = 16 };
 
 static _Thread_local struct wt_bracket brackets[MAX_DEPTH];
 static _Thread_local int depth;
+static _Thread_local struct wt_bracket announced;
 
 void wt_bracket_begin(const char *op, const struct wt_operand *operands, size_t count)
 {
@@ -18,6 +19,26 @@ void wt_bracket_begin(const char *op, const struct wt_operand *operands, size_t 
 void wt_bracket_end(void)
 {
     depth--;
+}
+
+bool wt_bracket_is_wanted(const char *op)
+{
+    const struct wt_rule *rule = wt_rule_for(op + strlen(WT_TRITON));
+    return rule && !strcmp(rule->pattern, op);
+}
+
+void wt_bracket_next_launch(const char *op, const struct wt_operand *operands, size_t count)
+{
+    announced = (struct wt_bracket){op, operands, count};
+}
+
+bool wt_bracket_begin_launch(const char *kernel_name)
+{
+    if (!announced.op || strcmp(announced.op + strlen(WT_TRITON), kernel_name) != 0)
+        return false;
+    wt_bracket_begin(announced.op, announced.operands, announced.count);
+    announced.op = NULL;
+    return true;
 }
 
 const struct wt_bracket *wt_bracket_current(void)
@@ -67,6 +88,15 @@ int64_t wt_operand_elements(const struct wt_operand *operand)
 int64_t wt_operand_bytes(const struct wt_operand *operand)
 {
     return operand ? wt_operand_elements(operand) * operand->element_bytes : 0;
+}
+
+enum wt_dtype wt_operand_dtype(const struct wt_operand *tensor)
+{
+    if (tensor->element_bytes == 1)
+        return WT_DTYPE_FP8;
+    if (tensor->element_bytes == 4)
+        return WT_DTYPE_FP32;
+    return tensor->element == WT_ELEMENT_BFLOAT ? WT_DTYPE_BF16 : WT_DTYPE_FP16;
 }
 
 struct wt_work *wt_streaming_work(const struct wt_launch *launch, int64_t read_bytes, int64_t write_bytes)

@@ -35,6 +35,12 @@ struct wt_operand {
 void wt_bracket_begin(const char *op, const struct wt_operand *operands, size_t count);
 void wt_bracket_end(void);
 
+/* For a Triton kernel, whose `op` is "triton::" and its name: whether a family prices it from its arguments,
+ * and a bracket around the thread's next launch of it. Everything must stay valid until the next such call.
+ */
+bool wt_bracket_is_wanted(const char *op);
+void wt_bracket_next_launch(const char *op, const struct wt_operand *operands, size_t count);
+
 /* Puts `run` on a CUDA stream as work that takes no GPU time. It runs in stream order: before this returns if
  * wt_control_is_immediate, and at every replay if the stream is capturing. It must not call CUDA, take the
  * GIL or throw. `release` is called when it will not run again. */

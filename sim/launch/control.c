@@ -59,9 +59,23 @@ void wt_control_note_synthesised(const char *op)
 
 void wt_control_note_uncomputed(const char *op)
 {
-    /* Only the attention kernel reads this plan, and its price does not depend on it. */
-    if (strcmp(op, "_vllm_fa3_C::get_scheduler_metadata") != 0)
-        wt_ledger_note(WT_ENTRY_UNCOMPUTED, op);
+    static const char *const harmless[] = {
+        /* Only the attention kernel reads these plans, and its price does not depend on them. */
+        "_vllm_fa3_C::get_scheduler_metadata",
+        "_flashmla_C::dense_decode_fwd",
+        "_flashmla_extension_C::get_mla_decoding_metadata_dense_fp8",
+        /* family_routing.c stores their integers. */
+        "_moe_C::topk_softmax",
+        "_moe_C::topk_sigmoid",
+        "_moe_C::grouped_topk",
+        "_moe_C::moe_align_block_size",
+        /* Its schema marks integers that it only reads as written. */
+        "_moe_C::moe_wna16_marlin_gemm",
+    };
+    for (size_t i = 0; i < WT_COUNT(harmless); i++)
+        if (!strcmp(op, harmless[i]))
+            return;
+    wt_ledger_note(WT_ENTRY_UNCOMPUTED, op);
 }
 
 void wt_control_fatal(const char *sentence)

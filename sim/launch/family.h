@@ -7,10 +7,14 @@
 #include "sim/launch/launch.h"
 
 /* The first rule that matches wins. */
-#define WT_FAMILIES(X) X(attention) X(sampling) X(layer) X(aten)
+#define WT_FAMILIES(X) X(attention) X(latent) X(routing) X(moe) X(sampling) X(layer) X(aten)
+
+#define WT_TRITON "triton::"
 
 struct wt_rule {
-    const char *pattern; /* A part of the kernel's mangled name. */
+    /* A part of the kernel's mangled name. Or WT_TRITON and the whole name of a Triton kernel, whose
+     * arguments are then the current bracket, by the names in its source. */
+    const char *pattern;
     /* NULL if this launch is not understood after all. */
     struct wt_work *(*build)(const struct wt_launch *launch, const struct wt_rule *rule);
     int variant; /* For `build` to interpret. */
@@ -25,6 +29,8 @@ struct wt_bracket {
     size_t count;
 };
 
+/* Begins the bracket that was announced for this kernel's launch. False if there is none. */
+bool wt_bracket_begin_launch(const char *kernel_name);
 /* The innermost one, or NULL. */
 const struct wt_bracket *wt_bracket_current(void);
 /* The innermost one for `op`, or NULL. */
@@ -36,6 +42,9 @@ int64_t wt_bracket_integer(const struct wt_bracket *bracket, const char *name, i
 /* Elements that a broadcast repeats count once. Both give 0 for NULL and for what is not a tensor. */
 int64_t wt_operand_elements(const struct wt_operand *operand);
 int64_t wt_operand_bytes(const struct wt_operand *operand);
+
+/* Any tensor of bytes counts as fp8. */
+enum wt_dtype wt_operand_dtype(const struct wt_operand *tensor);
 
 /* An element-wise op, counted under the name of the framework op around it, or else the kernel's. */
 struct wt_work *wt_streaming_work(const struct wt_launch *launch, int64_t read_bytes, int64_t write_bytes);

@@ -16,15 +16,24 @@ static struct wt_work *operands(const struct wt_launch *launch, const struct wt_
     return wt_streaming_work(launch, rule->variant == IN_PLACE ? read + written : read, written);
 }
 
+enum { KEYS_AND_VALUES, TRITON_KEYS_AND_VALUES, LATENT };
+static const struct cache_names {
+    const char *key, *value, *cache, *slots;
+} cache_names[] = {
+    [KEYS_AND_VALUES] = {"key", "value", "key_cache", "slot_mapping"},
+    [TRITON_KEYS_AND_VALUES] = {"key_ptr", "value_ptr", "key_cache_ptr", "slot_mapping_ptr"},
+    [LATENT] = {"kv_c", "k_pe", "kv_cache", "slot_mapping"},
+};
+
 /* Touches one slot of the cache for each token. The keys may have padding rows beyond the slots. */
 static struct wt_work *cache_write(const struct wt_launch *launch, const struct wt_rule *rule)
 {
-    (void)rule;
     const struct wt_bracket *bracket = wt_bracket_current();
-    const struct wt_operand *key = wt_bracket_tensor(bracket, "key"),
-                            *value = wt_bracket_tensor(bracket, "value");
-    const struct wt_operand *cache = wt_bracket_tensor(bracket, "key_cache");
-    const struct wt_operand *slots = wt_bracket_tensor(bracket, "slot_mapping");
+    const struct cache_names *names = &cache_names[rule->variant];
+    const struct wt_operand *key = wt_bracket_tensor(bracket, names->key),
+                            *value = wt_bracket_tensor(bracket, names->value);
+    const struct wt_operand *cache = wt_bracket_tensor(bracket, names->cache);
+    const struct wt_operand *slots = wt_bracket_tensor(bracket, names->slots);
     if (!key || !value || !cache || !slots || key->rank < 1 || !key->sizes[0])
         return NULL;
     int64_t per_token = (wt_operand_elements(key) + wt_operand_elements(value)) / key->sizes[0];
@@ -48,11 +57,16 @@ static struct wt_work *rotary(const struct wt_launch *launch, const struct wt_ru
 
 /* vLLM's. The digits are the lengths in mangled names, which keep a pattern from matching a longer name. */
 const struct wt_rule wt_layer_rules[] = {
-    {"30reshape_and_cache_flash_kernel", cache_write, 0},
-    {"24reshape_and_cache_kernel", cache_write, 0},
+    {"30reshape_and_cache_flash_kernel", cache_write, KEYS_AND_VALUES},
+    {"24reshape_and_cache_kernel", cache_write, KEYS_AND_VALUES},
+    {WT_TRITON "reshape_and_cache_kernel_flash", cache_write, TRITON_KEYS_AND_VALUES},
+    {"27concat_and_cache_mla_kernel", cache_write, LATENT},
+    {"24merge_attn_states_kernel", operands, OUT_OF_PLACE},
     {"25fused_add_rms_norm_kernel", operands, IN_PLACE},
     {"4vllm15rms_norm_kernel", operands, OUT_OF_PLACE},
     {"18act_and_mul_kernel", operands, OUT_OF_PLACE},
+    {"4vllm17activation_kernel", operands, OUT_OF_PLACE},
+    {"24swigluoai_and_mul_kernel", operands, OUT_OF_PLACE},
     {"23rotary_embedding_kernel", rotary, 0},
     {0},
 };

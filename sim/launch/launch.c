@@ -3,6 +3,7 @@
 #include "sim/device/attributes.h"
 #include "sim/device/stream.h"
 #include "sim/launch/family.h"
+#include "sim/launch/family_moe.h"
 #include "sim/launch/from_ptx.h"
 
 #include <dlfcn.h>
@@ -13,6 +14,13 @@
 WT_FAMILIES(X)
 #undef X
 
+static bool matches(const char *pattern, const char *kernel_name)
+{
+    if (!strncmp(pattern, WT_TRITON, strlen(WT_TRITON)))
+        return !strcmp(pattern + strlen(WT_TRITON), kernel_name);
+    return strstr(kernel_name, pattern);
+}
+
 const struct wt_rule *wt_rule_for(const char *kernel_name)
 {
 #define X(family) wt_##family##_rules,
@@ -20,7 +28,7 @@ const struct wt_rule *wt_rule_for(const char *kernel_name)
 #undef X
     for (size_t i = 0; i < WT_COUNT(families); i++)
         for (const struct wt_rule *rule = families[i]; rule->pattern; rule++)
-            if (strstr(kernel_name, rule->pattern))
+            if (matches(rule->pattern, kernel_name))
                 return rule;
     return NULL;
 }
@@ -73,14 +81,25 @@ static struct wt_work *unrecognised_work(const struct wt_launch *launch)
     return wt_op_from_ptx(launch, &op) ? wt_work_new_op(sizeof(struct wt_work), &op, bracket->op) : NULL;
 }
 
+static struct wt_work *recognised_work(const struct wt_launch *launch)
+{
+    const struct wt_rule *rule = launch->function->rule;
+    bool bracketed = rule && wt_bracket_begin_launch(launch->function->name);
+    struct wt_work *work = rule ? rule->build(launch, rule) : NULL;
+    if (bracketed)
+        wt_bracket_end();
+    return work;
+}
+
 CUresult wt_launch_kernel(const struct wt_launch *launch, CUstream stream)
 {
     WT_TRY(wt_stream_resolve(&stream));
     WT_TRY(launch->function ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
     WT_REQUIRE(is_valid(launch));
-    const struct wt_rule *rule = launch->function->rule;
-    struct wt_work *work = rule ? rule->build(launch, rule) : NULL;
+    struct wt_work *work = recognised_work(launch);
     work = work ? work : unrecognised_work(launch);
+    if (work)
+        wt_scale_to_local_experts(work);
     return wt_stream_submit(stream, work ? work : unknown_work(launch));
 }
 

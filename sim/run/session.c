@@ -57,6 +57,7 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
                                      .gpus = setup->gpus,
                                      .gpus_per_node = setup->gpus_per_node,
                                      .routing_skew = setup->routing_skew,
+                                     .expert_slices = setup->expert_slices,
                                      .seed = setup->seed};
     if (setup->cost_model_path) {
         struct wt_model *model = wt_model_load(setup->cost_model_path, err);

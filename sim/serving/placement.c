@@ -34,6 +34,7 @@ int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *l
                             (long long)gpus, WT_MAX_GPUS);
     hardware->gpus = (int)gpus;
     hardware->gpus_per_node = layout->gpus_per_node;
+    hardware->expert_slices = layout->tp * layout->dp / layout->ep;
     hardware->routing_skew = layout->routing_skew < 0 ? WT_USUAL_ROUTING_SKEW : layout->routing_skew;
     return 0;
 }

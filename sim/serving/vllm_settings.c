@@ -1,5 +1,6 @@
 /* The flags and variables that warptime gives vLLM. */
 #include "sim/serving/vllm.h"
+#include "sim/serving/vllm_backends.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,6 +44,21 @@ static const struct setting {
     {always, "VLLM_USE_FLASHINFER_SAMPLER", "0",
      "FlashInfer's sampler is built with nvcc; vLLM's own is used"},
     {always, "VLLM_USE_DEEP_GEMM", "0", "DeepGEMM is built with nvcc; fp8 GEMMs use vLLM's other kernels"},
+    {in_bench, "CUDA_HOME", "/nonexistent",
+     "FlashInfer's kernels are built with nvcc; without it vLLM takes its own, on every host alike"},
+    {always, "FLASHINFER_CUBINS_REPOSITORY", "file:///nonexistent/", "no kernels are to be downloaded"},
+    {wt_vllm_needs_triton_experts, "--moe-backend", "triton",
+     "production may run FlashInfer's or DeepGEMM's experts, which cannot be had; Triton's run, and are "
+     "priced from the measurements of vLLM's own choice on this GPU"},
+    {wt_vllm_needs_marlin_experts, "--moe-backend", "marlin",
+     "production may run experts that are built or downloaded as it starts; Marlin's run, and multiply in "
+     "16 bits"},
+    {wt_vllm_needs_triton_attention, "--attention-backend", "TRITON_ATTN",
+     "production runs FlashInfer's attention, which cannot be had; Triton's runs, and is priced as that"},
+    {wt_vllm_needs_triton_latent_attention, "--attention-config",
+     "{\"backend\":\"TRITON_MLA\",\"mla_prefill_backend\":\"FLASH_ATTN\",\"flash_attn_version\":2}",
+     "production runs TRT-LLM's latent attention, which cannot be had; Triton's and FlashAttention 2 run, "
+     "and are priced as that"},
     {always, "OMP_NUM_THREADS", "1", "OpenMP's threads wait in ways that the virtual clock cannot see"},
     {always, "TOKENIZERS_PARALLELISM", "false", "its threads wait in ways that the virtual clock cannot see"},
 };
@@ -50,8 +66,10 @@ static const struct setting {
 static void set_variable(const struct setting *setting, const char *value, struct wt_environment *environment,
                          json_t *listed)
 {
-    /* The scratch folder is inside the user's TMPDIR, so that choice is already honoured. */
-    if (wt_environment_get(environment, setting->name) && strcmp(setting->name, "TMPDIR") != 0)
+    /* The scratch folder is inside the user's TMPDIR, so that choice is already honoured. A CUDA_HOME is set
+     * for the host's sake, and is no choice of kernels. */
+    bool replaces = !strcmp(setting->name, "TMPDIR") || !strcmp(setting->name, "CUDA_HOME");
+    if (wt_environment_get(environment, setting->name) && !replaces)
         return;
     wt_environment_set(environment, setting->name, value);
     wt_list_setting(listed, setting->name, value, setting->reason);

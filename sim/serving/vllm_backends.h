@@ -1,0 +1,13 @@
+/* Conditions for vllm_settings.c: where the kernels that vLLM would choose are FlashInfer's, or are built as
+ * it runs, and so cannot be had. Each is false outside bench, and where the user has chosen a backend. */
+#ifndef WT_SIM_SERVING_VLLM_BACKENDS_H
+#define WT_SIM_SERVING_VLLM_BACKENDS_H
+
+#include "sim/serving/vllm.h"
+
+bool wt_vllm_needs_triton_experts(const struct wt_vllm_situation *situation);
+bool wt_vllm_needs_marlin_experts(const struct wt_vllm_situation *situation);
+bool wt_vllm_needs_triton_attention(const struct wt_vllm_situation *situation);
+bool wt_vllm_needs_triton_latent_attention(const struct wt_vllm_situation *situation);
+
+#endif
