@@ -6,6 +6,7 @@
 #include "model/gpu_spec.h"
 #include "sim/serving/sender.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static int check_engine(const char *name, struct wt_error *err)
@@ -31,15 +32,57 @@ static int make_hardware(const struct wt_options *options, struct wt_session_set
     return check_engine(options->engine, err) ? -1 : wt_gpu_resolve(options->gpu, &hardware->gpu, err);
 }
 
+static void print_fleet(FILE *out, const json_t *result)
+{
+    static const char *const DEGREES[] = {"tp", "pp", "dp", "ep"};
+    if (wt_number_at(result, "gpus") == 1)
+        return;
+    fprintf(out, "%-12s", "Layout");
+    for (size_t i = 0; i < WT_COUNT(DEGREES); i++)
+        fprintf(out, "%s%s %.0f", i ? ", " : "", DEGREES[i], wt_number_at(result, DEGREES[i]));
+    if (wt_number_at(result, "replicas") > 1) {
+        size_t index;
+        json_t *count;
+        fprintf(out, "; %.0f replicas, %s, got", wt_number_at(result, "replicas"),
+                wt_text_at(result, "router"));
+        json_array_foreach(json_object_get(result, "replica_requests"), index, count)
+            fprintf(out, "%s%.0f", index ? " + " : " ", json_number_value(count));
+        fprintf(out, " requests");
+    }
+    fputc('\n', out);
+}
+
+static void print_backends(FILE *out, const json_t *result)
+{
+    const char *job, *separator = "Backends    ";
+    json_t *names;
+    json_object_foreach(json_object_get(result, "backends"), job, names) {
+        char *list = wt_join_texts(names);
+        if (*list) {
+            fprintf(out, "%s%s: %s", separator, job, list);
+            separator = "; ";
+        }
+        free(list);
+    }
+    if (*separator == ';')
+        fputc('\n', out);
+}
+
 static void print_summary(FILE *out, const json_t *result, bool own_engine)
 {
-    fprintf(out, "\n%s %s %s\n", wt_text_at(result, "model"), own_engine ? "on a virtual" : "at",
-            wt_text_at(result, own_engine ? "gpu" : "url"));
+    if (own_engine)
+        fprintf(out, "\n%s on %.0f x virtual %s\n", wt_text_at(result, "model"), wt_number_at(result, "gpus"),
+                wt_text_at(result, "gpu"));
+    else
+        fprintf(out, "\n%s at %s\n", wt_text_at(result, "model"), wt_text_at(result, "url"));
     wt_print_load(out, result);
     if (!own_engine)
         return;
+    print_fleet(out, result);
     wt_print_engine(out, result);
+    print_backends(out, result);
     wt_print_span(out, result);
+    wt_print_assumptions(out, result);
     fprintf(out, "%-12s%.0f s to start, %.1f GB of host memory at most\n", "Simulator",
             wt_number_at(result, "startup_wall_s"), wt_number_at(result, "peak_host_memory_bytes") / 1e9);
 }
@@ -59,14 +102,16 @@ static void print_first_errors(const json_t *result)
 int wt_command_bench(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_session_setup hardware;
-    struct wt_bench_fleet fleet = {.engine_flags = options->rest, .log_path = options->engine_log};
+    struct wt_bench_fleet fleet = {
+        .replicas = options->replicas, .engine_flags = options->rest, .log_path = options->engine_log};
     struct wt_workload workload;
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",
                             options->url ? "It is the name that the server knows"
                                          : "`warptime models` lists the presets");
     if ((!options->url &&
-         (make_hardware(options, &hardware, err) || wt_layout_for_vllm(&fleet.layout, options, err))) ||
+         (make_hardware(options, &hardware, err) || wt_layout_for_vllm(&fleet.layout, options, err) ||
+          wt_routing_find(options->router, &fleet.routing, err))) ||
         wt_workload_make(&workload, &options->workload, err))
         return -1;
     struct wt_bench bench = {options->model, &workload, options->max_concurrency, options->slos.items,

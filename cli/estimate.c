@@ -38,20 +38,6 @@ static void suggest_layout(struct wt_deployment wider, struct wt_error *err)
         }
 }
 
-/* The texts of an array, as a list. Release it with free(). */
-static char *join(const json_t *texts)
-{
-    char *list = wt_format("%s", "");
-    size_t index;
-    json_t *text;
-    json_array_foreach(texts, index, text) {
-        char *longer = wt_format("%s%s%s", list, index ? ", " : "", json_string_value(text));
-        free(list);
-        list = longer;
-    }
-    return list;
-}
-
 static void print_summary(FILE *out, const json_t *result)
 {
     fprintf(out, "\n%s on %.0f x %s, estimated\n", wt_text_at(result, "model"), wt_number_at(result, "gpus"),
@@ -61,11 +47,8 @@ static void print_summary(FILE *out, const json_t *result)
     fprintf(out, "%-12s%.0f steps; busy %.0f%% of the time\n", "GPU", wt_number_at(result, "steps"),
             100 * wt_number_at(result, "gpu_utilization"));
     wt_print_prices_and_power(out, result);
-    size_t index;
-    json_t *assumption;
-    json_array_foreach(json_object_get(result, "assumptions"), index, assumption)
-        fprintf(out, "%-12s%s\n", "Assumed", json_string_value(assumption));
-    char *unchecked = join(json_object_get(result, "unchecked"));
+    wt_print_assumptions(out, result);
+    char *unchecked = wt_join_texts(json_object_get(result, "unchecked"));
     if (*unchecked)
         fprintf(out, "%-12snever compared with a real engine: %s\n", "Unchecked", unchecked);
     free(unchecked);
@@ -74,7 +57,7 @@ static void print_summary(FILE *out, const json_t *result)
 static int report(const struct wt_options *options, const struct wt_trial *trial, json_t *result,
                   struct wt_error *err)
 {
-    char *ignored = join(json_object_get(result, "ignored_flags"));
+    char *ignored = wt_join_texts(json_object_get(result, "ignored_flags"));
     if (*ignored)
         wt_result_warn(result, "these engine flags are not modelled, and change nothing here: %s", ignored);
     free(ignored);

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 void wt_describe_workload(const struct wt_options *options, const struct wt_workload *workload,
@@ -95,4 +96,25 @@ void wt_print_engine(FILE *out, const json_t *result)
             fprintf(out, "%s%.*f%s", figures[i].before, figures[i].decimals,
                     wt_number_at(result, figures[i].key) / figures[i].unit, figures[i].after);
     fputc('\n', out);
+}
+
+void wt_print_assumptions(FILE *out, const json_t *result)
+{
+    size_t index;
+    json_t *assumption;
+    json_array_foreach(json_object_get(result, "assumptions"), index, assumption)
+        fprintf(out, "%-12s%s\n", "Assumed", json_string_value(assumption));
+}
+
+char *wt_join_texts(const json_t *texts)
+{
+    char *list = wt_format("%s", "");
+    size_t index;
+    json_t *text;
+    json_array_foreach(texts, index, text) {
+        char *longer = wt_format("%s%s%s", list, index ? ", " : "", json_string_value(text));
+        free(list);
+        list = longer;
+    }
+    return list;
 }

@@ -11,5 +11,9 @@ void wt_describe_workload(const struct wt_options *options, const struct wt_work
 void wt_print_load(FILE *out, const json_t *result);
 /* Its version, its memory and its counters. */
 void wt_print_engine(FILE *out, const json_t *result);
+void wt_print_assumptions(FILE *out, const json_t *result);
+
+/* The texts of an array, as a list. Release it with free(). */
+char *wt_join_texts(const json_t *texts);
 
 #endif

@@ -12,7 +12,6 @@ enum wt_value_type {
     AMOUNT,   /* A struct wt_amount: a real number from `least` to `most`. */
     LENGTHS,
     SLO,
-    ONLY_ONE, /* A degree of parallelism, of which only 1 is supported. */
     RESERVED, /* A name that is taken, for something that is not supported. */
 };
 

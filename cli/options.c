@@ -49,10 +49,6 @@ static int store_integer(const struct wt_option *option, const char *text, void 
     int64_t value;
     if (parse_integer(option, text, &value, err))
         return -1;
-    if (option->type == ONLY_ONE)
-        return value == 1 ? 0
-                          : wt_bad_input(err, "%s %s is not supported yet: bench runs one replica on one GPU",
-                                         option->name, text);
     if (option->size == sizeof(int32_t))
         *(int32_t *)field = (int32_t)value;
     else
@@ -95,7 +91,6 @@ static int store(struct wt_options *options, const struct wt_option *option, con
         *(const char **)field = text;
         return 0;
     case INTEGER:
-    case ONLY_ONE:
         return store_integer(option, text, field, err);
     case POSITIVE:
         return store_positive(option, text, field, err);

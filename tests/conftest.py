@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from step_configs import TINY
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTIME_BUILD", ROOT / "build"))
 PROGRAMS = ROOT / "tests" / "programs"
+SERVER = [sys.executable, str(PROGRAMS / "completion_server.py")]
 
 
 def pytest_configure():
@@ -27,6 +30,24 @@ def read_msgpack(path):
     scope = {}
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "timeline.md").read_text(), re.S)[1], scope)
     return list(scope["read_ops"](path))
+
+
+def records(folder):
+    return [json.loads(line) for line in (folder / "record").read_text().splitlines()]
+
+
+@pytest.fixture
+def engine_environment(tmp_path):
+    """Has the server on PATH as `vllm`, and a cache and a temporary folder of its own."""
+    program = tmp_path / "vllm"
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(SERVER)} "$@"\n')
+    program.chmod(0o755)
+    environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
+    return environment | {
+        "PATH": f"{tmp_path}:/usr/bin:/bin",
+        "WARPTIME_CACHE": str(tmp_path / "cache"),
+        "SERVER_RECORD": str(tmp_path / "record"),
+    }
 
 
 @pytest.fixture(scope="session")

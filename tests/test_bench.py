@@ -5,14 +5,12 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, PROGRAMS
+from conftest import BUILD, SERVER, records
 
-SERVER = [sys.executable, str(PROGRAMS / "completion_server.py")]
 SMALL = ["--input-len", 12, "--output-len", 6, "--num-prompts", 3]
 ENGINE = [
     "bench",
@@ -25,10 +23,6 @@ ENGINE = [
     "--output-len",
     "99",
 ]
-
-
-def records(folder):
-    return [json.loads(line) for line in (folder / "record").read_text().splitlines()]
 
 
 @pytest.fixture
@@ -63,20 +57,6 @@ def load_in_run(run, tmp_path):
         return json.loads(path.read_text())
 
     return call
-
-
-@pytest.fixture
-def engine_environment(tmp_path):
-    """Has the server on PATH as `vllm`, and a cache and a temporary folder of its own."""
-    program = tmp_path / "vllm"
-    program.write_text(f'#!/bin/sh\nexec {shlex.join(SERVER)} "$@"\n')
-    program.chmod(0o755)
-    environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
-    return environment | {
-        "PATH": f"{tmp_path}:/usr/bin:/bin",
-        "WARPTIME_CACHE": str(tmp_path / "cache"),
-        "SERVER_RECORD": str(tmp_path / "record"),
-    }
 
 
 def assert_nothing_left(folder):

@@ -8,6 +8,7 @@ import random
 import shlex
 
 import pytest
+from conftest import records
 from test_vllm import write_config
 
 MODEL = ("--model", "llama-3.1-8b")
@@ -466,4 +467,15 @@ def test_a_finalist_is_confirmed_once(plan, engine_bin, tmp_path):
     assert first["confirmed"]["completed"] == first["confirmation"]["window"]["requests"] == 60
     assert first["confirmation"]["slos"][0]["measured_ms"] == first["confirmed"]["p99_ttft_ms"]
     assert second["confirmation"]["reused"] and second["confirmed"] == first["confirmed"]
-    assert best(plan(*options, "--tp", 2, env=env))["confirmation"]["status"] == "not_confirmable"
+
+
+def test_a_finalist_is_confirmed_in_its_own_layout(plan, engine_environment, tmp_path):
+    """With the small server in place of the engine."""
+    load = (*MODEL, *A100, *ONE_POOL, "--input-len", 20, "--output-len", 2, "--request-rate", 1, *SLO)
+    options = (*load, "--num-prompts", 50, "--confirm", 1, "--pp", 2)
+    for tp in (2, 4):
+        fleet = best(plan(*options, "--tp", tp, env=engine_environment))
+        assert (fleet["confirmation"]["status"], fleet["confirmation"]["reused"]) == ("passed", False)
+        assert (fleet["confirmed"]["tp"], fleet["confirmed"]["gpus"]) == (tp, 2 * tp)
+        argv = [entry["argv"] for entry in records(tmp_path) if "argv" in entry][-1]
+        assert {f"--tensor-parallel-size={tp}", "--pipeline-parallel-size=2"} <= set(argv)

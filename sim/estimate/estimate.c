@@ -10,10 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define X(id, name) name,
-static const char *const ROUTINGS[] = {WT_ROUTINGS(X)};
-#undef X
-
 static const double LEAST_HOST_SPEED = 0.001;
 enum { MOST_SCHEDULERS = 1 << 20 };
 
@@ -25,21 +21,12 @@ struct wt_estimator {
     json_t *ignored_flags;
 };
 
-static int find_routing(const char *name, enum wt_routing *routing, struct wt_error *err)
-{
-    for (*routing = 0; *routing < WT_ROUTING_COUNT; ++*routing)
-        if (!name || strcmp(name, ROUTINGS[*routing]) == 0)
-            return 0;
-    return wt_bad_input(err, "--router '%s': expected %s, %s or %s", name, ROUTINGS[0], ROUTINGS[1],
-                        ROUTINGS[2]);
-}
-
 static int set_up(struct wt_estimator *estimator, struct wt_error *err)
 {
     const struct wt_deployment *deployment = &estimator->deployment;
     if (!(deployment->host_speed >= LEAST_HOST_SPEED))
         return wt_bad_input(err, "--host-speed must be at least %g", LEAST_HOST_SPEED);
-    if (find_routing(deployment->router, &estimator->routing, err) ||
+    if (wt_routing_find(deployment->router, &estimator->routing, err) ||
         wt_replica_spec_init(&estimator->spec, deployment, 0, estimator->ignored_flags, err))
         return -1;
     estimator->prefill_spec = &estimator->spec;
@@ -100,7 +87,7 @@ static void report_deployment(const struct wt_estimator *estimator, const struct
                   layout->ep, "replicas", trial->replicas, "prefill_replicas", trial->prefill_replicas,
                   "prefill_tp",
                   trial->prefill_replicas ? json_integer(estimator->prefill_spec->layout.tp) : json_null(),
-                  "router", ROUTINGS[estimator->routing]));
+                  "router", wt_routing_name(estimator->routing)));
     json_object_update_new(result, json_pack("{ss ss? ss}", "dtype", spec->footprint.dtype, "quantization",
                                              spec->footprint.quantization, "kv_cache_dtype",
                                              spec->footprint.kv_cache_dtype));

@@ -198,6 +198,13 @@ static int run(struct fleet *fleet, struct wt_error *err)
     return 0;
 }
 
+/* A replica is NULL until it gets a request. */
+static int32_t cached_tokens(const void *pool, int32_t index, int32_t request)
+{
+    const struct wt_replica *replica = ((struct wt_replica *const *)pool)[index];
+    return replica ? wt_replica_cached_tokens(replica, request) : 0;
+}
+
 int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,
                    bool *gave_up, struct wt_error *err)
 {
@@ -211,11 +218,11 @@ int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, s
     /* A cached prefix is of no use to a replica that does not prefill. */
     bool by_load = pools->prefill_replicas && pools->routing == WT_ROUTING_PREFIX_AWARE;
     wt_tournament_init(&fleet.events, count, WT_NEVER);
-    wt_router_init(&fleet.decoders, by_load ? WT_ROUTING_LEAST_LOADED : pools->routing, fleet.replicas,
-                   pools->replicas);
+    wt_router_init(&fleet.decoders, by_load ? WT_ROUTING_LEAST_LOADED : pools->routing, pools->replicas,
+                   cached_tokens, fleet.replicas);
     if (pools->prefill_replicas)
-        wt_router_init(&fleet.prefillers, pools->routing, fleet.replicas + pools->replicas,
-                       pools->prefill_replicas);
+        wt_router_init(&fleet.prefillers, pools->routing, pools->prefill_replicas, cached_tokens,
+                       fleet.replicas + pools->replicas);
     int status = run(&fleet, err);
     *gave_up = fleet.gave_up;
     for (int32_t i = 0; i < count; i++)

@@ -2,7 +2,8 @@
 #ifndef WT_SIM_ESTIMATE_FLEET_H
 #define WT_SIM_ESTIMATE_FLEET_H
 
-#include "sim/estimate/router.h"
+#include "sim/estimate/replica.h"
+#include "sim/serving/router.h"
 
 struct wt_pools {
     enum wt_routing routing;

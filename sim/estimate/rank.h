@@ -7,8 +7,8 @@
 #define WT_SIM_ESTIMATE_RANK_H
 
 #include "sim/estimate/journal.h"
-#include "sim/estimate/prefix_cache.h"
 #include "sim/estimate/spec.h"
+#include "sim/serving/prefix_cache.h"
 
 struct wt_sequence {
     int32_t request;

@@ -41,7 +41,7 @@ static const char *why_not_confirmable(const struct wt_fleet *fleet)
         return "bench runs only vLLM";
     if (fleet->part_count > 1 || rig->design.prefill_tp)
         return "bench runs only fleets of one pool";
-    return wt_design_gpus(&rig->design) > 1 ? "bench runs only replicas of one GPU" : NULL;
+    return wt_design_gpus(&rig->design) > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
 }
 
 /* Requests that are too long have been counted as failed already, and bench refuses them. */
@@ -115,6 +115,17 @@ static json_t *identify_software(const struct wt_plan_request *request, struct w
     return software;
 }
 
+static struct wt_layout layout_of(const struct wt_rig *rig)
+{
+    const struct wt_design *design = &rig->design;
+    return (struct wt_layout){design->tp,
+                              design->pp,
+                              design->dp,
+                              design->ep,
+                              rig->request->gpus_per_node,
+                              .routing_skew = rig->request->routing_skew};
+}
+
 static json_t *make_key(const struct wt_rig *rig, const struct window *window, json_t *software)
 {
     const struct wt_plan_request *request = rig->request;
@@ -123,10 +134,13 @@ static json_t *make_key(const struct wt_rig *rig, const struct window *window, j
     for (const struct wt_slo *slo = request->slos; slo < request->slos + request->slo_count; slo++)
         json_array_append_new(
             slos, json_pack("[ssf]", wt_latency_name(slo->metric), slo->statistic, slo->limit_ms));
-    return json_pack("{sO s[oOO?O?] so so so so sI sI so}", "software", software, "model",
-                     wt_json_text(llm->name), llm->config, llm->quant_config, llm->generation_config, "gpu",
-                     wt_gpu_to_json(rig->design.gpu), "engine_flags", wt_json_texts(rig->flags), "host_speed",
-                     wt_json_number(request->host_speed), "requests",
+    struct wt_layout layout = layout_of(rig);
+    json_t *degrees = json_pack("[iiiiif]", layout.tp, layout.pp, layout.dp, layout.ep, layout.gpus_per_node,
+                                layout.routing_skew);
+    return json_pack("{sO so s[oOO?O?] so so so so sI sI so}", "software", software, "layout", degrees,
+                     "model", wt_json_text(llm->name), llm->config, llm->quant_config, llm->generation_config,
+                     "gpu", wt_gpu_to_json(rig->design.gpu), "engine_flags", wt_json_texts(rig->flags),
+                     "host_speed", wt_json_number(request->host_speed), "requests",
                      wt_digest_json(digest_requests(&window->workload)), "seed",
                      (json_int_t)window->workload.seed, "max_concurrency",
                      (json_int_t)window->max_concurrency, "slos", slos);
@@ -143,9 +157,7 @@ static json_t *run_engine(const struct wt_rig *rig, const struct window *window,
                                         .host_speed = request->host_speed,
                                         .seed = window->workload.seed,
                                         .cost_model_path = request->cost_model_path};
-    struct wt_bench_fleet fleet = {
-        {1, 1, 1, 1, request->gpus_per_node, .routing_skew = request->routing_skew},
-        .engine_flags = rig->flags};
+    struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags};
     json_t *result = json_object();
     if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
         return json_pack("{so}", "bench", result);

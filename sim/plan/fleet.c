@@ -136,7 +136,7 @@ static void add_streams(struct streams *streams, const struct wt_part *part, dou
         const json_t *first = json_array_get(json_object_get(listed, "ttfts"), i);
         const json_t *last = json_array_get(json_object_get(listed, "e2els"), i);
         struct wt_outcome outcome = {workload->requests[i].prompt_tokens, workload->requests[i].output_tokens,
-                                     0, "failed"};
+                                     .error = "failed"};
         if (json_is_number(first)) {
             outcome.error[0] = '\0';
             WT_PUSH(streams->chunks,

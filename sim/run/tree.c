@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct process {
@@ -121,6 +122,19 @@ int64_t wt_tree_cpu_ticks(void)
     }
     free(list.items);
     return ticks;
+}
+
+bool wt_tree_has_ended(pid_t pid, int *signal_number)
+{
+    char stat[1024];
+    const char *name_end = read_proc(pid, "stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    if (!name_end)
+        return true;
+    if (strncmp(name_end, ") Z ", 4) != 0)
+        return false;
+    int status = (int)strtol(strrchr(name_end, ' '), NULL, 10); /* The last field. */
+    *signal_number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    return true;
 }
 
 void wt_tree_pin(int core)

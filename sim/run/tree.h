@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Sends a signal (0 for none) to each, and returns how many there were. Janitors are the helpers of Python
  * and PyTorch that remove a program's shared memory once all its other processes are gone. */
@@ -15,6 +16,10 @@ int64_t wt_tree_memory_bytes(void);
 
 /* Their summed CPU time, in clock ticks. */
 int64_t wt_tree_cpu_ticks(void);
+
+/* Whether a process is gone or dead. For one that is yet to be reaped, it also gives the signal that ended
+ * it, or 0. */
+bool wt_tree_has_ended(pid_t pid, int *signal_number);
 
 /* Confines all their threads to one core. */
 void wt_tree_pin(int core);

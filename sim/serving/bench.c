@@ -34,7 +34,7 @@ static int check_lengths(const struct wt_workload *workload, int64_t limit, cons
 static int check_server(const struct wt_load_setup *setup, const struct wt_workload *workload, json_t *result,
                         struct wt_error *err)
 {
-    json_t *answer = wt_http_get_json(setup->server, "/v1/models"), *model;
+    json_t *answer = wt_http_get_json(setup->servers, "/v1/models"), *model;
     const char *other_name = NULL;
     int64_t limit = -1;
     size_t index;
@@ -73,23 +73,68 @@ static json_t *count_or_null(double count, bool known)
     return known ? json_integer(llround(count)) : json_null();
 }
 
+/* Replicas are alike, so the first speaks for what all were given and chose. */
 static void report_engine(const struct wt_engine *engine, struct wt_vllm_counters before, json_t *result)
 {
-    const struct wt_vllm_log *facts = &engine->log->facts;
+    const struct wt_vllm_log *facts = &engine->replicas.items[0].log->facts;
     struct wt_vllm_counters after = wt_engine_counters(engine);
     double queried = after.prefix_queried_tokens - before.prefix_queried_tokens;
     double hits = after.prefix_hit_tokens - before.prefix_hit_tokens;
     double preemptions = after.preemptions - before.preemptions;
+    wt_vllm_report_backends(&facts->backends, result);
     json_object_update_new(
-        result,
-        json_pack("{sO so so so so so so sI}", "engine_settings", engine->settings, "attention_backend",
-                  wt_json_text(facts->attention_backend[0] ? facts->attention_backend : NULL),
-                  "kv_cache_tokens", count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
-                  "weight_bytes_per_gpu", count_or_null(facts->weight_bytes, facts->weight_bytes > 0),
-                  "prefix_cache_hit_tokens", count_or_null(hits, isfinite(hits)), "prefix_cache_hit_rate",
-                  wt_json_number(queried > 0 ? hits / queried : NAN), "preemptions",
-                  count_or_null(preemptions, isfinite(preemptions)), "peak_host_memory_bytes",
-                  (json_int_t)engine->peak_host_bytes));
+        result, json_pack("{sO so so so so so sI}", "engine_settings", engine->settings, "kv_cache_tokens",
+                          count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
+                          "weight_bytes_per_gpu", count_or_null(facts->weight_bytes, facts->weight_bytes > 0),
+                          "prefix_cache_hit_tokens", count_or_null(hits, isfinite(hits)),
+                          "prefix_cache_hit_rate", wt_json_number(queried > 0 ? hits / queried : NAN),
+                          "preemptions", count_or_null(preemptions, isfinite(preemptions)),
+                          "peak_host_memory_bytes", (json_int_t)engine->peak_host_bytes));
+}
+
+static void report_replicas(const struct wt_engine *engine, const struct wt_load *load, json_t *result)
+{
+    json_t *counts = json_array();
+    for (size_t replica = 0; replica < engine->replicas.count; replica++) {
+        json_int_t sent = 0;
+        bool failed = false;
+        for (const struct wt_outcome *one = load->outcomes; one < load->outcomes + load->header->count;
+             one++) {
+            sent += one->replica == (int32_t)replica;
+            failed |= one->replica == (int32_t)replica && one->error[0];
+        }
+        json_array_append_new(counts, json_integer(sent));
+        engine->replicas.items[replica].log->keep |= failed && !engine->session->stop_signal;
+    }
+    const char *kept = NULL;
+    WT_EACH(replica, engine->replicas)
+        kept = !kept && replica->log->keep ? replica->log->path : kept;
+    json_object_update_new(
+        result, json_pack("{so so}", "replica_requests", counts, "engine_log", wt_json_text(kept)));
+}
+
+static void forget_compiles(struct wt_engine *engine)
+{
+    WT_EACH(replica, engine->replicas) {
+        wt_engine_log_follow(replica->log);
+        replica->log->facts.late_compiles = 0;
+    }
+}
+
+static void warn_of_compiles(const struct wt_engine *engine, json_t *result)
+{
+    int64_t count = 0;
+    const char *last = "";
+    WT_EACH(replica, engine->replicas) {
+        const struct wt_vllm_log *facts = &replica->log->facts;
+        count += facts->late_compiles;
+        last = facts->late_compiles ? facts->last_compiled : last;
+    }
+    if (count)
+        wt_result_warn(result,
+                       "vLLM compiled %" PRId64 " kernel(s) during the load (the last was %s), which delayed "
+                       "requests and may inflate the tail latencies",
+                       count, last);
 }
 
 static void report_token_energy(json_t *result)
@@ -104,9 +149,7 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
                    json_t *result, struct wt_error *err)
 {
     struct wt_vllm_counters counters = wt_engine_counters(engine);
-    wt_engine_log_follow(engine->log);
-    const struct wt_vllm_log *facts = &engine->log->facts;
-    int64_t earlier_compiles = facts->late_compiles;
+    forget_compiles(engine);
     struct wt_span span = {0};
     int status = wt_engine_serve(engine, load, &span, err);
     if (status == 0) {
@@ -120,13 +163,8 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
         wt_session_finish(engine->session);
         status = wt_span_write_timeline(&span, engine->session, err);
     }
-    if (facts->late_compiles > earlier_compiles)
-        wt_result_warn(result,
-                       "vLLM compiled %" PRId64 " kernel(s) during the load (the last was %s), which delayed "
-                       "requests and may inflate the tail latencies",
-                       facts->late_compiles - earlier_compiles, facts->last_compiled);
-    engine->log->keep |= load->header->failed > 0 && !engine->session->stop_signal;
-    json_object_set_new(result, "engine_log", wt_json_text(engine->log->keep ? engine->log->path : NULL));
+    warn_of_compiles(engine, result);
+    report_replicas(engine, load, result);
     wt_span_release(&span);
     return status;
 }
@@ -148,7 +186,7 @@ static int start_up(const struct wt_bench *bench, struct wt_engine *engine, stru
     wt_span_begin(&span, session);
     int status = wt_engine_start(engine, session, setup, err);
     /* The server knows best, but one that does not start cannot be asked. */
-    json_t *answer = status ? NULL : wt_http_get_json(&engine->server, "/version");
+    json_t *answer = status ? NULL : wt_http_get_json(engine->servers, "/version");
     const char *reported = json_string_value(json_object_get(answer, "version"));
     char *installed = wt_vllm_installed_version(setup->program);
     warn_of_version(reported ? reported : installed, result);
@@ -159,6 +197,8 @@ static int start_up(const struct wt_bench *bench, struct wt_engine *engine, stru
     if (status == 0)
         status = wt_engine_warm_up(engine, bench->workload, err);
     wt_span_end(&span, session);
+    if (status == 0)
+        status = wt_placement_check_use(&session->setup, span.account, err);
     json_object_set_new(result, "startup_wall_s", json_real((double)span.wall_ns / 1e9));
     json_object_set_new(result, "startup_unsupported_calls", wt_span_counts(&span, WT_ENTRY_UNSUPPORTED));
     wt_span_release(&span);
@@ -196,12 +236,11 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
                       flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
         wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
         (session = wt_session_new(&gpus, err))) {
-        wt_placement_describe(fleet, result);
+        wt_placement_describe(fleet, &llm, result);
         json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
                                                  "vllm", "engine_flags", wt_json_texts(engine_flags)));
-        status = bench_in_session(
-            bench, session, &(struct wt_engine_setup){program, &llm, &fleet->layout, &flags, fleet->log_path},
-            result, err);
+        status = bench_in_session(bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags},
+                                  result, err);
     }
     wt_session_free(session);
     free(program);
@@ -248,8 +287,13 @@ static bool has_generated_tokenizer(const struct wt_server *server, const char *
 static struct wt_load_setup address_url(const struct wt_bench *bench, const struct wt_server *server,
                                         struct wt_llm *llm)
 {
-    struct wt_load_setup setup = {
-        server, bench->model, NULL, FALLBACK_FIRST_ID, FALLBACK_ID_COUNT, bench->max_concurrency};
+    struct wt_load_setup setup = {server,
+                                  {.replicas = 1},
+                                  bench->model,
+                                  NULL,
+                                  FALLBACK_FIRST_ID,
+                                  FALLBACK_ID_COUNT,
+                                  bench->max_concurrency};
     struct wt_error not_known;
     if (wt_llm_load(llm, bench->model, &not_known) == 0) {
         setup.first_id = llm->first_ordinary_id;

@@ -4,6 +4,7 @@
 
 #include "model/step.h"
 #include "sim/run/session.h"
+#include "sim/serving/router.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -18,8 +19,10 @@ struct wt_bench {
 /* The servers that bench starts. */
 struct wt_bench_fleet {
     struct wt_layout layout; /* Of one replica, with what the flags say of it. Its types are not read. */
+    int32_t replicas;
+    enum wt_routing routing;
     char *const *engine_flags;
-    const char *log_path; /* May be NULL. */
+    const char *log_path; /* Of the first replica; the others add their number. May be NULL. */
 };
 
 /* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. Both add their keys to

@@ -1,6 +1,7 @@
 #include "sim/serving/engine_log.h"
 
 #include "base/file.h"
+#include "sim/run/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,8 +51,24 @@ void wt_engine_log_free(struct wt_engine_log *log)
         unlink(log->path);
     if (log->fd >= 0)
         close(log->fd);
+    free(log->workers.items);
     free(log->path);
     free(log);
+}
+
+/* A worker renames itself once it knows its rank. */
+static void note_worker(struct wt_engine_log *log, struct wt_vllm_worker speaker)
+{
+    if (!speaker.pid ||
+        (strncmp(speaker.name, "Worker", 6) != 0 && strncmp(speaker.name, "EngineCore", 10) != 0))
+        return;
+    WT_EACH(worker, log->workers)
+        if (worker->pid == speaker.pid) {
+            speaker.raised |= worker->raised;
+            *worker = speaker;
+            return;
+        }
+    WT_PUSH(log->workers, speaker);
 }
 
 static void end_line(struct wt_engine_log *log)
@@ -62,13 +79,19 @@ static void end_line(struct wt_engine_log *log)
     log->line_bytes = 0;
     memcpy(log->tail.text[log->tail.count++ % WT_LOG_TAIL_LINES], log->line, sizeof log->line);
     const char *exception = wt_vllm_read_line(&log->facts, log->line);
+    struct wt_vllm_worker speaker = wt_vllm_speaker(log->line);
+    speaker.raised = exception;
+    note_worker(log, speaker);
+    if (!log->lost.signal_number)
+        log->lost.signal_number = wt_vllm_worker_signal(log->line);
     if (exception && !log->cause[0]) {
         snprintf(log->cause, sizeof log->cause, "%s", exception);
         log->up_to_cause = log->tail;
+        log->culprit = speaker;
     }
 }
 
-void wt_engine_log_follow(struct wt_engine_log *log)
+static void read_new_lines(struct wt_engine_log *log)
 {
     char bytes[16384];
     for (ssize_t size; (size = pread(log->fd, bytes, sizeof bytes, log->read_bytes)) > 0;
@@ -81,12 +104,47 @@ void wt_engine_log_follow(struct wt_engine_log *log)
         }
 }
 
+/* Of several that have gone since the last look, it is the one that had nothing to say, if there is just one.
+ */
+static void find_lost_worker(struct wt_engine_log *log)
+{
+    WT_ARRAY(size_t) ended = {0};
+    for (size_t i = 0; i < log->workers.count; i++)
+        if (wt_tree_has_ended(log->workers.items[i].pid, &log->workers.items[i].signal_number))
+            WT_PUSH(ended, i);
+    log->any_ended = ended.count > 0;
+    bool explained = log->cause[0];
+    read_new_lines(log);
+    size_t silent = 0;
+    struct wt_vllm_worker lost = {0};
+    WT_EACH(index, ended) {
+        const struct wt_vllm_worker *worker = &log->workers.items[*index];
+        if (!worker->raised && !explained && silent++ == 0)
+            lost = *worker;
+    }
+    if (silent == 1) {
+        lost.signal_number = lost.signal_number ? lost.signal_number : log->lost.signal_number;
+        log->lost = lost;
+    }
+    free(ended.items);
+}
+
+void wt_engine_log_follow(struct wt_engine_log *log)
+{
+    if (log->any_ended)
+        read_new_lines(log);
+    else
+        find_lost_worker(log);
+}
+
 void wt_engine_log_forget_errors(struct wt_engine_log *log)
 {
     wt_engine_log_follow(log);
     log->cause[0] = '\0';
     log->up_to_cause.count = 0;
     log->facts.out_of_memory = false;
+    WT_EACH(worker, log->workers)
+        worker->raised = false;
 }
 
 /* Prints those that come after the first `shown` of the file. */

@@ -22,6 +22,10 @@ struct wt_engine_log {
     /* The first exception. Those that follow it, in other processes, only say that the engine is gone. */
     char cause[WT_LOG_LINE_BYTES];
     struct wt_log_lines up_to_cause;
+    struct wt_vllm_worker culprit; /* Whose it was. */
+    WT_ARRAY(struct wt_vllm_worker) workers;
+    struct wt_vllm_worker lost; /* The first of those to end, unless it gave a reason. */
+    bool any_ended;
     struct wt_vllm_log facts;
 };
 
@@ -29,7 +33,7 @@ struct wt_engine_log {
 struct wt_engine_log *wt_engine_log_new(const char *path, struct wt_error *err);
 void wt_engine_log_free(struct wt_engine_log *log);
 
-/* Reads what has been added. */
+/* Reads what has been added, and looks whether the processes that wrote it are still there. */
 void wt_engine_log_follow(struct wt_engine_log *log);
 /* The engine has survived whatever it has reported so far. */
 void wt_engine_log_forget_errors(struct wt_engine_log *log);

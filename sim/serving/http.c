@@ -47,6 +47,13 @@ int wt_server_init(struct wt_server *server, const char *url, const char *api_ke
     return 0;
 }
 
+void wt_http_aim(CURL *handle, const struct wt_server *server, const char *path)
+{
+    char *url = wt_format("%s%s", server->url, path);
+    curl_easy_setopt(handle, CURLOPT_URL, url);
+    free(url);
+}
+
 CURL *wt_http_handle(const struct wt_server *server, const char *path)
 {
     CURL *handle = curl_easy_init();
@@ -54,9 +61,7 @@ CURL *wt_http_handle(const struct wt_server *server, const char *path)
         wt_say("libcurl cannot start");
         abort();
     }
-    char *url = wt_format("%s%s", server->url, path);
-    curl_easy_setopt(handle, CURLOPT_URL, url);
-    free(url);
+    wt_http_aim(handle, server, path);
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(handle, CURLOPT_USERAGENT, "warptime/" WT_VERSION);

@@ -20,6 +20,8 @@ int wt_server_init(struct wt_server *server, const char *url, const char *api_ke
 
 /* A handle aimed at `path` of the server. */
 CURL *wt_http_handle(const struct wt_server *server, const char *path);
+/* Aims a handle at another server that has the same key. */
+void wt_http_aim(CURL *handle, const struct wt_server *server, const char *path);
 
 /* Returns the HTTP status, or -1 if there was no answer. `body`, if not NULL, gets text to free(). */
 long wt_http_get(const struct wt_server *server, const char *path, int timeout_s, char **body,

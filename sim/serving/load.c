@@ -27,9 +27,14 @@ static int map_file(struct wt_load *load, struct wt_error *err)
     if (map == MAP_FAILED)
         return file_failure(err);
     load->mapped_bytes = (size_t)info.st_size;
-    load->header = map;
-    load->requests = (struct wt_load_request *)(load->header + 1);
-    load->outcomes = (struct wt_outcome *)(load->requests + load->header->count);
+    const struct wt_load_header *header = load->header = map;
+    struct wt_workload *workload = &load->workload;
+    *workload = (struct wt_workload){.count = header->count, .prefix_tokens = header->prefix_tokens};
+    load->bodies = (struct wt_load_body *)(header + 1);
+    load->outcomes = (struct wt_outcome *)(load->bodies + header->count);
+    workload->requests = (struct wt_request *)(load->outcomes + header->count);
+    workload->block_ids = (int64_t *)(workload->requests + header->count);
+    load->servers = (struct wt_server *)(workload->block_ids + header->block_count);
     return 0;
 }
 
@@ -54,7 +59,7 @@ static void write_body(FILE *file, const struct wt_load_setup *setup, const char
 }
 
 static void write_bodies(FILE *file, const struct wt_workload *workload, const struct wt_load_setup *setup,
-                         struct wt_load_request *requests)
+                         struct wt_load_body *bodies)
 {
     json_t *model = wt_json_text(setup->model);
     char *quoted_model = json_dumps(model, JSON_ENCODE_ANY);
@@ -64,12 +69,20 @@ static void write_bodies(FILE *file, const struct wt_workload *workload, const s
         wt_workload_prompt(workload, i, setup->first_id, setup->id_count, ids);
         long offset = ftell(file);
         write_body(file, setup, quoted_model, request, ids);
-        requests[i] =
-            (struct wt_load_request){request->arrival_ns, (size_t)offset, (size_t)(ftell(file) - offset)};
+        bodies[i] = (struct wt_load_body){(size_t)offset, (size_t)(ftell(file) - offset)};
         free(ids);
     }
     free(quoted_model);
     json_decref(model);
+}
+
+static size_t count_blocks(const struct wt_workload *workload)
+{
+    size_t count = 0;
+    for (const struct wt_request *one = workload->requests; one < workload->requests + workload->count; one++)
+        if (one->block_count)
+            count = WT_MAX(count, one->first_block + one->block_count);
+    return count;
 }
 
 static int write_file(int fd, const struct wt_workload *workload, const struct wt_load_setup *setup,
@@ -78,20 +91,25 @@ static int write_file(int fd, const struct wt_workload *workload, const struct w
     FILE *file = fdopen(dup(fd), "w");
     if (!file)
         return file_failure(err);
-    struct wt_load_header header = {*setup->server, setup->max_concurrency, .count = workload->count};
-    struct wt_load_request *requests = wt_alloc(workload->count, sizeof *requests);
+    struct wt_load_header header = {setup->spread, setup->max_concurrency, workload->count,
+                                    count_blocks(workload), .prefix_tokens = workload->prefix_tokens};
+    struct wt_load_body *bodies = wt_alloc(workload->count, sizeof *bodies);
     fwrite(&header, sizeof header, 1, file);
-    fwrite(requests, sizeof *requests, workload->count, file);
+    fwrite(bodies, sizeof *bodies, workload->count, file);
     for (size_t i = 0; i < workload->count; i++) {
         struct wt_outcome outcome = {.prompt_tokens = workload->requests[i].prompt_tokens,
-                                     .output_tokens = workload->requests[i].output_tokens};
+                                     .output_tokens = workload->requests[i].output_tokens,
+                                     .replica = -1};
         fwrite(&outcome, sizeof outcome, 1, file);
     }
-    write_bodies(file, workload, setup, requests);
+    fwrite(workload->requests, sizeof *workload->requests, workload->count, file);
+    if (header.block_count)
+        fwrite(workload->block_ids, sizeof *workload->block_ids, header.block_count, file);
+    fwrite(setup->servers, sizeof *setup->servers, (size_t)setup->spread.replicas, file);
+    write_bodies(file, workload, setup, bodies);
     bool failed = fseek(file, sizeof header, SEEK_SET) != 0 ||
-                  fwrite(requests, sizeof *requests, workload->count, file) != workload->count ||
-                  ferror(file);
-    free(requests);
+                  fwrite(bodies, sizeof *bodies, workload->count, file) != workload->count || ferror(file);
+    free(bodies);
     return fclose(file) != 0 || failed ? file_failure(err) : 0;
 }
 

@@ -6,29 +6,42 @@
 #include "model/llm.h"
 #include "sim/serving/http.h"
 #include "sim/serving/metrics.h"
+#include "sim/serving/router.h"
 #include "traces/workload.h"
 
 /* `warptime` with this and a load's path sends that load. Not for users. */
 #define WT_LOAD_ARGUMENT "--internal-send-load"
 
+/* How requests are spread over servers. */
+struct wt_spread {
+    int32_t replicas;
+    enum wt_routing routing;
+    int64_t cache_tokens; /* Of one replica. */
+    /* Above 1, each replica's requests name so many data-parallel ranks in turn, in this HTTP header. */
+    int32_t ranks;
+    char rank_header[32];
+};
+
 struct wt_load_setup {
-    const struct wt_server *server;
+    const struct wt_server *servers; /* One for each replica. */
+    struct wt_spread spread;
     const char *model;              /* Its name at the server. */
     const struct wt_llm *tokenizer; /* Prompts are text in its generated tokenizer, or ids if this is NULL. */
     int32_t first_id, id_count;     /* The ids that prompts are made of. */
     int64_t max_concurrency;        /* 0 for no limit. */
 };
 
-struct wt_load_request {
-    int64_t arrival_ns;
-    size_t body_offset, body_bytes;
+struct wt_load_body {
+    size_t offset, bytes;
 };
 
-/* The file has this, the requests, their outcomes, their bodies, and at last the chunks. */
+/* The file has this, the arrays of struct wt_load in their order, the bodies' text, and at last the chunks.
+ */
 struct wt_load_header {
-    struct wt_server server;
+    struct wt_spread spread;
     int64_t max_concurrency;
-    size_t count;
+    size_t count, block_count;
+    int32_t prefix_tokens;
     /* The sender writes the rest. Only the atomic members may be read before it has finished. */
     _Atomic size_t ended, failed;
     int64_t start_ns; /* On the sender's clock. */
@@ -41,8 +54,10 @@ struct wt_load {
     int fd;
     size_t mapped_bytes;
     struct wt_load_header *header; /* The start of the mapping. */
-    struct wt_load_request *requests;
+    struct wt_load_body *bodies;
     struct wt_outcome *outcomes;
+    struct wt_workload workload; /* Its requests and block ids alone. */
+    struct wt_server *servers;
     struct wt_chunk *chunks;
 };
 

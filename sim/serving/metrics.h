@@ -9,6 +9,7 @@ struct wt_outcome {
     int32_t prompt_tokens, output_tokens; /* As requested; a request that got other counts has failed. */
     int64_t sent_ns;
     char error[240]; /* Empty if it succeeded. */
+    int32_t replica; /* -1 if it was never sent. */
 };
 
 /* A piece of a streamed answer that had choices. It may hold any number of tokens. */

@@ -4,6 +4,7 @@
 
 #include "sim/run/session.h"
 #include "sim/serving/completion.h"
+#include "sim/serving/dispatch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,6 +24,7 @@ enum {
     EXACT_WAIT_NS = 10000000,
 };
 static const int64_t SECOND_NS = 1000000000;
+static const char PATH[] = "/v1/completions";
 
 /* A libcurl handle with the request that it carries, kept for the next when that ends. */
 struct transfer {
@@ -38,7 +40,8 @@ struct transfer {
 struct sender {
     struct wt_load *load;
     CURLM *multi;
-    struct curl_slist *headers;
+    struct wt_dispatch *dispatch;
+    WT_ARRAY(struct curl_slist *) headers; /* For each rank that requests name, or else one. */
     int epoll_fd;
     WT_ARRAY(struct transfer *) transfers, idle;
     WT_ARRAY(struct wt_chunk) chunks;
@@ -98,8 +101,7 @@ static struct transfer *take_transfer(struct sender *sender)
         return sender->idle.items[--sender->idle.count];
     struct transfer *transfer = wt_alloc(1, sizeof *transfer);
     transfer->sender = sender;
-    transfer->handle = wt_http_handle(&sender->load->header->server, "/v1/completions");
-    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, sender->headers);
+    transfer->handle = wt_http_handle(sender->load->servers, PATH);
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(transfer->handle, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(transfer->handle, CURLOPT_PRIVATE, transfer);
@@ -127,24 +129,37 @@ static void end_transfer(struct sender *sender, struct transfer *transfer, const
     if (is_full(sender))
         sender->released_ns = end_ns;
     sender->in_flight--;
+    wt_dispatch_done(sender->dispatch, (int32_t)transfer->request, transfer->completion.outcome->replica);
     sender->load->header->failed += transfer->completion.outcome->error[0] != '\0';
     sender->load->header->ended++;
     transfer->busy = false;
     WT_PUSH(sender->idle, transfer);
 }
 
+static void address(struct sender *sender, struct transfer *transfer)
+{
+    const struct wt_load *load = sender->load;
+    const struct wt_load_body *body = &load->bodies[transfer->request];
+    int32_t replica = wt_dispatch_choose(sender->dispatch, (int32_t)transfer->request);
+    size_t rank = transfer->request / (size_t)load->header->spread.replicas % sender->headers.count;
+    load->outcomes[transfer->request].replica = replica;
+    wt_http_aim(transfer->handle, &load->servers[replica], PATH);
+    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, sender->headers.items[rank]);
+    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->bytes);
+    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, (char *)load->header + body->offset);
+}
+
 static void send_next(struct sender *sender)
 {
     struct wt_load *load = sender->load;
-    const struct wt_load_request *request = &load->requests[sender->next];
+    const struct wt_request *request = &load->workload.requests[sender->next];
     struct wt_outcome *outcome = &load->outcomes[sender->next];
     struct transfer *transfer = take_transfer(sender);
     transfer->request = sender->next++;
     transfer->busy = true;
     transfer->reason[0] = '\0';
     wt_completion_begin(&transfer->completion, outcome);
-    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_bytes);
-    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, (char *)load->header + request->body_offset);
+    address(sender, transfer);
     outcome->sent_ns = now_ns(sender);
     int64_t delay_ns = outcome->sent_ns - WT_MAX(request->arrival_ns, sender->released_ns);
     load->header->max_send_delay_ns = WT_MAX(load->header->max_send_delay_ns, delay_ns);
@@ -158,7 +173,7 @@ static void send_next(struct sender *sender)
 static int64_t next_send_ns(const struct sender *sender)
 {
     bool can_send = sender->next < sender->load->header->count && !is_full(sender);
-    return can_send ? sender->load->requests[sender->next].arrival_ns : INT64_MAX;
+    return can_send ? sender->load->workload.requests[sender->next].arrival_ns : INT64_MAX;
 }
 
 static int64_t give_up_ns(const struct sender *sender)
@@ -231,16 +246,30 @@ static void allow_many_connections(void)
     }
 }
 
+static void make_headers(struct sender *sender, const struct wt_spread *spread)
+{
+    for (int32_t rank = 0; rank < WT_MAX(spread->ranks, 1); rank++) {
+        /* Without the second, libcurl asks for leave before it sends a long prompt. */
+        struct curl_slist *headers =
+            curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"), "Expect:");
+        char *line = wt_format("%s: %d", spread->rank_header, rank);
+        WT_PUSH(sender->headers, spread->ranks > 1 ? curl_slist_append(headers, line) : headers);
+        free(line);
+    }
+}
+
 static int open_sender(struct sender *sender, struct wt_error *err)
 {
+    const struct wt_spread *spread = &sender->load->header->spread;
+    sender->dispatch =
+        wt_dispatch_new(&sender->load->workload, spread->routing, spread->replicas, spread->cache_tokens);
+    make_headers(sender, spread);
     allow_many_connections();
     prctl(PR_SET_TIMERSLACK, 1UL);
     sender->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     sender->multi = curl_multi_init();
     if (sender->epoll_fd < 0 || !sender->multi)
         return wt_fail(err, "cannot start the load generator: %s", strerror(errno));
-    /* Without the second, libcurl asks for leave before it sends a long prompt. */
-    sender->headers = curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"), "Expect:");
     curl_multi_setopt(sender->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(sender->multi, CURLMOPT_SOCKETDATA, sender);
     curl_multi_setopt(sender->multi, CURLMOPT_TIMERFUNCTION, on_timer);
@@ -258,7 +287,10 @@ static void close_sender(struct sender *sender)
         free(*transfer);
     }
     curl_multi_cleanup(sender->multi);
-    curl_slist_free_all(sender->headers);
+    WT_EACH(headers, sender->headers)
+        curl_slist_free_all(*headers);
+    free(sender->headers.items);
+    wt_dispatch_free(sender->dispatch);
     if (sender->epoll_fd >= 0)
         close(sender->epoll_fd);
     free(sender->transfers.items);

@@ -7,9 +7,12 @@
 #include "sim/serving/http.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 /* The version that warptime is tested with, and that `./dev engine vllm` installs. */
 #define WT_VLLM_VERSION "0.35.0"
+/* Has a request served by the data-parallel rank of that number. */
+#define WT_VLLM_RANK_HEADER "X-data-parallel-rank"
 
 /* The path of `vllm`, or NULL with an error that says how to install it. */
 char *wt_vllm_find(struct wt_error *err);
@@ -46,7 +49,7 @@ int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_
 
 struct wt_vllm_launch {
     const char *program, *model_folder, *served_name, *scratch_folder;
-    int port;
+    int port, first_gpu;
     struct wt_vllm_situation situation;
 };
 /* The command line of the server, ending in NULL; free() the array and each string. All of warptime's
@@ -54,11 +57,41 @@ struct wt_vllm_launch {
 char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
                        json_t *listed);
 
+/* Writes the file in the scratch folder that has vLLM log its backends. */
+#define WT_VLLM_LOG_CONFIG "logging.json"
+int wt_vllm_write_log_config(const char *scratch_folder, struct wt_error *err);
+
+/* What vLLM has chosen for each job. All zeros at the start. */
+enum { WT_VLLM_MOST_BACKENDS = 32, WT_VLLM_NAME_BYTES = 64 };
+struct wt_vllm_backends {
+    struct {
+        const char *job;
+        char name[WT_VLLM_NAME_BYTES];
+    } items[WT_VLLM_MOST_BACKENDS];
+    size_t count;
+};
+/* `message` is what follows the "Using " or "Selected " with which a record of the log begins. */
+void wt_vllm_read_backends(struct wt_vllm_backends *backends, const char *message);
+/* Adds `backends` and `attention_backend`. */
+void wt_vllm_report_backends(const struct wt_vllm_backends *backends, json_t *result);
+
+/* A process that has put its name before a line of the log. */
+struct wt_vllm_worker {
+    pid_t pid; /* 0 for none. */
+    char name[WT_VLLM_NAME_BYTES];
+    int signal_number; /* What ended it, where that is known. */
+    bool raised;       /* It has reported an exception. */
+};
+struct wt_vllm_worker wt_vllm_speaker(const char *line);
+/* The signal that ended a worker, if the line reports that, and otherwise 0. */
+int wt_vllm_worker_signal(const char *line);
+
 /* What the log has said so far. Zero at the start. */
 struct wt_vllm_log {
     size_t phase;
-    int64_t kv_cache_tokens, weight_bytes;
-    char attention_backend[64];
+    int64_t kv_cache_tokens; /* Of one data-parallel rank. */
+    int64_t weight_bytes;    /* Of the fullest GPU. */
+    struct wt_vllm_backends backends;
     int64_t late_compiles; /* Of kernels, while serving. */
     char last_compiled[96];
     bool out_of_memory;
@@ -67,6 +100,7 @@ struct wt_vllm_log {
  */
 const char *wt_vllm_read_line(struct wt_vllm_log *log, const char *line);
 const char *wt_vllm_phase(const struct wt_vllm_log *log);
+bool wt_vllm_has_compiled(const struct wt_vllm_log *log);
 
 /* Running totals from /metrics; NAN where the server has none. */
 struct wt_vllm_counters {

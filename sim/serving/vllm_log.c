@@ -3,25 +3,32 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Each phase begins at a line with its mark. */
 static const struct {
     const char *mark, *name;
+    bool compiled;
 } PHASES[] = {
-    {"", "starting vLLM"},
-    {"Using max model len", "starting vLLM's engine process"},
-    {"Initializing a V1 LLM engine", "loading the model"},
-    {"Model loading took", "compiling the model (slow the first time)"},
-    {"torch.compile took", "sizing the KV cache and warming kernels up"},
-    {"Capturing CUDA graphs", "capturing CUDA graphs"},
-    {"init engine (profile", "starting the API server"},
+    {"", "starting vLLM", false},
+    {"Using max model len", "starting vLLM's engine process", false},
+    {"Initializing a V1 LLM engine", "loading the model", false},
+    {"Model loading took", "compiling the model (slow the first time)", false},
+    {"torch.compile took", "sizing the KV cache and warming kernels up", true},
+    {"Capturing CUDA graphs", "capturing CUDA graphs", true},
+    {"init engine (profile", "starting the API server", true},
 };
 
 const char *wt_vllm_phase(const struct wt_vllm_log *log)
 {
     return PHASES[log->phase].name;
+}
+
+bool wt_vllm_has_compiled(const struct wt_vllm_log *log)
+{
+    return PHASES[log->phase].compiled;
 }
 
 static const char *after(const char *line, const char *mark)
@@ -40,15 +47,33 @@ static void read_figures(struct wt_vllm_log *log, const char *line)
                 *at == ',' ? log->kv_cache_tokens : 10 * log->kv_cache_tokens + (*at - '0');
     if ((at = after(line, "Model loading took ")))
         log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
-    if ((at = after(line, "Using FlashAttention version ")))
-        snprintf(log->attention_backend, sizeof log->attention_backend, "FLASH_ATTN version %.1s", at);
-    else if (!log->attention_backend[0] && strstr(line, " attention backend out of") &&
-             (at = after(line, "Using ")))
-        sscanf(at, "%63s", log->attention_backend);
+    if ((at = after(line, "] Using ")) || (at = after(line, "] Selected ")))
+        wt_vllm_read_backends(&log->backends, at);
     if ((at = after(line, "JIT compilation during inference: "))) {
         log->late_compiles++;
         sscanf(at, "%95[^ ]", log->last_compiled);
     }
+}
+
+struct wt_vllm_worker wt_vllm_speaker(const char *line)
+{
+    static const char MARK[] = " pid=";
+    struct wt_vllm_worker worker = {0};
+    size_t length = *line == '(' ? strcspn(line + 1, " ") : 0;
+    if (length == 0 || strncmp(line + 1 + length, MARK, strlen(MARK)) != 0)
+        return worker;
+    char *end;
+    long pid = strtol(line + 1 + length + strlen(MARK), &end, 10);
+    worker.pid = *end == ')' && pid > 0 && pid <= INT32_MAX ? (pid_t)pid : 0;
+    snprintf(worker.name, sizeof worker.name, "%.*s", (int)length, line + 1);
+    return worker;
+}
+
+int wt_vllm_worker_signal(const char *line)
+{
+    const char *at = after(line, " died unexpectedly (exit code: -");
+    long number = at ? strtol(at, NULL, 10) : 0;
+    return number > 0 && number < NSIG ? (int)number : 0;
 }
 
 /* Past "(EngineCore pid=7) " and "ERROR 12-25 10:00:00 [core.py:12] ". NULL for a record of a lower level. */

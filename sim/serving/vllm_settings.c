@@ -3,10 +3,11 @@
 #include "sim/serving/vllm_backends.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Values that are known only at a launch. */
-static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER";
+static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER", LOG_CONFIG[] = "FILE";
 
 static bool always(const struct wt_vllm_situation *situation)
 {
@@ -17,6 +18,13 @@ static bool always(const struct wt_vllm_situation *situation)
 static bool in_bench(const struct wt_vllm_situation *situation)
 {
     return situation->llm;
+}
+
+static bool logs_as_usual(const struct wt_vllm_situation *situation)
+{
+    return in_bench(situation) && !getenv("VLLM_LOGGING_LEVEL") && !getenv("VLLM_CONFIGURE_LOGGING") &&
+           !wt_vllm_flag(situation->flags, "--log-level") &&
+           !wt_vllm_flag(situation->flags, "--logging-config");
 }
 
 /* All that warptime changes, each where its condition holds. A name with dashes is a flag, which only bench
@@ -37,6 +45,7 @@ static const struct setting {
     {in_bench, "VLLM_RPC_BASE_PATH", SCRATCH, "the engine's sockets are removed with the run"},
     {in_bench, "TMPDIR", SCRATCH, "the engine's temporary files are removed with the run"},
     {in_bench, "VLLM_LOGGING_COLOR", "0", "the log is read by warptime"},
+    {logs_as_usual, "VLLM_LOGGING_CONFIG_PATH", LOG_CONFIG, "vLLM logs which backends it has chosen"},
     {always, "VLLM_NO_USAGE_STATS", "1", "a virtual GPU is not to be reported as a real deployment"},
     {always, "VLLM_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
     {always, "GLOO_SOCKET_IFNAME", "lo", "the engine's processes talk over loopback"},
@@ -113,23 +122,40 @@ static void add_layout(word_list *words, const struct wt_vllm_situation *situati
     }
 }
 
+/* The user's own value is replaced, since it names physical GPUs. */
+static void show_gpus(const struct wt_vllm_launch *launch, struct wt_environment *environment, json_t *listed)
+{
+    static const char NAME[] = "CUDA_VISIBLE_DEVICES";
+    char *list = wt_format("%d", launch->first_gpu);
+    for (int i = 1; i < launch->situation.gpus; i++) {
+        char *shorter = list;
+        list = wt_format("%s,%d", shorter, launch->first_gpu + i);
+        free(shorter);
+    }
+    wt_environment_set(environment, NAME, list);
+    wt_list_setting(listed, NAME, list, "each replica has virtual GPUs of its own");
+    free(list);
+}
+
 char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
                        json_t *listed)
 {
     const struct wt_vllm_situation *situation = &launch->situation;
     word_list words = {0};
-    char port[16];
+    char port[16], *log_config = wt_format("%s/" WT_VLLM_LOG_CONFIG, launch->scratch_folder);
     snprintf(port, sizeof port, "%d", launch->port);
     WT_PUSH(words, wt_format("%s", launch->program));
     WT_PUSH(words, wt_format("serve"));
     WT_PUSH(words, wt_format("%s", launch->model_folder));
     add_layout(&words, situation, listed);
+    show_gpus(launch, environment, listed);
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + WT_COUNT(SETTINGS); setting++) {
         if (!setting->applies(situation))
             continue;
         const char *value = setting->value == PORT          ? port
                             : setting->value == SERVED_NAME ? launch->served_name
                             : setting->value == SCRATCH     ? launch->scratch_folder
+                            : setting->value == LOG_CONFIG  ? log_config
                                                             : setting->value;
         if (setting->name[0] != '-')
             set_variable(setting, value, environment, listed);
@@ -139,5 +165,6 @@ char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environmen
     for (char *const *flag = situation->flags; *flag; flag++)
         WT_PUSH(words, wt_format("%s", *flag));
     WT_PUSH(words, NULL);
+    free(log_config);
     return words.items;
 }

@@ -1,22 +1,41 @@
 """A loopback server of streamed completions, for testing the load generator and the engine launcher.
 
 It takes `vllm serve`'s arguments, so that a test can put it on PATH. The model's name in a request picks how
-the answer goes wrong, and SERVER_FAULT how the server itself does. SERVER_RECORD names a file that gets its
-arguments and environment and then each request, as lines of JSON.
+the answer goes wrong, and SERVER_FAULT how the server itself does (only the one that sees SERVER_FAULT_GPUS,
+if that is set). SERVER_RECORD names a file that gets its arguments and environment and then each request, as
+lines of JSON.
 """
 
 import argparse
 import asyncio
+import ctypes
 import json
 import os
 import resource
+import subprocess
 import sys
 import time
 
 FIRST_TOKEN_S = 0.2
 NEXT_TOKEN_S = 0.02
 FAULT = os.environ.get("SERVER_FAULT", "")
+GPUS = os.environ.get("CUDA_VISIBLE_DEVICES")
+if os.environ.get("SERVER_FAULT_GPUS", GPUS) != GPUS:
+    FAULT = ""
 LOAD_OUTPUT_TOKENS = 99  # Longer than any output of a warm-up, so it tells the load from that.
+CHOICES = [
+    "Using FLASH_ATTN attention backend out of potential backends: ['FLASH_ATTN', 'TRITON_ATTN'].",
+    "Using FlashAttention version 3",
+    "Using FLASH_ATTN MLA prefill backend.",
+    "Using ['CUSTOM', 'PYNCCL'] all-reduce backends (in dispatch order) for group 'tp:0' out of: ['A', 'B'].",
+    "Using ['SYMM_MEM'] all-reduce backends (in dispatch order) for group 'ep:0' out of: ['A', 'B'].",
+    "Using TRITON Fp8 MoE backend out of potential backends: ['TRITON', 'MARLIN'].",
+    "Using AgRsAll2AllManager all2all manager.",
+    "Selected CutlassFP8ScaledMMLinearKernel for Fp8LinearMethod",
+    "Selected CutlassFP8ScaledMMLinearKernel for CompressedTensorsW8A8Fp8",
+    "Using MacheteLinearKernel for mixed-precision linear",
+    "Using max model len 100000",
+]
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--port", type=int, default=0)
@@ -28,7 +47,7 @@ served = {"tokens": 0, "active": 0}
 def record(**facts):
     if path := os.environ.get("SERVER_RECORD"):
         with open(path, "a") as file:
-            print(json.dumps(facts), file=file)
+            print(json.dumps(facts | {"gpus": GPUS}), file=file)
 
 
 def log(level, message):
@@ -45,6 +64,15 @@ def crash(exception):
         "(APIServer pid=1) RuntimeError: Engine core initialization failed. See root cause above.", flush=True
     )
     os._exit(1)
+
+
+def lose_worker():
+    """As in vLLM's start-up, the error that follows names neither the worker nor the signal."""
+    worker = subprocess.Popen(["sleep", "1000"])
+    print(f"(Worker_TP1 pid={worker.pid}) INFO 01-01 00:00:00 [worker.py:1] Loading", flush=True)
+    worker.kill()
+    time.sleep(2)
+    crash("Exception: WorkerProc initialization failed")
 
 
 def reply(writer, status, body):
@@ -128,10 +156,16 @@ async def main():
     log("WARNING", "torch.OutOfMemoryError: one that was handled")
     if FAULT.startswith("raises "):
         crash(FAULT.removeprefix("raises "))
+    if FAULT == "loses a worker":
+        lose_worker()
+    if FAULT == "uses one GPU":
+        ctypes.CDLL("libcudart.so.13").cudaMalloc(ctypes.byref(ctypes.c_void_p()), 1024)
     if FAULT == "never ready":
         await asyncio.sleep(1e6)
     log("INFO", "Model loading took 14.5 GiB memory and 1.0 seconds")
-    log("INFO", "Using FlashAttention version 3")
+    log("INFO", "Model loading took 13.5 GiB memory and 1.0 seconds")
+    for choice in CHOICES:
+        log("DEBUG", choice)
     log(
         "INFO", "GPU KV cache size: 1,234,560 tokens, Maximum concurrency for 8,192 tokens per request: 2.00x"
     )

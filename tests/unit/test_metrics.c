@@ -13,7 +13,7 @@
  *   2        1200  1500                 1       300   300   -
  *   3        60    70, 1000, then fails 4 */
 static const struct wt_outcome OUTCOMES[] = {
-    {10, 3, MS(0), ""}, {20, 5, MS(50), ""}, {30, 1, MS(1200), ""}, {40, 4, MS(60), "cut off"}};
+    {10, 3, MS(0), "", 0}, {20, 5, MS(50), "", 0}, {30, 1, MS(1200), "", 0}, {40, 4, MS(60), "cut off", 0}};
 static const struct wt_chunk CHUNKS[] = {{MS(70), 3},  {MS(100), 0}, {MS(110), 0},  {MS(130), 0},
                                          {MS(250), 1}, {MS(290), 1}, {MS(1000), 3}, {MS(1500), 2}};
 static const struct wt_observations SEEN = {OUTCOMES, 4, CHUNKS, WT_COUNT(CHUNKS), MS(2000)};

@@ -1,7 +1,7 @@
 /* The part of a KV cache that outlives its requests. Prompts that start alike share a chain of pieces. Pieces
  * that nobody uses wait in a queue with all other freed tokens, and the oldest are overwritten first. */
-#ifndef WT_SIM_ESTIMATE_PREFIX_CACHE_H
-#define WT_SIM_ESTIMATE_PREFIX_CACHE_H
+#ifndef WT_SIM_SERVING_PREFIX_CACHE_H
+#define WT_SIM_SERVING_PREFIX_CACHE_H
 
 #include "base/memory.h"
 #include "traces/workload.h"

@@ -1,6 +1,11 @@
-#include "sim/estimate/router.h"
+#include "sim/serving/router.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#define X(id, name) name,
+static const char *const ROUTINGS[] = {WT_ROUTINGS(X)};
+#undef X
 
 /* A key is the replica's requests in these units, plus when it was last chosen, so that equals take turns. */
 static const int64_t ONE_REQUEST = (int64_t)1 << 32;
@@ -9,10 +14,24 @@ static const int64_t ONE_REQUEST = (int64_t)1 << 32;
  */
 enum { TOLERATED_REQUESTS = 4 };
 
-void wt_router_init(struct wt_router *router, enum wt_routing routing, struct wt_replica **replicas,
-                    int32_t count)
+int wt_routing_find(const char *name, enum wt_routing *routing, struct wt_error *err)
 {
-    *router = (struct wt_router){.routing = routing, .replicas = replicas};
+    for (*routing = 0; *routing < WT_ROUTING_COUNT; ++*routing)
+        if (!name || strcmp(name, ROUTINGS[*routing]) == 0)
+            return 0;
+    return wt_bad_input(err, "--router '%s': expected %s, %s or %s", name, ROUTINGS[0], ROUTINGS[1],
+                        ROUTINGS[2]);
+}
+
+const char *wt_routing_name(enum wt_routing routing)
+{
+    return ROUTINGS[routing];
+}
+
+void wt_router_init(struct wt_router *router, enum wt_routing routing, int32_t count,
+                    wt_cached_tokens *cached_tokens, const void *pool)
+{
+    *router = (struct wt_router){.routing = routing, .cached_tokens = cached_tokens, .pool = pool};
     wt_tournament_init(&router->loads, count, 0);
 }
 
@@ -33,9 +52,9 @@ static int32_t longest_prefix(const struct wt_router *router, int32_t request)
     int32_t longest = 0;
     for (int32_t i = 0; i < router->loads.count; i++) {
         int64_t key = key_of(router, i);
-        if (!router->replicas[i] || key / ONE_REQUEST > most_requests)
+        if (key / ONE_REQUEST > most_requests)
             continue;
-        int32_t tokens = wt_replica_cached_tokens(router->replicas[i], request);
+        int32_t tokens = router->cached_tokens(router->pool, i, request);
         if (tokens > longest || (tokens == longest && key < best.key)) {
             longest = tokens;
             best = (struct wt_entrant){key, i};

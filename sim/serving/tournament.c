@@ -1,4 +1,4 @@
-#include "sim/estimate/tournament.h"
+#include "sim/serving/tournament.h"
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "sim/estimate/prefix_cache.h"
+#include "sim/serving/prefix_cache.h"
 
 #include "base/random.h"
 

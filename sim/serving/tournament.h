@@ -1,6 +1,6 @@
 /* The least of a fixed number of keys that keep changing. Ties go to the lowest index. */
-#ifndef WT_SIM_ESTIMATE_TOURNAMENT_H
-#define WT_SIM_ESTIMATE_TOURNAMENT_H
+#ifndef WT_SIM_SERVING_TOURNAMENT_H
+#define WT_SIM_SERVING_TOURNAMENT_H
 
 #include <stdint.h>
 

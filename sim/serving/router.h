@@ -1,9 +1,9 @@
 /* A pool of like replicas, and the choice among them. */
-#ifndef WT_SIM_ESTIMATE_ROUTER_H
-#define WT_SIM_ESTIMATE_ROUTER_H
+#ifndef WT_SIM_SERVING_ROUTER_H
+#define WT_SIM_SERVING_ROUTER_H
 
-#include "sim/estimate/replica.h"
-#include "sim/estimate/tournament.h"
+#include "base/error.h"
+#include "sim/serving/tournament.h"
 
 #define WT_ROUTINGS(X)                                                                                       \
     X(LEAST_LOADED, "least-loaded") X(ROUND_ROBIN, "round-robin") X(PREFIX_AWARE, "prefix-aware")
@@ -12,15 +12,23 @@
 enum wt_routing { WT_ROUTINGS(X) WT_ROUTING_COUNT };
 #undef X
 
+/* A NULL name gives the default. */
+int wt_routing_find(const char *name, enum wt_routing *routing, struct wt_error *err);
+const char *wt_routing_name(enum wt_routing routing);
+
+/* How much of a request's prompt a replica has in its cache. */
+typedef int32_t wt_cached_tokens(const void *pool, int32_t replica, int32_t request);
+
 struct wt_router {
     enum wt_routing routing;
-    struct wt_replica **replicas; /* One is NULL until it gets a request. */
+    wt_cached_tokens *cached_tokens;
+    const void *pool;
     struct wt_tournament loads;
     int64_t routed;
 };
 
-void wt_router_init(struct wt_router *router, enum wt_routing routing, struct wt_replica **replicas,
-                    int32_t count);
+void wt_router_init(struct wt_router *router, enum wt_routing routing, int32_t count,
+                    wt_cached_tokens *cached_tokens, const void *pool);
 void wt_router_release(struct wt_router *router);
 /* The request counts as that replica's load until it is done. */
 int32_t wt_router_choose(struct wt_router *router, int32_t request);
