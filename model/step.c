@@ -141,18 +141,21 @@ void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t co
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT])
 {
-    int64_t tokens = 0, decodes = 0, prefill_context = 0;
+    int64_t tokens = 0, decodes = 0, absorbed = 0, expanded = 0;
+    int32_t longest_absorbed = wt_longest_absorbed_query(stepper);
     for (int32_t i = 0; i < batch->sequences; i++) {
         tokens += batch->query_tokens[i];
         decodes += batch->query_tokens[i] == 1;
-        prefill_context += batch->query_tokens[i] > 1 ? batch->context_tokens[i] : 0;
+        absorbed += batch->query_tokens[i] > longest_absorbed ? 0 : batch->query_tokens[i];
+        expanded += batch->query_tokens[i] > longest_absorbed ? batch->context_tokens[i] : 0;
     }
     bool latent = stepper->shape.kv_rank;
     counts[WT_SECTION_LAYERS] = WT_MAX(tokens, batch->padded_tokens);
+    counts[WT_SECTION_EXPERTS] = stepper->shape.experts ? tokens : 0;
     counts[WT_SECTION_PREFILLING] = tokens > decodes;
     counts[WT_SECTION_DECODING] = tokens > decodes ? 0 : counts[WT_SECTION_LAYERS];
-    counts[WT_SECTION_ABSORBING] = latent ? decodes : 0;
-    counts[WT_SECTION_EXPANDING] = latent ? WT_MIN(prefill_context, INT32_MAX) : 0;
+    counts[WT_SECTION_ABSORBING] = latent ? absorbed : 0;
+    counts[WT_SECTION_EXPANDING] = latent ? WT_MIN(expanded, INT32_MAX) : 0;
     counts[WT_SECTION_SAMPLING] = batch->sampled;
 }
 

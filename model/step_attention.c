@@ -48,11 +48,18 @@ static struct lengths cut_into_chunks(struct wt_stepper *stepper, const struct w
     return lengths;
 }
 
-static struct lengths select_phase(struct wt_stepper *stepper, const struct wt_batch *batch, bool decodes)
+/* Only FlashAttention 3 takes queries of unequal lengths in that form, and it takes no fp8 cache. */
+int32_t wt_longest_absorbed_query(const struct wt_stepper *stepper)
 {
+    return stepper->gpu->compute_major == 9 && stepper->formats.cache != WT_DTYPE_FP8 ? 512 : 1;
+}
+
+static struct lengths select_form(struct wt_stepper *stepper, const struct wt_batch *batch, bool absorbed)
+{
+    int32_t longest_absorbed = wt_longest_absorbed_query(stepper);
     struct lengths lengths = make_room(stepper, batch->sequences);
     for (int32_t i = 0; i < batch->sequences; i++)
-        if ((batch->query_tokens[i] == 1) == decodes)
+        if ((batch->query_tokens[i] <= longest_absorbed) == absorbed)
             add_sequence(&lengths, batch->query_tokens[i], batch->context_tokens[i], 1);
     return lengths;
 }
@@ -65,14 +72,15 @@ static void use_lengths(struct wt_attention *attention, struct lengths lengths)
     attention->repeats = lengths.repeats;
 }
 
-/* Decodes attend to the cached latent vectors themselves. Prefills expand them into keys and values first. */
+/* Short queries attend to the cached latent vectors themselves. Others expand them into keys and values
+ * first. */
 static void make_latent(struct wt_stepper *stepper, const struct wt_batch *batch, bool absorbed,
                         struct wt_attention_launch *launch)
 {
     struct wt_attention *attention = &launch->op.attention;
     launch->name = absorbed ? "latent attention" : "attention";
     launch->scope = WT_IN_LAYER;
-    use_lengths(attention, select_phase(stepper, batch, absorbed));
+    use_lengths(attention, select_form(stepper, batch, absorbed));
     if (absorbed) {
         attention->latent = true;
         attention->value_dim = stepper->shape.kv_rank;

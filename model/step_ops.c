@@ -164,7 +164,13 @@ static struct wt_moe experts_for(const struct wt_stepper *stepper, int64_t token
                            .gated = true};
 }
 
-/* The same launches as in a measured row of experts. */
+void wt_expert_ops(struct wt_op_sink *sink, int64_t count)
+{
+    wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER,
+               &(struct wt_op){WT_OP_MOE, .moe = experts_for(sink->stepper, count)});
+}
+
+/* The other launches of a measured row of experts. */
 static void add_experts(struct wt_op_sink *sink, int64_t tokens)
 {
     const enum wt_scope scope = WT_IN_SPARSE_LAYER;
@@ -177,7 +183,6 @@ static void add_experts(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_pass(sink, "sort by expert", scope,
                  (struct wt_elementwise){.read_bytes = 4 * choices, .write_bytes = 4 * rows});
     add_quantising(sink, scope, moe.dtype, moe.tokens * moe.hidden);
-    wt_sink_op(sink, "experts", scope, &(struct wt_op){WT_OP_MOE, .moe = moe});
     wt_sink_launches(sink, "experts' second launch", scope, 1);
     wt_sink_pass(sink, "experts' activation", scope, pointwise(inner, 2, 1, 0));
     add_quantising(sink, scope, moe.dtype, inner);

@@ -100,10 +100,11 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
 /* The sections, with what each one's count is. It is 0 where a step has no such section. */
 #define WT_SECTIONS(X)                                                                                       \
     X(LAYERS, wt_layer_ops)          /* Padded tokens. */                                                    \
+    X(EXPERTS, wt_expert_ops)        /* Tokens. Padding goes to no expert. */                                \
     X(DECODING, wt_decoding_ops)     /* Padded tokens, if all sequences decode. */                           \
     X(PREFILLING, wt_prefilling_ops) /* 1, if not. */                                                        \
-    X(ABSORBING, wt_absorbing_ops)   /* With latent attention, the decodes. */                               \
-    X(EXPANDING, wt_expanding_ops)   /* With latent attention, the context tokens of the prefills. */        \
+    X(ABSORBING, wt_absorbing_ops)   /* With latent attention, the tokens in its absorbed form. */           \
+    X(EXPANDING, wt_expanding_ops)   /* With latent attention, the context tokens of the other sequences. */ \
     X(SAMPLING, wt_sampling_ops)     /* Sampled sequences. */
 
 #define X(id, function) WT_SECTION_##id,
@@ -116,6 +117,9 @@ WT_SECTIONS(X)
 void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t count);
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT]);
+
+/* Latent attention takes queries up to this length in its absorbed form. */
+int32_t wt_longest_absorbed_query(const struct wt_stepper *stepper);
 
 /* A model has one or two kinds of attention: full and windowed, or latent attention's two forms. */
 enum { WT_ATTENTION_KINDS = 2 };

@@ -58,6 +58,18 @@ def test_chunked_attention_restarts(step, tiny):
     assert shapes(result, "chunked attention") == [(3, 5, 2501, 1 + 1000 + 2000 + 400, 8)]
 
 
+def test_hopper_absorbs_short_prefills_too(step, tiny):
+    model, lengths = tiny(**DEEPSEEK), "--decode 700 --prefill 512"
+    assert shapes(step(model, lengths), "latent attention") == [(4, 2, 513, 1212, 8)]
+    for other in (step(model, lengths, "--kv-cache-dtype fp8"), step(model, lengths, gpu="a100-sxm-80gb")):
+        assert shapes(other, "latent attention") == [(4, 1, 1, 700, 8)]
+
+
+def test_padding_goes_to_no_expert(step, tiny):
+    result = step(tiny(**MIXTRAL), "--decode 9x100")
+    assert (shapes(result, "router")[0][1], shapes(result, "experts")[0][1]) == (16, 9)
+
+
 def test_latent_attention_has_a_form_for_each_phase(step, tiny):
     result = step(tiny(**DEEPSEEK), "--decode 3x700 --prefill 600+400")
     assert shapes(result, "latent attention") == [(4, 3, 3, 2100, 8)]
