@@ -137,7 +137,7 @@ CONFIG = {
     "eos_token_id": 1,
     "torch_dtype": "bfloat16",
 }
-# Milliseconds, prompt, output. Three decode together in a graph for four. The last is prefilled in two chunks.
+# Milliseconds, prompt, output. Three decode together in a graph for four. The last takes two steps.
 REQUESTS = [(0, 600, 30), (0, 100, 40), (0, 17, 50), (2000, 3000, 3)]
 
 
