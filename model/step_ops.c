@@ -42,8 +42,11 @@ static void add_tensor_collective(struct wt_op_sink *sink, enum wt_collective_ki
                                   int64_t values)
 {
     const struct wt_layout *layout = &sink->stepper->layout;
-    add_collective(sink, kind == WT_COLLECTIVE_ALL_REDUCE ? "all-reduce" : "all-gather", scope,
-                   (struct wt_collective){kind, 2 * values, layout->tp, layout->gpus_per_node});
+    if (kind == WT_COLLECTIVE_ALL_REDUCE)
+        wt_sink_all_reduce(sink, scope, values);
+    else
+        add_collective(sink, "all-gather", scope,
+                       (struct wt_collective){kind, 2 * values, layout->tp, layout->gpus_per_node});
 }
 
 static void add_quantising(struct wt_op_sink *sink, enum wt_scope scope, enum wt_dtype dtype, int64_t values)

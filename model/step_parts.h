@@ -93,6 +93,8 @@ void wt_sink_pass(struct wt_op_sink *sink, const char *name, enum wt_scope scope
 /* Kernels with next to no work. */
 void wt_sink_launches(struct wt_op_sink *sink, const char *name, enum wt_scope scope, int launches);
 void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens);
+/* Of 16-bit values, over the tensor-parallel GPUs. */
+void wt_sink_all_reduce(struct wt_op_sink *sink, enum wt_scope scope, int64_t values);
 void wt_tally_price(struct wt_tally *tally, const struct wt_stepper *stepper, enum wt_scope scope,
                     const struct wt_price *price);
 struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_stepper *stepper);

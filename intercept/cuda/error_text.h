@@ -19,6 +19,8 @@ static inline const char *wt_error_text(CUresult error, const char *name)
         return "an illegal memory access was encountered";
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
         return "no kernel image is available for execution on the device";
+    case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED:
+        return "peer access is not supported between these two devices";
     case CUDA_ERROR_NOT_SUPPORTED:
         return "operation not supported (by warptime's virtual GPU)";
     default:

@@ -1,5 +1,6 @@
-/* NVML's queries about how GPUs are connected. A virtual machine has one NUMA node and one PCIe host bridge,
+/* NVML's queries about how GPUs are connected. Each node has one NUMA node and one PCIe host bridge,
  * and GPUs that have NVLink reach one another through a switch. */
+#include "sim/device/topology.h"
 #include "intercept/nvml/handles.h"
 
 #include <limits.h>
@@ -46,7 +47,10 @@ nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device, nvmlDevice
                                                  nvmlGpuTopologyLevel_t *level)
 {
     WT_NVML_REQUIRE_DEVICE(device, wt_nvml_index(peer) >= 0 && level);
-    *level = device == peer ? NVML_TOPOLOGY_INTERNAL : NVML_TOPOLOGY_HOSTBRIDGE;
+    enum wt_link link = wt_link_between(wt_nvml_index(device), wt_nvml_index(peer));
+    *level = link == WT_LINK_SELF      ? NVML_TOPOLOGY_INTERNAL
+             : link == WT_LINK_NETWORK ? NVML_TOPOLOGY_SYSTEM
+                                       : NVML_TOPOLOGY_HOSTBRIDGE;
     return NVML_SUCCESS;
 }
 
@@ -56,7 +60,11 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, nvml
     WT_NVML_REQUIRE_DEVICE(device, wt_nvml_index(peer) >= 0 &&
                                        (unsigned)capability < NVML_P2P_CAPS_INDEX_UNKNOWN && status);
     bool needs_nvlink = capability == NVML_P2P_CAPS_INDEX_NVLINK || capability == NVML_P2P_CAPS_INDEX_ATOMICS;
-    *status = needs_nvlink && !wt_board_nvlinks() ? NVML_P2P_STATUS_NOT_SUPPORTED : NVML_P2P_STATUS_OK;
+    enum wt_link link = wt_link_between(wt_nvml_index(device), wt_nvml_index(peer));
+    if (link == WT_LINK_NETWORK || (needs_nvlink && !wt_board_nvlinks()))
+        *status = NVML_P2P_STATUS_NOT_SUPPORTED;
+    else
+        *status = link == WT_LINK_HOST ? NVML_P2P_STATUS_GPU_NOT_SUPPORTED : NVML_P2P_STATUS_OK;
     return NVML_SUCCESS;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "sim/device/device.h"
+#include "sim/device/topology.h"
 
 #include <limits.h>
 
@@ -62,10 +63,12 @@ int wt_attribute(CUdevice_attribute attribute)
     IS(ASYNC_ENGINE_COUNT) return 3;
     IS(NUMA_ID) return -1;
     IS(CLUSTER_LAUNCH) IS(TENSOR_MAP_ACCESS_SUPPORTED) return sm >= 90;
+    IS(MULTICAST_SUPPORTED) return wt_gpu_has_multicast(gpu);
     IS(GPU_OVERLAP) IS(CAN_MAP_HOST_MEMORY) IS(CONCURRENT_KERNELS) IS(UNIFIED_ADDRESSING)
     IS(STREAM_PRIORITIES_SUPPORTED) IS(GLOBAL_L1_CACHE_SUPPORTED) IS(LOCAL_L1_CACHE_SUPPORTED)
     IS(COMPUTE_PREEMPTION_SUPPORTED) IS(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) IS(COOPERATIVE_LAUNCH)
-    IS(HOST_REGISTER_SUPPORTED) IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) return 1;
+    IS(HOST_REGISTER_SUPPORTED) IS(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+    IS(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) return 1;
     default: return 0;
     }
     /* clang-format on */

@@ -1,6 +1,7 @@
 #include "sim/device/memory.h"
 
-#include "base/memory.h"
+#include "sim/device/peer.h"
+#include "sim/device/share.h"
 
 #include <errno.h>
 #include <search.h>
@@ -58,6 +59,29 @@ struct wt_region *wt_memory_track(struct wt_region region)
         return copy;
     free(copy);
     return NULL;
+}
+
+struct wt_region *wt_memory_track_fresh(struct wt_region region)
+{
+    struct wt_region *copy;
+    /* What is in the way can only be registered memory that the program has since unmapped. */
+    while (!(copy = wt_memory_track(region)))
+        wt_memory_untrack(*(struct wt_region **)tfind(&region, &regions, compare));
+    return copy;
+}
+
+uint64_t wt_memory_new_origin(void)
+{
+    static uint32_t count;
+    return (uint64_t)getpid() << 32 | ++count;
+}
+
+int wt_memory_ordinal(int gpu, int otherwise)
+{
+    for (int device = 0; device < wt_device_count(); device++)
+        if (wt_context_primary(device)->gpu == gpu)
+            return device;
+    return otherwise;
 }
 
 void wt_memory_untrack(struct wt_region *region)
@@ -122,11 +146,13 @@ CUresult wt_memory_allocate(CUcontext context, enum wt_region_kind kind, size_t 
     }
     if (on_device)
         madvise((void *)*address, bytes, MADV_DONTFORK);
-    struct wt_region region = {
-        .begin = *address, .bytes = bytes, .kind = kind, .context = context, .flags = flags};
-    /* What is in the way can only be registered memory that the program has since unmapped. */
-    while (!wt_memory_track(region))
-        wt_memory_untrack(*(struct wt_region **)tfind(&region, &regions, compare));
+    wt_memory_track_fresh((struct wt_region){.begin = *address,
+                                             .bytes = bytes,
+                                             .kind = kind,
+                                             .context = context,
+                                             .flags = flags,
+                                             .gpu = context->gpu,
+                                             .origin = wt_memory_new_origin()});
     return CUDA_SUCCESS;
 }
 
@@ -138,38 +164,39 @@ CUresult wt_memory_free(uintptr_t address, enum wt_region_kind kind)
         account(region->context, region->bytes, -1);
     if (kind != WT_REGION_REGISTERED)
         munmap((void *)address, region->bytes);
+    wt_share_close(region->share);
     wt_memory_untrack(region);
     return CUDA_SUCCESS;
 }
 
-struct sweep {
-    CUcontext context;
-    WT_ARRAY(struct wt_region) found;
-};
-
-static void collect(const void *node, VISIT visit, void *closure)
+static void collect(const void *node, VISIT visit, void *list)
 {
-    const struct wt_region *region = *(struct wt_region *const *)node;
-    struct sweep *sweep = closure;
-    if ((visit == postorder || visit == leaf) && region->context == sweep->context &&
-        region->kind != WT_REGION_MAPPED)
-        WT_PUSH(sweep->found, *region);
+    if (visit == postorder || visit == leaf)
+        WT_PUSH(*(wt_region_list *)list, *(struct wt_region *const *)node);
+}
+
+wt_region_list wt_memory_list(void)
+{
+    wt_region_list list = {0};
+    twalk_r(regions, collect, &list);
+    return list;
 }
 
 void wt_memory_free_all(CUcontext context)
 {
-    struct sweep sweep = {.context = context};
-    twalk_r(regions, collect, &sweep);
-    WT_EACH(region, sweep.found)
-        wt_memory_free(region->begin, region->kind);
-    free(sweep.found.items);
+    wt_region_list list = wt_memory_list();
+    WT_EACH(region, list)
+        if ((*region)->context == context && (*region)->kind != WT_REGION_MAPPED)
+            wt_memory_free((*region)->begin, (*region)->kind);
+    free(list.items);
+    wt_peer_forget(context);
 }
 
 static void zero_within(const struct wt_region *region, uintptr_t begin, uintptr_t end)
 {
     size_t page = getpagesize();
     uintptr_t inner_begin = round_up(begin, page), inner_end = end / page * page;
-    int advice = region->kind == WT_REGION_MAPPED ? MADV_REMOVE : MADV_DONTNEED;
+    int advice = wt_region_is_private(region) ? MADV_DONTNEED : MADV_REMOVE;
     if (end - begin < 16 * page || region->kind == WT_REGION_REGISTERED ||
         madvise((void *)inner_begin, inner_end - inner_begin, advice)) {
         memset((void *)begin, 0, end - begin);

@@ -1,6 +1,7 @@
 #include "sim/device/transfer.h"
 
-#include "sim/device/memory.h"
+#include "sim/device/peer.h"
+#include "sim/device/topology.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,7 +73,25 @@ static enum wt_copy_route route_between(const struct wt_region *to, const struct
         return WT_COPY_TO_DEVICE;
     if (!wt_region_on_device(to))
         return WT_COPY_TO_HOST;
-    return to->context->gpu == from->context->gpu ? WT_COPY_ON_DEVICE : WT_COPY_PEER;
+    if (to->gpu == from->gpu)
+        return WT_COPY_ON_DEVICE;
+    bool granted = to->kind != WT_REGION_DEVICE || from->kind != WT_REGION_DEVICE ||
+                   wt_peer_is_enabled(to->context, from->context) ||
+                   wt_peer_is_enabled(from->context, to->context);
+    /* Otherwise the driver passes it through host memory, in pieces whose two legs overlap. */
+    return granted && wt_gpu_reaches(to->gpu, from->gpu) ? WT_COPY_PEER : WT_COPY_TO_HOST;
+}
+
+static CUresult check_route(const struct wt_region *to, const struct wt_region *from)
+{
+    if ((to && to->gpu == WT_EVERY_GPU) || (from && from->gpu == WT_EVERY_GPU))
+        return wt_unsupported("copies of multicast memory");
+    if (wt_region_on_device(to) && wt_region_on_device(from) &&
+        wt_link_between(to->gpu, from->gpu) == WT_LINK_NETWORK) {
+        wt_ledger_note(WT_ENTRY_WARNING, "a copy between GPUs of different nodes was refused");
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait)
@@ -88,11 +107,15 @@ CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait)
     const struct wt_region *to = wt_memory_find(shape.to), *from = wt_memory_find(shape.from);
     struct copy checked = {.shape = shape, .to_known = to, .from_known = from};
     WT_REQUIRE(in_bounds(&checked));
+    WT_TRY(check_route(to, from));
+    bool between_devices = wt_region_on_device(to) && wt_region_on_device(from);
     bool on_host = !wt_region_on_device(to) && !wt_region_on_device(from);
     struct wt_op op = {.kind = WT_OP_COPY, .copy = {(int64_t)bytes, route_between(to, from), !to || !from}};
+    bool through_host = between_devices && op.copy.route == WT_COPY_TO_HOST;
+    const char *name = through_host ? "copy to peer through host" : names[op.copy.route];
 
-    struct copy *copy = on_host ? wt_work_new(sizeof *copy, WT_WORK_INSTANT)
-                                : wt_work_new_op(sizeof *copy, &op, names[op.copy.route]);
+    struct copy *copy =
+        on_host ? wt_work_new(sizeof *copy, WT_WORK_INSTANT) : wt_work_new_op(sizeof *copy, &op, name);
     checked.work = copy->work;
     *copy = checked;
     copy->work.release = release_copy;
@@ -101,7 +124,6 @@ CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait)
     bool returns_early = !from && !on_host && bytes <= STAGED_BYTES;
     if (returns_early && !stream->capture)
         stage(copy);
-    bool between_devices = wt_region_on_device(to) && wt_region_on_device(from);
 
     WT_TRY(wt_stream_submit(stream, &copy->work));
     if (stream->capture || returns_early || between_devices)

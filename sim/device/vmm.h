@@ -7,8 +7,12 @@
 struct wt_physical {
     CUmemAllocationProp properties;
     size_t bytes;
-    off_t offset; /* In the file that backs all physical memory. */
-    int refs;     /* The program's handles, plus mappings. */
+    int gpu;
+    uint64_t origin;
+    bool charged;           /* To this process, which made it. */
+    struct wt_share *share; /* Once it is exported or imported. Until then it lies... */
+    off_t offset;           /* ...here in the file that backs all other physical memory. */
+    int refs;               /* The program's handles, plus mappings. */
 };
 
 CUresult wt_vmm_reserve(size_t bytes, size_t alignment, uintptr_t *address);
@@ -17,5 +21,13 @@ CUresult wt_vmm_create(size_t bytes, const CUmemAllocationProp *properties, stru
 void wt_vmm_release(struct wt_physical *physical);
 CUresult wt_vmm_map(uintptr_t address, size_t bytes, struct wt_physical *physical);
 CUresult wt_vmm_unmap(uintptr_t address, size_t bytes);
+/* Whether a GPU can be given access to all of a mapped range. */
+CUresult wt_vmm_check_access(uintptr_t address, size_t bytes, int gpu);
+
+/* The descriptor is the program's to close. */
+CUresult wt_vmm_export(struct wt_physical *physical, int *fd);
+CUresult wt_vmm_import(int fd, struct wt_physical **physical);
+/* A handle to memory that this process is not charged for. It takes the share over. */
+struct wt_physical *wt_vmm_borrow(struct wt_share *share);
 
 #endif

@@ -7,7 +7,7 @@
 #include "sim/launch/launch.h"
 
 /* The first rule that matches wins. */
-#define WT_FAMILIES(X) X(attention) X(latent) X(routing) X(moe) X(sampling) X(layer) X(aten)
+#define WT_FAMILIES(X) X(collective) X(attention) X(latent) X(routing) X(moe) X(sampling) X(layer) X(aten)
 
 #define WT_TRITON "triton::"
 

@@ -27,6 +27,19 @@ static bool logs_as_usual(const struct wt_vllm_situation *situation)
            !wt_vllm_flag(situation->flags, "--logging-config");
 }
 
+static bool on_several_gpus(const struct wt_vllm_situation *situation)
+{
+    return situation->gpus > 1;
+}
+
+/* For a group of two, vLLM asks whether its first two GPUs are peers, whichever the group has. */
+static bool splits_a_later_group(const struct wt_vllm_situation *situation)
+{
+    const struct wt_layout *layout = situation->layout;
+    return layout && layout->tp == 2 && layout->gpus_per_node > 2 && layout->gpus_per_node % 2 &&
+           situation->gpus > layout->gpus_per_node;
+}
+
 /* All that warptime changes, each where its condition holds. A name with dashes is a flag, which only bench
  * can give, and NULL is the value of a flag that takes none. The user's own flag or variable of the same name
  * wins. The model runner, the scheduler, compilation and CUDA graphs stay at their defaults. */
@@ -68,6 +81,13 @@ static const struct setting {
      "{\"backend\":\"TRITON_MLA\",\"mla_prefill_backend\":\"FLASH_ATTN\",\"flash_attn_version\":2}",
      "production runs TRT-LLM's latent attention, which cannot be had; Triton's and FlashAttention 2 run, "
      "and are priced as that"},
+    {on_several_gpus, "VLLM_ALLREDUCE_USE_FLASHINFER", "0",
+     "FlashInfer's all-reduce is built with nvcc; vLLM's own and PyTorch's are used, and the next norm is "
+     "not fused in"},
+    {on_several_gpus, "VLLM_PP_TRANSPORT", "nccl",
+     "the default between pipeline stages, copy engines, needs a statically linked CUDA runtime"},
+    {splits_a_later_group, "--disable-custom-all-reduce", NULL,
+     "a tensor-parallel group spans two nodes, which vLLM cannot see from one host"},
     {always, "OMP_NUM_THREADS", "1", "OpenMP's threads wait in ways that the virtual clock cannot see"},
     {always, "TOKENIZERS_PARALLELISM", "false", "its threads wait in ways that the virtual clock cannot see"},
 };

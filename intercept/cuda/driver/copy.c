@@ -24,6 +24,37 @@ COPY(cuMemcpyHtoD, cuMemcpyHtoDAsync, CUdeviceptr, const void *)
 COPY(cuMemcpyDtoH, cuMemcpyDtoHAsync, void *, CUdeviceptr)
 COPY(cuMemcpyDtoD, cuMemcpyDtoDAsync, CUdeviceptr, CUdeviceptr)
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                           size_t bytes, CUstream stream)
+{
+    return to_context && from_context ? cuMemcpyAsync(to, from, bytes, stream) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+/* Makes all later work of a context's legacy stream follow what another's has been given so far. */
+static CUresult order(CUcontext later, CUcontext earlier)
+{
+    if (later == earlier || !later->active || !earlier->active)
+        return CUDA_SUCCESS;
+    CUevent event = wt_event_new(CU_EVENT_DISABLE_TIMING);
+    CUresult result = wt_event_record(event, earlier->legacy_stream, false);
+    result = result ? result : wt_event_await(event, later->legacy_stream, false);
+    wt_event_drop(event);
+    return result;
+}
+
+/* It does not wait, but is ordered against the work of both contexts and the current one. */
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                      size_t bytes)
+{
+    WT_CONTEXT_CALL(WT_COST_LAUNCH_NS);
+    WT_TRY(to_context && from_context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT);
+    WT_TRY(order(context, from_context));
+    WT_TRY(order(context, to_context));
+    WT_TRY(cuMemcpy(to, from, bytes));
+    WT_TRY(order(from_context, context));
+    return order(to_context, context);
+}
+
 static CUresult copy_2d(const CUDA_MEMCPY2D *c, CUstream stream, bool wait)
 {
     WT_REQUIRE(c);

@@ -86,18 +86,6 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-/* Real GPUs usually can. We say that they cannot, and name the call, until peer access is modelled. */
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
-{
-    DEVICE_CALL(device);
-    WT_REQUIRE(can);
-    WT_TRY(wt_context_primary(peer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE);
-    if (device != peer)
-        wt_unsupported("peer access between GPUs");
-    *can = 0;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     WT_CALL(WT_COST_LOOKUP_NS);

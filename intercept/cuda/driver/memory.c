@@ -133,11 +133,13 @@ static CUresult describe(void *out, CUpointer_attribute attribute, CUdeviceptr p
         GIVE(MEMORY_TYPE, unsigned, on_device ? CU_MEMORYTYPE_DEVICE : found ? CU_MEMORYTYPE_HOST : 0);
         GIVE(DEVICE_POINTER, CUdeviceptr, found ? pointer : 0);
         GIVE(HOST_POINTER, CUdeviceptr, on_device ? 0 : pointer);
-        GIVE(DEVICE_ORDINAL, int, found ? found->context->device : CU_DEVICE_INVALID);
+        GIVE(DEVICE_ORDINAL, int,
+             found ? wt_memory_ordinal(found->gpu, found->context->device) : CU_DEVICE_INVALID);
         GIVE(BUFFER_ID, unsigned long long, region->id);
         GIVE(RANGE_START_ADDR, CUdeviceptr, region->begin);
         GIVE(RANGE_SIZE, size_t, region->bytes);
         GIVE(IS_MANAGED, bool, false);
+        GIVE(IS_LEGACY_CUDA_IPC_CAPABLE, bool, found && found->kind == WT_REGION_DEVICE);
         GIVE(MAPPED, bool, found != NULL);
     default:
         return wt_unsupported("cuPointerGetAttribute for this attribute");

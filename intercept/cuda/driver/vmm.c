@@ -59,11 +59,18 @@ CUresult cuMemUnmap(CUdeviceptr pointer, size_t bytes)
     return wt_vmm_unmap(pointer, bytes);
 }
 
-/* Access rights are not enforced: a mapping is usable from the start. */
+/* Access that the links cannot give is refused. Rights are not enforced: a mapping is usable from the start.
+ */
 CUresult cuMemSetAccess(CUdeviceptr pointer, size_t bytes, const CUmemAccessDesc *access, size_t count)
 {
     WT_CALL(WT_COST_ALLOCATE_NS);
     WT_REQUIRE(access && count && wt_memory_covers(pointer, bytes));
+    for (const CUmemAccessDesc *one = access; one < access + count; one++) {
+        if (one->location.type != CU_MEM_LOCATION_TYPE_DEVICE || one->flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
+            continue;
+        CUcontext primary = wt_context_primary(one->location.id);
+        WT_TRY(primary ? wt_vmm_check_access(pointer, bytes, primary->gpu) : CUDA_ERROR_INVALID_DEVICE);
+    }
     return CUDA_SUCCESS;
 }
 
@@ -82,5 +89,35 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *properties,
 {
     WT_REQUIRE(properties && handle);
     *properties = ((struct wt_physical *)handle)->properties;
+    return CUDA_SUCCESS;
+}
+
+/* There is no fabric between nodes, and the other kinds of handle are for Windows. */
+static CUresult check_handle_type(CUmemAllocationHandleType type)
+{
+    if (type == CU_MEM_HANDLE_TYPE_FABRIC)
+        return CUDA_ERROR_NOT_PERMITTED;
+    WT_REQUIRE(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemExportToShareableHandle(void *fd, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags)
+{
+    WT_CALL(WT_COST_ALLOCATE_NS);
+    WT_REQUIRE(fd && handle && !flags);
+    WT_TRY(check_handle_type(type));
+    return wt_vmm_export((struct wt_physical *)handle, fd);
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *fd,
+                                        CUmemAllocationHandleType type)
+{
+    WT_CALL(WT_COST_ALLOCATE_NS);
+    WT_REQUIRE(handle);
+    WT_TRY(check_handle_type(type));
+    struct wt_physical *physical;
+    WT_TRY(wt_vmm_import((int)(intptr_t)fd, &physical));
+    *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }

@@ -114,7 +114,6 @@ WT_RUNTIME_QUERY(cudaDeviceReset, (void), cuDevicePrimaryCtxReset(current_device
 WT_RUNTIME_QUERY(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr attribute, int device),
                  cuDeviceGetAttribute(value, (CUdevice_attribute)attribute, device))
 WT_RUNTIME_QUERY(cudaDeviceGetPCIBusId, (char *id, int size, int device), cuDeviceGetPCIBusId(id, size, device))
-WT_RUNTIME_QUERY(cudaDeviceCanAccessPeer, (int *can, int device, int peer), cuDeviceCanAccessPeer(can, device, peer))
 WT_RUNTIME(cudaDeviceSynchronize, (void), cuCtxSynchronize())
 WT_RUNTIME(cudaDeviceSetLimit, (enum cudaLimit limit, size_t value), cuCtxSetLimit((CUlimit)limit, value))
 WT_RUNTIME(cudaDeviceGetLimit, (size_t *value, enum cudaLimit limit), cuCtxGetLimit(value, (CUlimit)limit))

@@ -60,10 +60,6 @@ WT_RUNTIME(cudaMemcpy, (void *to, const void *from, size_t bytes, enum cudaMemcp
            OF_KIND(kind, cuMemcpy(ADDRESS(to), ADDRESS(from), bytes)))
 WT_RUNTIME(cudaMemcpyAsync, (void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, cudaStream_t stream),
            OF_KIND(kind, cuMemcpyAsync(ADDRESS(to), ADDRESS(from), bytes, stream)))
-WT_RUNTIME(cudaMemcpyPeerAsync,
-           (void *to, int to_device, const void *from, int from_device, size_t bytes, cudaStream_t stream),
-           wt_context_primary(to_device) && wt_context_primary(from_device)
-               ? cuMemcpyAsync(ADDRESS(to), ADDRESS(from), bytes, stream) : CUDA_ERROR_INVALID_DEVICE)
 WT_RUNTIME(cudaMemcpy2D,
            (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
             enum cudaMemcpyKind kind),

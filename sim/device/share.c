@@ -1,0 +1,159 @@
+#include "sim/device/share.h"
+
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const uint64_t MAGIC = 0x3165726168737477; /* "wtshare1" */
+
+enum { PAGES_PER_BATCH = 4096 };
+
+off_t wt_share_offset(void)
+{
+    return getpagesize();
+}
+
+static size_t whole_pages(size_t bytes)
+{
+    size_t page = getpagesize();
+    return (bytes + page - 1) / page * page;
+}
+
+/* Takes the descriptor over. */
+static struct wt_share *adopt(int fd)
+{
+    if (fd < 0)
+        return NULL;
+    void *header = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (header != MAP_FAILED)
+        return wt_duplicate(&(struct wt_share){fd, header}, sizeof(struct wt_share));
+    close(fd);
+    return NULL;
+}
+
+static void explain_refusal(void)
+{
+    char *sentence = wt_format("device memory could not be shared between processes: %s%s", strerror(errno),
+                               errno == EMFILE ? "; raise `ulimit -n`" : "");
+    wt_ledger_note(WT_ENTRY_WARNING, sentence);
+    free(sentence);
+}
+
+struct wt_share *wt_share_new(const struct wt_share_header *header)
+{
+    struct wt_share *share = adopt(memfd_create("warptime-share", MFD_CLOEXEC));
+    if (!share || fchmod(share->fd, 0600) ||
+        ftruncate(share->fd, wt_share_offset() + (off_t)whole_pages(header->bytes))) {
+        explain_refusal();
+        wt_share_close(share);
+        return NULL;
+    }
+    memcpy(share->header, header, sizeof *header);
+    share->header->magic = MAGIC;
+    return share;
+}
+
+struct wt_share *wt_share_from_fd(int fd)
+{
+    struct wt_share_header header;
+    struct stat file;
+    if (fstat(fd, &file) || !S_ISREG(file.st_mode) || pread(fd, &header, sizeof header, 0) != sizeof header ||
+        header.magic != MAGIC || file.st_size != wt_share_offset() + (off_t)whole_pages(header.bytes))
+        return NULL;
+    struct wt_share *share = adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    if (!share)
+        explain_refusal();
+    return share;
+}
+
+struct wt_share *wt_share_from_name(const struct wt_share_name *name)
+{
+    char path[48];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", name->pid, name->fd);
+    /* The number may since have gone to another file, which is not ours to open. */
+    if (stat(path, &file) || file.st_dev != name->device || file.st_ino != name->inode)
+        return NULL;
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0) {
+        explain_refusal();
+        return NULL;
+    }
+    struct wt_share *share = wt_share_from_fd(fd);
+    close(fd);
+    return share;
+}
+
+void wt_share_close(struct wt_share *share)
+{
+    if (!share)
+        return;
+    munmap(share->header, getpagesize());
+    close(share->fd);
+    free(share);
+}
+
+struct wt_share_name wt_share_name(const struct wt_share *share)
+{
+    struct stat file = {0};
+    fstat(share->fd, &file);
+    return (struct wt_share_name){getpid(), share->fd, file.st_dev, file.st_ino};
+}
+
+static bool store_page(struct wt_share *share, const char *page, size_t offset)
+{
+    size_t bytes = getpagesize();
+    if (!page[0] && !memcmp(page, page + 1, bytes - 1))
+        return true;
+    return pwrite(share->fd, page, bytes, wt_share_offset() + (off_t)offset) == (ssize_t)bytes;
+}
+
+/* The kernel's page map spares us reading what was never touched. Without it, every page is looked at. */
+bool wt_share_fill_from_memory(struct wt_share *share, uintptr_t address)
+{
+    const uint64_t present_or_swapped = (uint64_t)3 << 62;
+    size_t page = getpagesize(), pages = whole_pages(share->header->bytes) / page;
+    uint64_t *entries = wt_alloc(PAGES_PER_BATCH, sizeof *entries);
+    int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    bool stored = true;
+    for (size_t first = 0; stored && first < pages; first += PAGES_PER_BATCH) {
+        size_t count = WT_MIN(pages - first, (size_t)PAGES_PER_BATCH), bytes = count * sizeof *entries;
+        if (pread(map, entries, bytes, (off_t)((address / page + first) * sizeof *entries)) != (ssize_t)bytes)
+            memset(entries, 0xff, bytes);
+        for (size_t i = 0; stored && i < count; i++)
+            if (entries[i] & present_or_swapped)
+                stored = store_page(share, (char *)address + (first + i) * page, (first + i) * page);
+    }
+    if (map >= 0)
+        close(map);
+    free(entries);
+    return stored;
+}
+
+bool wt_share_fill_from_file(struct wt_share *share, int fd, off_t offset)
+{
+    off_t page = getpagesize(), end = offset + (off_t)share->header->bytes;
+    char *buffer = wt_alloc(1, page);
+    bool stored = true;
+    for (off_t at = offset; stored && (at = lseek(fd, at, SEEK_DATA)) >= 0 && at < end; at += page)
+        stored = pread(fd, buffer, page, at) == page && store_page(share, buffer, at - offset);
+    free(buffer);
+    return stored;
+}
+
+bool wt_map_file_at(uintptr_t address, size_t bytes, int fd, off_t offset)
+{
+    if (mmap((void *)address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd,
+             offset) == MAP_FAILED)
+        return false;
+    madvise((void *)address, bytes, MADV_NOHUGEPAGE);
+    madvise((void *)address, bytes, MADV_DONTFORK);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* How a run's GPUs are connected, for CUDA and NVML alike. GPUs are named by their index in the run. */
+#ifndef WT_SIM_DEVICE_TOPOLOGY_H
+#define WT_SIM_DEVICE_TOPOLOGY_H
+
+#include "model/links.h"
+#include "sim/device/ledger.h"
+
+/* From the farthest to the nearest. */
+enum wt_link {
+    WT_LINK_NETWORK, /* On different nodes, which only a collective library connects. */
+    WT_LINK_HOST,    /* On one node, but with no peer access: copies pass through host memory. */
+    WT_LINK_PCIE,
+    WT_LINK_NVLINK,
+    WT_LINK_SELF,
+};
+
+static inline enum wt_link wt_link_between(int gpu, int peer)
+{
+    const struct wt_ledger_setup *setup = wt_ledger_setup(wt_ledger_attached());
+    if (gpu == peer)
+        return WT_LINK_SELF;
+    if (wt_node_of(setup, gpu) != wt_node_of(setup, peer))
+        return WT_LINK_NETWORK;
+    if (wt_gpu_has_nvlink(&setup->gpu))
+        return WT_LINK_NVLINK;
+    return wt_gpu_has_peer_access(&setup->gpu) ? WT_LINK_PCIE : WT_LINK_HOST;
+}
+
+/* Whether one GPU can address the other's memory. */
+static inline bool wt_gpu_reaches(int gpu, int peer)
+{
+    return wt_link_between(gpu, peer) >= WT_LINK_PCIE;
+}
+
+#endif

@@ -1,0 +1,3 @@
+foreach(program cuda_in_step cuda_links cuda_sharing)
+  wt_test_program(${program} PkgConfig::CMOCKA wt_cuda_headers wt_cuda wt_cudart wt_cublas nvidia-ml warptime-device)
+endforeach()
