@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/result.h"
 #include "model/gpu_spec.h"
+#include "sim/run/lag.h"
 #include "sim/run/span.h"
 #include "sim/run/text.h"
 #include "sim/serving/vllm.h"
@@ -52,8 +53,13 @@ static int supervise(const struct wt_options *options, struct wt_session *sessio
     wt_span_begin(&span, session);
     const struct wt_child *command = wt_session_spawn(session, &spawn, err);
     int status = command ? 0 : -1;
-    while (status == 0 && !command->ended)
+    struct wt_lag lag = {0};
+    while (status == 0 && !command->ended) {
         status = wt_session_watch(session, err);
+        if (options->realtime)
+            wt_lag_watch(&lag, session);
+    }
+    wt_lag_report(&lag, result);
     wt_span_end(&span, session);
     /* Ctrl-C is how a server is stopped, so that run has a result. One that broke down has none. */
     bool stopped = session->stop_signal;

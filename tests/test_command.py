@@ -125,6 +125,15 @@ def test_time_warps_unless_it_is_real(run):
     assert paced["wall_s"] >= 0.3 and paced["host_cpu_s"] is None
 
 
+@pytest.mark.parametrize(
+    ("step", "lags"), [("1 10", True), ("20 0", False), ("1 50 sleeps", False), ("1 10 silent", False)]
+)
+def test_a_host_that_cannot_keep_the_real_pace_is_named(run, step, lags):
+    done = run(sys.executable, PROGRAMS / "feed_gpu.py", *step.split(), flags=["--realtime"])
+    assert any("could not keep pace" in warning for warning in done.result["warnings"]) == lags
+    assert ("is not keeping pace" in done.stderr) == (done.result["host_lag_s"] >= 0.1) == lags
+
+
 def test_caches_are_apart_for_each_gpu_and_engine_variables_yield(run, tmp_path):
     environment = {
         **os.environ,

@@ -137,6 +137,36 @@ bool wt_tree_has_ended(pid_t pid, int *signal_number)
     return true;
 }
 
+typedef WT_ARRAY(pid_t) thread_list;
+
+static thread_list threads_of(pid_t pid)
+{
+    thread_list list = {0};
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", (int)pid);
+    DIR *threads = opendir(path);
+    for (struct dirent *entry; threads && (entry = readdir(threads));)
+        if (entry->d_name[0] != '.')
+            WT_PUSH(list, (pid_t)strtol(entry->d_name, NULL, 10));
+    if (threads)
+        closedir(threads);
+    return list;
+}
+
+int64_t wt_tree_runnable_ns(pid_t pid)
+{
+    thread_list threads = threads_of(pid);
+    int64_t sum_ns = 0;
+    WT_EACH(thread, threads) {
+        char stat[128], *at; /* "RUNNING WAITING TURNS" */
+        read_proc(*thread, "schedstat", stat, sizeof stat);
+        sum_ns += strtoll(stat, &at, 10);
+        sum_ns += strtoll(at, NULL, 10);
+    }
+    free(threads.items);
+    return sum_ns;
+}
+
 void wt_tree_pin(int core)
 {
     cpu_set_t only;
@@ -144,14 +174,10 @@ void wt_tree_pin(int core)
     CPU_SET(core, &only);
     process_list list = descendants();
     WT_EACH(process, list) {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/task", (int)process->pid);
-        DIR *threads = opendir(path);
-        for (struct dirent *entry; threads && (entry = readdir(threads));)
-            if (entry->d_name[0] != '.')
-                sched_setaffinity((pid_t)strtol(entry->d_name, NULL, 10), sizeof only, &only);
-        if (threads)
-            closedir(threads);
+        thread_list threads = threads_of(process->pid);
+        WT_EACH(thread, threads)
+            sched_setaffinity(*thread, sizeof only, &only);
+        free(threads.items);
     }
     free(list.items);
 }

@@ -21,6 +21,9 @@ int64_t wt_tree_cpu_ticks(void);
  * it, or 0. */
 bool wt_tree_has_ended(pid_t pid, int *signal_number);
 
+/* How long the threads of a process have run or waited for a core. */
+int64_t wt_tree_runnable_ns(pid_t pid);
+
 /* Confines all their threads to one core. */
 void wt_tree_pin(int core);
 

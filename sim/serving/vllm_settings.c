@@ -59,6 +59,8 @@ static const struct setting {
     {in_bench, "TMPDIR", SCRATCH, "the engine's temporary files are removed with the run"},
     {in_bench, "VLLM_LOGGING_COLOR", "0", "the log is read by warptime"},
     {logs_as_usual, "VLLM_LOGGING_CONFIG_PATH", LOG_CONFIG, "vLLM logs which backends it has chosen"},
+    {in_bench, "VLLM_WORKER_MULTIPROC_METHOD", "fork",
+     "its processes import Python's modules once and share their memory"},
     {always, "VLLM_NO_USAGE_STATS", "1", "a virtual GPU is not to be reported as a real deployment"},
     {always, "VLLM_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
     {always, "GLOO_SOCKET_IFNAME", "lo", "the engine's processes talk over loopback"},
