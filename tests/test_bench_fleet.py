@@ -63,9 +63,10 @@ def test_a_fleet_is_laid_out_warmed_and_summed(bench, tmp_path):
     assert (result["kv_cache_tokens"], result["weight_bytes_per_gpu"]) == (1234560, 14.5 * 2**30)
     assert result["energy_j"] == pytest.approx(24 * result["power_per_gpu_w"] * result["duration"])
     assert result["backends"] == {
-        "attention": ["FLASH_ATTN version 3", "FLASH_ATTN MLA prefill"],
-        "moe": ["TRITON"],
-        "linear": ["CutlassFP8ScaledMMLinearKernel", "MacheteLinearKernel"],
+        "attention": ["FLASH_ATTN version 3"],
+        "linear": ["unquantized", "MacheteLinearKernel"],
+        "moe": ["TritonExperts"],
+        "mla_prefill": ["FLASH_ATTN"],
         "all_reduce": ["CUSTOM", "PYNCCL"],
         "all_to_all": ["AgRsAll2AllManager"],
     }

@@ -144,8 +144,7 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
                                                 .first_id = llm->first_ordinary_id,
                                                 .id_count = llm->ordinary_id_count};
     wt_progress_init(&engine->progress);
-    if (!(engine->scratch_folder = wt_scratch_new(err)) ||
-        wt_vllm_write_log_config(engine->scratch_folder, err))
+    if (!(engine->scratch_folder = wt_scratch_new(err)))
         return -1;
     char *folder = wt_model_folder(llm, err);
     int status = folder ? start_all(engine, setup, folder, err) : -1;

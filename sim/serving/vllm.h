@@ -57,10 +57,6 @@ struct wt_vllm_launch {
 char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
                        json_t *listed);
 
-/* Writes the file in the scratch folder that has vLLM log its backends. */
-#define WT_VLLM_LOG_CONFIG "logging.json"
-int wt_vllm_write_log_config(const char *scratch_folder, struct wt_error *err);
-
 /* What vLLM has chosen for each job. All zeros at the start. */
 enum { WT_VLLM_MOST_BACKENDS = 32, WT_VLLM_NAME_BYTES = 64 };
 struct wt_vllm_backends {
@@ -70,7 +66,7 @@ struct wt_vllm_backends {
     } items[WT_VLLM_MOST_BACKENDS];
     size_t count;
 };
-/* `message` is what follows the "Using " or "Selected " with which a record of the log begins. */
+/* `message` is a line of the log without its prefixes. */
 void wt_vllm_read_backends(struct wt_vllm_backends *backends, const char *message);
 /* Adds `backends` and `attention_backend`. */
 void wt_vllm_report_backends(const struct wt_vllm_backends *backends, json_t *result);

@@ -47,7 +47,7 @@ static void read_figures(struct wt_vllm_log *log, const char *line)
                 *at == ',' ? log->kv_cache_tokens : 10 * log->kv_cache_tokens + (*at - '0');
     if ((at = after(line, "Model loading took ")))
         log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
-    if ((at = after(line, "] Using ")) || (at = after(line, "] Selected ")))
+    if ((at = after(line, "] ")))
         wt_vllm_read_backends(&log->backends, at);
     if ((at = after(line, "JIT compilation during inference: "))) {
         log->late_compiles++;

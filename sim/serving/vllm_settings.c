@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Values that are known only at a launch. */
-static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER", LOG_CONFIG[] = "FILE";
+static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER";
 
 static bool always(const struct wt_vllm_situation *situation)
 {
@@ -18,13 +18,6 @@ static bool always(const struct wt_vllm_situation *situation)
 static bool in_bench(const struct wt_vllm_situation *situation)
 {
     return situation->llm;
-}
-
-static bool logs_as_usual(const struct wt_vllm_situation *situation)
-{
-    return in_bench(situation) && !getenv("VLLM_LOGGING_LEVEL") && !getenv("VLLM_CONFIGURE_LOGGING") &&
-           !wt_vllm_flag(situation->flags, "--log-level") &&
-           !wt_vllm_flag(situation->flags, "--logging-config");
 }
 
 static bool on_several_gpus(const struct wt_vllm_situation *situation)
@@ -58,7 +51,6 @@ static const struct setting {
     {in_bench, "VLLM_RPC_BASE_PATH", SCRATCH, "the engine's sockets are removed with the run"},
     {in_bench, "TMPDIR", SCRATCH, "the engine's temporary files are removed with the run"},
     {in_bench, "VLLM_LOGGING_COLOR", "0", "the log is read by warptime"},
-    {logs_as_usual, "VLLM_LOGGING_CONFIG_PATH", LOG_CONFIG, "vLLM logs which backends it has chosen"},
     {in_bench, "VLLM_WORKER_MULTIPROC_METHOD", "fork",
      "its processes import Python's modules once and share their memory"},
     {always, "VLLM_NO_USAGE_STATS", "1", "a virtual GPU is not to be reported as a real deployment"},
@@ -164,7 +156,7 @@ char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environmen
 {
     const struct wt_vllm_situation *situation = &launch->situation;
     word_list words = {0};
-    char port[16], *log_config = wt_format("%s/" WT_VLLM_LOG_CONFIG, launch->scratch_folder);
+    char port[16];
     snprintf(port, sizeof port, "%d", launch->port);
     WT_PUSH(words, wt_format("%s", launch->program));
     WT_PUSH(words, wt_format("serve"));
@@ -177,7 +169,6 @@ char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environmen
         const char *value = setting->value == PORT          ? port
                             : setting->value == SERVED_NAME ? launch->served_name
                             : setting->value == SCRATCH     ? launch->scratch_folder
-                            : setting->value == LOG_CONFIG  ? log_config
                                                             : setting->value;
         if (setting->name[0] != '-')
             set_variable(setting, value, environment, listed);
@@ -187,6 +178,5 @@ char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environmen
     for (char *const *flag = situation->flags; *flag; flag++)
         WT_PUSH(words, wt_format("%s", *flag));
     WT_PUSH(words, NULL);
-    free(log_config);
     return words.items;
 }

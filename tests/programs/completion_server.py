@@ -24,16 +24,17 @@ if os.environ.get("SERVER_FAULT_GPUS", GPUS) != GPUS:
     FAULT = ""
 LOAD_OUTPUT_TOKENS = 99  # Longer than any output of a warm-up, so it tells the load from that.
 CHOICES = [
-    "Using FLASH_ATTN attention backend out of potential backends: ['FLASH_ATTN', 'TRITON_ATTN'].",
-    "Using FlashAttention version 3",
     "Using FLASH_ATTN MLA prefill backend.",
+    "Using FlashAttention version 3",
     "Using ['CUSTOM', 'PYNCCL'] all-reduce backends (in dispatch order) for group 'tp:0' out of: ['A', 'B'].",
     "Using ['SYMM_MEM'] all-reduce backends (in dispatch order) for group 'ep:0' out of: ['A', 'B'].",
-    "Using TRITON Fp8 MoE backend out of potential backends: ['TRITON', 'MARLIN'].",
     "Using AgRsAll2AllManager all2all manager.",
-    "Selected CutlassFP8ScaledMMLinearKernel for Fp8LinearMethod",
-    "Selected CutlassFP8ScaledMMLinearKernel for CompressedTensorsW8A8Fp8",
-    "Using MacheteLinearKernel for mixed-precision linear",
+    "  layer     | count | backend                          | modules",
+    "  attention |     2 | FLASH_ATTN [kv_cache=fp8]        | model.layers.[0-1].self_attn.attn",
+    "  linear    |     2 | unquantized [w=bfloat16]         | model.embed_tokens, lm_head",
+    "  linear    |     4 | MacheteLinearKernel              | model.layers.[0-1].self_attn.{o_proj,qkv_proj}",
+    "  moe       |     1 | TritonExperts [w=int4, a=none]   | model.layers.0.mlp.experts",
+    "  moe       |     1 | TritonExperts                    | model.layers.1.mlp.experts",
     "Using max model len 100000",
 ]
 
@@ -165,7 +166,7 @@ async def main():
     log("INFO", "Model loading took 14.5 GiB memory and 1.0 seconds")
     log("INFO", "Model loading took 13.5 GiB memory and 1.0 seconds")
     for choice in CHOICES:
-        log("DEBUG", choice)
+        log("INFO", choice)
     log(
         "INFO", "GPU KV cache size: 1,234,560 tokens, Maximum concurrency for 8,192 tokens per request: 2.00x"
     )
