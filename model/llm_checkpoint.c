@@ -33,7 +33,8 @@ static int integer_format(struct wt_weight_format *format, json_int_t bits, json
         return wt_llm_not_modelled(err, "quantisation to integers of %lld bits", (long long)bits);
     *format = wt_weight_format_named(bits == 4 ? "int4_wo" : "int8_wo");
     format->group = group > 0 && group <= INT16_MAX ? (int32_t)group : 0;
-    format->bytes = (double)bits / 8 + (format->group ? (2 + zeros * (double)bits / 8) / format->group : 0);
+    format->zero_point_bytes = zeros * (double)bits / 8;
+    format->bytes = (double)bits / 8 + (format->group ? (2 + format->zero_point_bytes) / format->group : 0);
     return 0;
 }
 

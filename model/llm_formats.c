@@ -14,23 +14,38 @@ static const struct wt_weight_format known_formats[] = {
     {"mxfp4", WT_DTYPE_BF16, WT_WEIGHTS_MXFP4, .group = 32},
 };
 
+/* What most published checkpoints of each kind say. */
+static const char
+    usual_awq[] = "{\"quant_method\": \"awq\", \"bits\": 4, \"group_size\": 128, \"zero_point\": true}",
+    usual_gptq[] =
+        "{\"quant_method\": \"gptq\", \"bits\": 4, \"group_size\": 128, \"sym\": true, \"desc_act\": false}",
+    usual_modelopt_fp8[] =
+        "{\"quant_method\": \"modelopt\", \"quant_algo\": \"FP8\", \"ignore\": [\"lm_head\"]}",
+    usual_modelopt_fp4[] = "{\"quant_method\": \"modelopt\", \"quant_algo\": \"NVFP4\", \"group_size\": 16, "
+                           "\"ignore\": [\"lm_head\"]}";
+
 /* The values of the engines' quantisation flag. */
 static const struct method {
     const char *flag, *in_config;
-    const char *format; /* If the config says nothing; NULL where it must. */
+    /* If the config says nothing: the format that an engine makes as it loads, or else the
+     * quantization_config that is assumed. With neither, the config must say. */
+    const char *format, *checkpoint;
 } methods[] = {
-    {"fp8", "fp8", "fp8"},
-    {"fp8_per_tensor", "fp8", "fp8"},
-    {"fp8_per_block", "fp8", "fp8_block"},
-    {"modelopt", "modelopt", "fp8"},
-    {"modelopt_fp8", "modelopt", "fp8"},
-    {"modelopt_fp4", "modelopt", "nvfp4"},
-    {"awq", "awq", "int4_wo"},
-    {"awq_marlin", "awq", "int4_wo"},
-    {"gptq", "gptq", "int4_wo"},
-    {"gptq_marlin", "gptq", "int4_wo"},
-    {"mxfp4", "mxfp4", NULL},
-    {"compressed-tensors", "compressed-tensors", NULL},
+    {"fp8", "fp8", .format = "fp8"},
+    {"fp8_per_tensor", "fp8", .format = "fp8"},
+    {"fp8_per_channel", "fp8", .format = "fp8"},
+    {"fp8_per_block", "fp8", .format = "fp8_block"},
+    {"modelopt", "modelopt", .checkpoint = usual_modelopt_fp8},
+    {"modelopt_fp8", "modelopt", .checkpoint = usual_modelopt_fp8},
+    {"modelopt_fp4", "modelopt", .checkpoint = usual_modelopt_fp4},
+    {"awq", "awq", .checkpoint = usual_awq},
+    {"awq_marlin", "awq", .checkpoint = usual_awq},
+    {"auto_awq", "awq", .checkpoint = usual_awq},
+    {"gptq", "gptq", .checkpoint = usual_gptq},
+    {"gptq_marlin", "gptq", .checkpoint = usual_gptq},
+    {"auto_gptq", "gptq", .checkpoint = usual_gptq},
+    {"mxfp4", .in_config = "mxfp4"},
+    {"compressed-tensors", .in_config = "compressed-tensors"},
 };
 
 static const struct type_name {
@@ -104,43 +119,88 @@ static int choose_cache(struct wt_llm_formats *formats, bool saved_fp8, const ch
     return 0;
 }
 
-static int apply_flag(struct wt_llm_formats *formats, struct wt_checkpoint_formats *checkpoint,
-                      const char *flag, struct wt_error *err)
+static const struct method *method_named(const char *flag)
 {
-    const struct method *method = methods;
-    while (method < methods + WT_COUNT(methods) && strcmp(flag, method->flag) != 0)
-        method++;
-    if (method == methods + WT_COUNT(methods))
+    for (size_t i = 0; i < WT_COUNT(methods); i++)
+        if (strcmp(flag, methods[i].flag) == 0)
+            return &methods[i];
+    return NULL;
+}
+
+json_t *wt_usual_checkpoint(const char *flag)
+{
+    const struct method *method = method_named(flag);
+    return method && method->checkpoint ? json_loads(method->checkpoint, 0, NULL) : NULL;
+}
+
+static int assume_checkpoint(struct wt_checkpoint_formats *checkpoint, const struct method *method,
+                             const struct wt_llm_shape *shape, struct wt_error *err)
+{
+    struct wt_llm usual = {.quant_config = wt_usual_checkpoint(method->flag)};
+    int result = wt_checkpoint_formats_read(checkpoint, &usual, shape, err);
+    checkpoint->method = method->in_config;
+    json_decref(usual.quant_config);
+    return result;
+}
+
+static int apply_flag(struct wt_llm_formats *formats, struct wt_checkpoint_formats *checkpoint,
+                      const struct wt_llm_shape *shape, const char *flag, struct wt_error *err)
+{
+    const struct method *method = method_named(flag);
+    if (!method)
         return wt_llm_not_modelled(err, "the quantisation '%s'", flag);
     if (checkpoint->method && strncmp(checkpoint->method, method->in_config, strlen(method->in_config)) != 0)
         return wt_bad_input(err, "it is already quantised with %s, so it cannot be with %s",
                             checkpoint->method, flag);
     if (checkpoint->method)
         return 0;
+    formats->needs_checkpoint = method->checkpoint;
+    if (method->checkpoint)
+        return assume_checkpoint(checkpoint, method, shape, err);
     if (!method->format)
         return wt_bad_input(err, "the quantisation %s needs the config of a checkpoint in that form", flag);
     checkpoint->format = wt_weight_format_named(method->format);
-    formats->needs_checkpoint = strcmp(method->in_config, "fp8") != 0;
     for (int part = 0; part < WT_PART_PLAIN; part++)
         checkpoint->quantised[part] = true;
     return 0;
 }
 
-/* A GPU without narrow floats still saves their memory, with kernels that widen the weights as they read. */
-static int fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format *format,
-                      const struct wt_gpu *gpu, struct wt_error *err)
+static int check_kernels(const struct wt_weight_format *format, const struct wt_gpu *gpu,
+                         struct wt_error *err)
 {
     bool too_old = 10 * gpu->compute_major + gpu->compute_minor < 75;
     if (too_old || (format->dtype == WT_DTYPE_INT8 && (gpu->int8_tops <= 0 || gpu->compute_major >= 10)))
         return wt_infeasible(err, "engines have no %s kernels for the %s", format->name, gpu->id);
-    formats->widened = (format->dtype == WT_DTYPE_FP8 && gpu->fp8_tflops <= 0) ||
-                       (format->dtype == WT_DTYPE_FP4 && gpu->fp4_tflops <= 0);
-    if (formats->widened)
-        format->weights = format->dtype == WT_DTYPE_FP8 ? WT_WEIGHTS_INT8 : WT_WEIGHTS_INT4;
-    if (formats->widened || format->dtype == WT_DTYPE_BF16)
-        format->dtype = formats->activations;
-    formats->quantization = format->name;
     return 0;
+}
+
+/* Before Hopper, only the experts have a kernel for fp8 in blocks. */
+static bool lacks_arithmetic(const struct wt_weight_format *format, enum wt_part part,
+                             const struct wt_gpu *gpu)
+{
+    if (format->weights == WT_WEIGHTS_FP8_BLOCK && part != WT_PART_EXPERTS && gpu->compute_major < 9)
+        return true;
+    return (format->dtype == WT_DTYPE_FP8 && gpu->fp8_tflops <= 0) ||
+           (format->dtype == WT_DTYPE_FP4 && gpu->fp4_tflops <= 0);
+}
+
+/* A GPU without narrow floats still saves their memory, with kernels that widen the weights as they read.
+ * Those have a 16-bit scale for each row of a block. Hopper's kernel keeps zero points in 16 bits. */
+static struct wt_weight_format fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format format,
+                                          enum wt_part part, const struct wt_gpu *gpu)
+{
+    bool widened = lacks_arithmetic(&format, part, gpu);
+    if (widened && format.weights == WT_WEIGHTS_FP8_BLOCK)
+        format.bytes = 1 + 2.0 / format.group;
+    if (format.zero_point_bytes > 0 && gpu->compute_major == 9 && part != WT_PART_EXPERTS &&
+        (format.group == 64 || format.group == 128))
+        format.bytes += (2 - format.zero_point_bytes) / format.group;
+    if (widened)
+        format.weights = format.dtype == WT_DTYPE_FP8 ? WT_WEIGHTS_INT8 : WT_WEIGHTS_INT4;
+    if (widened || format.dtype == WT_DTYPE_BF16)
+        format.dtype = formats->activations;
+    formats->widened |= widened;
+    return format;
 }
 
 int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *llm,
@@ -150,13 +210,16 @@ int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *l
     *formats = (struct wt_llm_formats){0};
     struct wt_checkpoint_formats checkpoint;
     if (wt_checkpoint_formats_read(&checkpoint, llm, shape, err) ||
-        (is_set(layout->quantization) && apply_flag(formats, &checkpoint, layout->quantization, err)) ||
+        (is_set(layout->quantization) &&
+         apply_flag(formats, &checkpoint, shape, layout->quantization, err)) ||
         choose_activations(formats, llm, shape, layout->dtype, gpu, err) ||
         choose_cache(formats, checkpoint.fp8_cache, layout->kv_cache_dtype, gpu, err) ||
-        (checkpoint.format.name && fit_to_gpu(formats, &checkpoint.format, gpu, err)))
+        (checkpoint.format.name && check_kernels(&checkpoint.format, gpu, err)))
         return -1;
+    formats->quantization = checkpoint.format.name;
     struct wt_weight_format plain = {.dtype = formats->activations, .bytes = 2};
     for (int part = 0; part < WT_PART_COUNT; part++)
-        formats->parts[part] = checkpoint.quantised[part] ? checkpoint.format : plain;
+        formats->parts[part] =
+            checkpoint.quantised[part] ? fit_to_gpu(formats, checkpoint.format, part, gpu) : plain;
     return 0;
 }

@@ -20,8 +20,9 @@ struct wt_weight_format {
     const char *name;    /* NULL where the weights are not quantised. */
     enum wt_dtype dtype; /* Of the arithmetic. */
     enum wt_weights weights;
-    double bytes;  /* Per weight, with its part of the scales. */
-    int32_t group; /* Weights along k that share a scale; 0 for all of them. */
+    double bytes;            /* Per weight, with its part of the scales. */
+    int32_t group;           /* Weights along k that share a scale; 0 for all of them. */
+    double zero_point_bytes; /* Of each group; 0 if the format is symmetric. */
 };
 
 /* What a checkpoint's configs say, before any flag or GPU has its effect. */
@@ -34,6 +35,9 @@ int wt_checkpoint_formats_read(struct wt_checkpoint_formats *checkpoint, const s
                                const struct wt_llm_shape *shape, struct wt_error *err);
 /* The format of this name: one of fp8, fp8_block, int8, int8_wo, int4_wo, nvfp4 and mxfp4. */
 struct wt_weight_format wt_weight_format_named(const char *name);
+/* A new quantization_config for a value of the engines' flag, or NULL unless that needs a checkpoint and one
+ * form of it is usual. */
+json_t *wt_usual_checkpoint(const char *flag);
 
 struct wt_llm_formats {
     enum wt_dtype activations, cache;

@@ -65,10 +65,14 @@ def test_latent_attention_caches_one_vector_on_every_rank(step, tiny):
     ("config", "flags", "name", "bytes_per_weight"),
     [
         (None, "--quantization fp8", "fp8", 1),
-        (None, "--quantization awq", "int4_wo", 0.5 + 2 / 128),
+        (None, "--quantization fp8_per_channel", "fp8", 1),
+        (None, "--quantization gptq", "int4_wo", 0.5 + 2 / 128),
+        (None, "--quantization awq", "int4_wo", 0.5 + 4 / 128),
+        (None, "--quantization modelopt_fp4", "nvfp4", 0.5 + 1 / 16),
         (BLOCK_FP8, "", "fp8_block", 1 + 4 / 128**2),
         (BLOCK_FP8, "--quantization fp8", "fp8_block", 1 + 4 / 128**2),
-        ({"quant_method": "awq", "bits": 4, "group_size": 64}, "", "int4_wo", 0.5 + 2.5 / 64),
+        ({"quant_method": "awq", "bits": 4, "group_size": 64}, "", "int4_wo", 0.5 + 4 / 64),
+        ({"quant_method": "awq", "bits": 4, "group_size": 32}, "", "int4_wo", 0.5 + 2.5 / 32),
         ({"quant_method": "gptq", "bits": 8, "group_size": -1}, "", "int8_wo", 1),
         ({"quant_method": "modelopt", "quant_algo": "NVFP4"}, "", "nvfp4", 0.5 + 1 / 16),
         (compressed(INT4 | {"group_size": 32}), "", "int4_wo", 0.5 + 2 / 32),
@@ -82,6 +86,18 @@ def test_quantised_weights(step, tiny, config, flags, name, bytes_per_weight):
     assert (
         result["weight_bytes_per_gpu"] == MATRICES * bytes_per_weight + 2 * (NORMS + 2 * TABLE) + ROTARY_BYTES
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "bytes_per_weight", "widened"),
+    [("-q awq", 0.5 + 2.5 / 128, False), ("-q fp8", 1, False), ("-q fp8_per_block", 1 + 2 / 128, True)],
+)
+def test_formats_before_hopper_are_those_of_marlin(step, tiny, flags, bytes_per_weight, widened):
+    result = step(tiny(), flags=flags, gpu="l40s")
+    assert (
+        result["weight_bytes_per_gpu"] == MATRICES * bytes_per_weight + 2 * (NORMS + 2 * TABLE) + ROTARY_BYTES
+    )
+    assert any("multiplied in 16 bits" in sentence for sentence in result["assumptions"]) == widened
 
 
 @pytest.mark.parametrize(

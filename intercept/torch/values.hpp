@@ -3,6 +3,7 @@
 #ifndef WT_INTERCEPT_TORCH_VALUES_HPP
 #define WT_INTERCEPT_TORCH_VALUES_HPP
 
+#include "intercept/torch/blank.hpp"
 #include "intercept/torch/indices.hpp"
 #include "intercept/torch/job.hpp"
 #include "intercept/torch/twin.hpp"
@@ -17,12 +18,22 @@ inline bool has_integer_output(const Call &call)
                        [](const Tensor *tensor) { return is_integer(*tensor); });
 }
 
+/* As in `weights[weights == code] = 0`, with which dummy fp8 weights are rid of NaNs. */
+inline bool masks_all_bytes(const Call &call, const Tensor &table)
+{
+    return holds_bytes(table) && std::any_of(call.reads.begin(), call.reads.end(), [&](const Tensor *tensor) {
+               return tensor->scalar_type() == at::kBool && tensor->numel() == table.numel();
+           });
+}
+
 /* Whether the tensors of one kind that the op goes through in full are all within the limit. */
 inline bool fits(const Call &call, bool integers)
 {
     const Tensor *table = !call.arguments.empty() && call.rule.arguments[0].table && integers
                               ? &call.arguments[0].toTensor()
                               : nullptr;
+    if (table && masks_all_bytes(call, *table))
+        table = nullptr;
     for (const Tensors *tensors : {&call.outputs, &call.reads})
         for (const Tensor *tensor : *tensors)
             if (tensor != table && is_integer(*tensor) == integers && !within_limit(*tensor))
@@ -59,7 +70,7 @@ inline void synthesise(Call &call)
 inline bool compute(Call &call)
 {
     const bool integers = has_integer_output(call);
-    if (integers && is_zero_fill(call)) {
+    if (integers && (is_zero_fill(call) || gives_zeros(call))) {
         ZeroFill fill(*call.outputs[0]);
         if (fill.is_lazy())
             return submit(call, std::move(fill));

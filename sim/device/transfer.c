@@ -1,5 +1,6 @@
 #include "sim/device/transfer.h"
 
+#include "sim/device/blank.h"
 #include "sim/device/peer.h"
 #include "sim/device/topology.h"
 
@@ -42,13 +43,22 @@ static void move_rows(const struct wt_transfer *shape)
                 shape->width);
 }
 
+static bool moves_only_zeros(const struct copy *copy)
+{
+    const struct wt_transfer *shape = &copy->shape;
+    return copy->to_known && shape->rows == 1 && shape->width >= WT_LAZY_ZERO_BYTES &&
+           wt_memory_is_blank(shape->from, shape->width);
+}
+
 static void perform_copy(struct wt_work *work)
 {
     const struct copy *copy = (struct copy *)work;
-    if (in_bounds(copy))
-        move_rows(&copy->shape);
-    else
+    if (!in_bounds(copy))
         wt_device_fault(CUDA_ERROR_ILLEGAL_ADDRESS);
+    else if (moves_only_zeros(copy))
+        wt_memory_zero(copy->shape.to, copy->shape.width);
+    else
+        move_rows(&copy->shape);
 }
 
 static void release_copy(struct wt_work *work)

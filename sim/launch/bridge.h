@@ -52,6 +52,9 @@ bool wt_control_is_immediate(void *stream);
 /* Zeroes device memory without committing host memory for it. */
 void wt_control_zero(void *data, size_t bytes);
 
+/* True only if this device memory holds nothing but zeros now. It commits no host memory either. */
+bool wt_control_is_blank(const void *data, size_t bytes);
+
 /* A made-up index below `range`, for one that would have come from floats. It is seeded, follows the same
  * sequence in every process, and avoids both ends of a large range, where vocabularies keep their stop
  * tokens. */

@@ -1,5 +1,6 @@
 /* The parts of bridge.h that deal in values. */
 #include "base/random.h"
+#include "sim/device/blank.h"
 #include "sim/device/memory.h"
 #include "sim/device/stream.h"
 #include "sim/launch/bridge.h"
@@ -41,6 +42,12 @@ void wt_control_zero(void *data, size_t bytes)
         wt_device_fault(CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+bool wt_control_is_blank(const void *data, size_t bytes)
+{
+    WT_LOCKED(0);
+    return wt_memory_is_blank((uintptr_t)data, bytes);
+}
+
 int64_t wt_control_pick(int64_t range)
 {
     static struct wt_random random;
@@ -64,6 +71,11 @@ void wt_control_note_uncomputed(const char *op)
         "_vllm_fa3_C::get_scheduler_metadata",
         "_flashmla_C::dense_decode_fwd",
         "_flashmla_extension_C::get_mla_decoding_metadata_dense_fp8",
+        /* Their bytes are quantised floats. */
+        "_C::static_scaled_int8_quant",
+        "_C::dynamic_scaled_int8_quant",
+        "_C::scaled_fp4_quant",
+        "_C::silu_and_mul_nvfp4_quant",
         /* family_routing.c stores their integers. */
         "_moe_C::topk_softmax",
         "_moe_C::topk_sigmoid",

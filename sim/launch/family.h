@@ -6,8 +6,9 @@
 #include "sim/launch/bridge.h"
 #include "sim/launch/launch.h"
 
-/* The first rule that matches wins. */
-#define WT_FAMILIES(X) X(collective) X(attention) X(latent) X(routing) X(moe) X(sampling) X(layer) X(aten)
+/* The first rule that matches wins. The last family takes any kernel of CUTLASS. */
+#define WT_FAMILIES(X)                                                                                       \
+    X(collective) X(attention) X(latent) X(routing) X(moe) X(sampling) X(layer) X(aten) X(quant)
 
 #define WT_TRITON "triton::"
 

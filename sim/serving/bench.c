@@ -231,7 +231,10 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     char *program = NULL;
     struct wt_session *session = NULL;
     int status = -1;
-    if (wt_llm_load(&llm, bench->model, err) == 0 && wt_vllm_read_flags(&flags, engine_flags, err) == 0 &&
+    if (wt_llm_load(&llm, bench->model, err))
+        return -1;
+    wt_vllm_assume_checkpoint(&llm, engine_flags, result);
+    if (wt_vllm_read_flags(&flags, engine_flags, err) == 0 &&
         check_lengths(bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
                       flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
         wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&

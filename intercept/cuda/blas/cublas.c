@@ -104,7 +104,8 @@ static cublasStatus_t multiply(cublasHandle_t handle, const char *name, struct w
 #define SHAPE cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k
 #define MULTIPLY(batch, input, output, compute)                                                              \
     {                                                                                                        \
-        return multiply(handle, __func__, (struct wt_product){m, n, k, batch, input, output, compute});      \
+        return multiply(handle, __func__,                                                                    \
+                        (struct wt_product){m, n, k, batch, input, output, compute, WT_WEIGHTS_PLAIN});      \
     }
 
 /* clang-format off */

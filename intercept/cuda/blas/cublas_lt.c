@@ -8,11 +8,11 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-/* These live in the header's opaque structs. Attributes that they lack (scales, epilogues, strides) do not
+/* These live in the header's opaque structs. Attributes that they lack (epilogues, strides) do not
  * change the price, and are accepted without being kept. */
 struct description {
     cublasComputeType_t compute;
-    int32_t transpose_a;
+    int32_t transpose_a, a_scale_mode;
 };
 
 struct layout {
@@ -74,7 +74,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle)
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *out, cublasComputeType_t compute,
                                         cudaDataType scale)
 {
-    return create(out, sizeof **out, &(struct description){compute, CUBLAS_OP_N}, sizeof(struct description));
+    return create(out, sizeof **out, &(struct description){.compute = compute}, sizeof(struct description));
 }
 
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t object,
@@ -83,10 +83,16 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t object,
 {
     REQUIRE(object);
     struct description *description = (struct description *)object;
-    void *member = attribute == CUBLASLT_MATMUL_DESC_TRANSA         ? (void *)&description->transpose_a
-                   : attribute == CUBLASLT_MATMUL_DESC_COMPUTE_TYPE ? (void *)&description->compute
-                                                                    : NULL;
-    return set(member, sizeof(int32_t), value, bytes);
+    switch (attribute) {
+    case CUBLASLT_MATMUL_DESC_TRANSA:
+        return set(&description->transpose_a, sizeof description->transpose_a, value, bytes);
+    case CUBLASLT_MATMUL_DESC_COMPUTE_TYPE:
+        return set(&description->compute, sizeof description->compute, value, bytes);
+    case CUBLASLT_MATMUL_DESC_A_SCALE_MODE:
+        return set(&description->a_scale_mode, sizeof description->a_scale_mode, value, bytes);
+    default:
+        return set(NULL, 0, value, bytes);
+    }
 }
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *out, cudaDataType type, uint64_t rows,
@@ -140,6 +146,22 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     return CUBLAS_STATUS_SUCCESS;
 }
 
+/* A is a linear layer's weights. */
+static enum wt_weights weights_of(const struct description *description, cudaDataType type)
+{
+    switch (description->a_scale_mode) {
+    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3:
+        return WT_WEIGHTS_NVFP4;
+    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0:
+        return type == CUDA_R_4F_E2M1 ? WT_WEIGHTS_MXFP4 : WT_WEIGHTS_FP8_BLOCK;
+    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F:
+    case CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F:
+        return WT_WEIGHTS_FP8_BLOCK;
+    default:
+        return WT_WEIGHTS_PLAIN;
+    }
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t object, const void *alpha,
                               const void *a, cublasLtMatrixLayout_t a_layout, const void *b,
                               cublasLtMatrixLayout_t b_layout, const void *beta, const void *c,
@@ -157,6 +179,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t obje
         .batch = output->batch,
         .input = input->type,
         .output = output->type,
-        .compute = description->compute};
+        .compute = description->compute,
+        .weights = weights_of(description, input->type)};
     return wt_product_launch(&product, __func__, stream);
 }

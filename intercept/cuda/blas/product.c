@@ -41,7 +41,8 @@ cublasStatus_t wt_product_launch(const struct wt_product *product, const char *n
                            .k = product->k,
                            .batch = product->batch,
                            .dtype = dtype_of(product->input),
-                           .out_dtype = dtype_of(product->output)};
+                           .out_dtype = dtype_of(product->output),
+                           .weights = product->weights};
     if (gemm.m < 0 || gemm.n < 0 || gemm.k < 0 || gemm.batch < 0)
         return CUBLAS_STATUS_INVALID_VALUE;
     if (gemm.dtype == WT_DTYPE_COUNT || gemm.out_dtype == WT_DTYPE_COUNT) {

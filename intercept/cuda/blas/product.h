@@ -2,6 +2,8 @@
 #ifndef WT_INTERCEPT_CUDA_BLAS_PRODUCT_H
 #define WT_INTERCEPT_CUDA_BLAS_PRODUCT_H
 
+#include "model/op.h"
+
 #include <cublas_v2.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,6 +14,7 @@ struct wt_product {
     int64_t m, n, k, batch;
     cudaDataType input, output;
     cublasComputeType_t compute;
+    enum wt_weights weights;
 };
 
 cublasStatus_t wt_product_launch(const struct wt_product *product, const char *name, cudaStream_t stream);

@@ -1,0 +1,35 @@
+/* Large integer ops whose result is zeros because their input is. Engines unpack, transpose and repack dummy
+ * integer weights as they load. Nothing has written those, and computing on them would commit them all. */
+#ifndef WT_INTERCEPT_TORCH_BLANK_HPP
+#define WT_INTERCEPT_TORCH_BLANK_HPP
+
+#include "intercept/torch/call.hpp"
+
+namespace wt
+{
+
+/* Zeroing less than this writes it, which saves nothing. */
+constexpr int64_t LEAST_BLANK_OUTPUT_BYTES = 64 << 10;
+
+/* A thin slice of a large table is quicker to compute than to look through. */
+inline bool is_blank(const Tensor *tensor)
+{
+    return tensor->is_cuda() && is_integer(*tensor) && span_bytes(*tensor) <= 8 * byte_count(*tensor) &&
+           wt_control_is_blank(address(*tensor), span_bytes(*tensor));
+}
+
+inline bool gives_zeros(Call &call)
+{
+    if (call.outputs.size() != 1 || call.reads.empty() ||
+        byte_count(*call.outputs[0]) < LEAST_BLANK_OUTPUT_BYTES || !call.queue().immediate)
+        return false;
+    if (is_one_of(call.rule.op, {"copy_", "__rshift__", "__lshift__", "bitwise_right_shift",
+                                 "bitwise_left_shift", "bitwise_and", "index", "index_select", "sum"}))
+        return is_blank(call.reads[0]);
+    return is_one_of(call.rule.op, {"cat", "bitwise_or"}) &&
+           std::all_of(call.reads.begin(), call.reads.end(), is_blank);
+}
+
+} // namespace wt
+
+#endif
