@@ -1,6 +1,6 @@
 """vLLM's quantised products on an H100, with the widths of Llama-3.1-8B's down_proj.
 
-Each product's section returns its number of tokens, which no other shares, so that a timeline tells them apart.
+Each product's section returns its number of tokens, by which it is found in a timeline.
 """
 
 import resource
