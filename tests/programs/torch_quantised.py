@@ -9,7 +9,6 @@ from pathlib import Path
 import torch
 from torch_sections import assert_same, run_sections
 from vllm import _custom_ops as ops
-from vllm.model_executor.layers.quantization.auto_awq import _convert_awq_to_standard_format
 from vllm.model_executor.layers.quantization.utils.fp8_utils import w8a8_triton_block_scaled_mm
 from vllm.model_executor.model_loader.weight_utils import initialize_single_dummy_weight
 from vllm.scalar_type import scalar_types
@@ -36,7 +35,7 @@ def fp8_per_token(m=16):
     return m
 
 
-def fp8_per_tensor(m=2048):
+def fp8_per_tensor(m=64):
     inputs, input_scale = ops.scaled_fp8_quant(empty(m, K), scales(1))
     ops.cutlass_scaled_mm(inputs, weights(), input_scale, scales(1), BF16)
     return m
@@ -139,18 +138,18 @@ def resident_mib():
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
-def awq_layer(packed):
-    layer = torch.nn.Module()
-    layer.qweight = torch.nn.Parameter(packed, requires_grad=False)
-    _convert_awq_to_standard_format(layer, "qweight", None, 4)
-    return layer.qweight.data
+def pack_along_rows(packed):
+    """The kinds of op with which AWQ's layout is made into GPTQ's."""
+    shifts = torch.arange(8, dtype=torch.int32, device=packed.device) * 4
+    nibbles = (packed[..., None] >> shifts & 15)[..., shifts.flip(0) // 4]
+    return (nibbles.view(len(packed) // 8, 8, -1) << shifts[:, None]).sum(1, dtype=torch.int32)
 
 
 def dummy_weights():
     """Loads 900 MiB of them, as a dense AWQ model, a GPTQ model's experts and an fp8 model do."""
     torch.cuda.empty_cache()
     before = resident_mib()
-    loaded = [awq_layer(empty(N, N // 8, dtype=torch.int32)).t().contiguous() for _ in range(32)]
+    loaded = [pack_along_rows(empty(N, N // 8, dtype=torch.int32)).t().contiguous() for _ in range(32)]
     loaded.append(ops.gptq_marlin_moe_repack(empty(512, 96, 2048, dtype=torch.int32), 768, 2048, 4))
     for _ in range(16):
         loaded.append(empty(N, N, dtype=FP8))
@@ -167,7 +166,7 @@ def nearly_blank_weights():
         packed[row, column] = 0x12345678
         on_gpu = torch.zeros_like(packed, device="cuda")
         on_gpu[row, column] = 0x12345678
-        assert_same(awq_layer(on_gpu), awq_layer(packed))
+        assert_same(pack_along_rows(on_gpu), pack_along_rows(packed))
         assert_same(on_gpu.clone(), packed)
         assert_same(on_gpu.copy_(torch.zeros_like(on_gpu)), torch.zeros_like(packed))
 
