@@ -3,6 +3,8 @@
 A launch does not carry them: Triton compiles constants, and integers that equal 1, into the kernel, and a
 tensor arrives as a bare pointer. Triton's listener reports each kernel that is compiled or taken from its
 cache, and the few that a kernel family asks for then get a pre-run hook.
+
+With WARPTIME_UNTIMED_COMPILES set, it also stops the thread's time while Triton compiles.
 """
 
 from __future__ import annotations
@@ -10,6 +12,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
+import os
 import threading
 from pathlib import Path
 from typing import Any
@@ -38,8 +41,13 @@ class Operand(ctypes.Structure):
     )
 
 
-# What the core points into, until the thread describes another launch.
-_latest = threading.local()
+class ThreadState(threading.local):
+    launch: object = None
+    """What the core points into, until the thread describes another launch."""
+    compiling = False
+
+
+_thread = ThreadState()
 
 
 @functools.cache
@@ -82,7 +90,7 @@ class Describer:
         for operand, name in zip(operands, self.names, strict=True):
             operand.name = name.encode()
             fill(operand, values.get(name))
-        _latest.launch = self.op, operands
+        _thread.launch = self.op, operands
         library("device").wt_bracket_next_launch(self.op, operands, ctypes.c_size_t(len(operands)))
 
 
@@ -97,7 +105,17 @@ def describe_launch_in_progress(kernel: Any, describer: Describer) -> None:
             describer(*call.locals[call.varargs], **call.locals[call.keywords])
 
 
-def on_compile(*, src: Any, **_: Any) -> None:
+def before_compile(*, is_manual_warmup: bool, **_: Any) -> None:
+    """A warm-up may compile on another thread, where the listener could not end this one's hold."""
+    if not is_manual_warmup and not _thread.compiling:
+        _thread.compiling = True
+        library("clock").wt_clock_hold_begin()
+
+
+def after_compile(*, src: Any, **_: Any) -> None:
+    if _thread.compiling:
+        _thread.compiling = False
+        library("clock").wt_clock_hold_end()
     kernel = getattr(src, "fn", None)
     hooks = getattr(kernel, "pre_run_hooks", None)
     if hooks is None or any(isinstance(hook, Describer) for hook in hooks):
@@ -115,4 +133,6 @@ def load(triton: Any) -> None:
     """With a Triton that has no listener, those kernels count as unknown."""
     compilation = getattr(getattr(triton, "knobs", None), "compilation", None)
     if compilation is not None and getattr(compilation, "listener", False) is None:
-        compilation.listener = on_compile
+        compilation.listener = after_compile
+        if "WARPTIME_UNTIMED_COMPILES" in os.environ:
+            triton.knobs.runtime.jit_cache_hook = before_compile

@@ -328,8 +328,21 @@ static bool lower_by_opcode(struct ptx_statement *s)
            s->operand_count <= most_operands && emit_float(s, function, s->types[0]);
 }
 
+/* add.s16x2 and add.u16x2: the halves are added apart, so no carry passes between them. */
+static bool lower_packed_add(struct ptx_statement *s)
+{
+    uint32_t a = wt_source(s, 1, 32), b = wt_source(s, 2, 32);
+    uint32_t low = on_words(s, OP_AND, wt_emit_temporary(s, 32, OP_ADD, word, a, b, 0), 0xffff);
+    uint32_t high = wt_emit_temporary(s, 32, OP_ADD, word, on_words(s, OP_AND, a, 0xffff0000),
+                                      on_words(s, OP_AND, b, 0xffff0000), 0);
+    wt_emit_to(s, wt_result(s, 0), OP_OR, word, high, low, 0);
+    return !s->modifier_count;
+}
+
 bool wt_lower_arithmetic(struct ptx_statement *s)
 {
+    if (ptx_word_is(s->opcode, "add") && ptx_take(s, "s16x2 u16x2"))
+        return lower_packed_add(s);
     for (size_t i = 0; i < s->type_count; i++)
         if (s->types[i].bits > 64)
             return false;

@@ -49,7 +49,8 @@ static void read_figures(struct wt_vllm_log *log, const char *line)
         log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
     if ((at = after(line, "] ")))
         wt_vllm_read_backends(&log->backends, at);
-    if ((at = after(line, "JIT compilation during inference: "))) {
+    /* Triton's compiles take no virtual time. */
+    if ((at = after(line, "JIT compilation during inference: ")) && !strstr(line, "Triton kernel JIT")) {
         log->late_compiles++;
         sscanf(at, "%95[^ ]", log->last_compiled);
     }

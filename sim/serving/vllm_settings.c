@@ -46,6 +46,8 @@ static const struct setting {
     {in_bench, "--served-model-name", SERVED_NAME, "the model's own name in place of the generated folder's"},
     {in_bench, "--jit-monitor-verbose", NULL,
      "every late kernel compile is logged, so that one in the load is seen"},
+    {in_bench, "WARPTIME_UNTIMED_COMPILES", "1",
+     "a server compiles each variant of a Triton kernel once in its life, so that takes no virtual time"},
     {in_bench, "HF_HUB_OFFLINE", "1", "the model's folder is generated, so nothing is to be downloaded"},
     {in_bench, "PYTHONUNBUFFERED", "1", "progress is read from the log as it is written"},
     {in_bench, "VLLM_RPC_BASE_PATH", SCRATCH, "the engine's sockets are removed with the run"},

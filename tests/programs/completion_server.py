@@ -96,7 +96,8 @@ async def complete(writer, request):
     if tokens == LOAD_OUTPUT_TOKENS and FAULT == "dies under load":
         crash("AssertionError: the scheduler lost a token")
     if tokens == LOAD_OUTPUT_TOKENS and FAULT == "compiles late":
-        log("WARNING", "Triton kernel JIT compilation during inference: _late_kernel (key=1). This causes")
+        log("WARNING", "CuTeDSL JIT compilation during inference: _late_kernel (key=1). This causes")
+        log("WARNING", "Triton kernel JIT compilation during inference: _untimed (key=1). This causes")
     if style == "refused" or FAULT == "refuses" or (style == "odd refused" and prompt_tokens % 2):
         return reply(writer, 400, {"error": {"message": "no such thing"}})
     if style == "not streamed":

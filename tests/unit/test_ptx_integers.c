@@ -92,6 +92,7 @@ static u32 brev(u32 a)
       a >> 16 | (a - 3) << 16) \
     X(carry, 64, "mov.b64 {_, %r4}, %d1; mov.b64 {_, %r5}, %d2; add.cc.u32 %r6, %r1, %r2; " \
       "addc.u32 %r7, %r4, %r5; mov.b64 %d0, {%r6, %r7};", A + B) \
+    X(packed, 32, "add.s16x2 %r0, %r1, %r2;", ((a >> 16) + (b >> 16)) << 16 | ((a + b) & 0xffff)) \
     X(borrow, 32, "sub.cc.u64 %d4, %d1, %d2; subc.u32 %r0, %r3, 0;", c - (A < B)) \
     X(less, 32, "setp.lt.s32 %p1, %r1, %r2; selp.b32 %r0, %r1, %r3, %p1;", (s32)a < (s32)b ? a : c) \
     X(at_least, 32, "setp.ge.u64 %p1, %d1, %d2; selp.u32 %r0, 1, 0, %p1;", A >= B) \
