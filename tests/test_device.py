@@ -28,7 +28,7 @@ def test_streams_and_graphs(run):
 
 def test_libraries_and_refusals(run):
     done = run(BUILT / "cuda_libraries")
-    for name in ("cudaMallocManaged", "cuTexObjectDestroy", "more than one rank"):
+    for name in ("cudaMallocManaged", "cuTexObjectDestroy"):
         assert name in str(done.result["unsupported_calls"])
         assert name in done.stderr
 

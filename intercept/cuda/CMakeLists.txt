@@ -30,9 +30,10 @@ wt_stand_in(wt_cublas SONAME libcublas.so.13 HEADERS cublas_api.h STATUS cublasS
 wt_stand_in(wt_cublas_lt SONAME libcublasLt.so.13 HEADERS cublasLt.h STATUS cublasStatus_t
             REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublasLt*" SOURCES blas/cublas_lt.c blas/product.c
             LINK warptime-device)
+file(GLOB nccl_sources CONFIGURE_DEPENDS nccl/*.c)
 wt_stand_in(wt_nccl SONAME libnccl.so.2 HEADERS nccl.h STATUS ncclResult_t REFUSAL ncclInvalidUsage
             ALSO ncclDevCommCreate ncclDevCommDestroy ncclGetLsaMultimemDevicePointer ncclGetPeerDevicePointer
-            EXPORTS "nccl*" SOURCES nccl/nccl.c LINK wt_cuda warptime-device)
+            EXPORTS "nccl*" SOURCES ${nccl_sources} LINK wt_cudart wt_cuda warptime-device m)
 
 # Programs that are compiled during a run, such as Triton's launchers, link with -lcuda.
 file(MAKE_DIRECTORY ${WT_PRIVATE_BUILD_DIR})

@@ -1,6 +1,6 @@
-set(scheduler board.c calibrate.c scheduler.c system.c)
+set(scheduler board.c calibrate.c lock.c scheduler.c system.c)
 
-add_library(wt_keeper STATIC ${scheduler} keeper.c stall.c watchdog.c)
+add_library(wt_keeper STATIC ${scheduler} keeper.c outlook.c stall.c watchdog.c)
 target_link_libraries(wt_keeper PUBLIC wt_base Threads::Threads)
 
 # The side that lives in a run's processes, as part of warptime-clock.

@@ -1,47 +1,10 @@
 #include "sim/clock/board.h"
 
-#include <errno.h>
-
-#define CONTENDED UINT32_C(0x80000000)
-#define OWNER_CHECK_NS (5 * WT_MILLISECOND)
-enum { LOCK_SPINS = 100 };
-
-static bool swap_lock(struct wt_page *page, uint32_t from, uint32_t to)
-{
-    return atomic_compare_exchange_strong(&page->lock, &from, to);
-}
-
-/* The caller's own id in the lock is that of a main thread which died in another thread's exec. */
-static bool owner_is_gone(pid_t owner, pid_t caller)
-{
-    struct wt_task task = wt_inspect_task(owner);
-    return owner == caller || task.zombie || task.state == WT_TASK_DEAD;
-}
-
-/* Not a robust pthread mutex: if the waiter that one of those wakes is killed while a third thread takes the
- * lock, the other waiters sleep for ever. Here every sleep has a timeout. */
-static void take_contended_lock(struct wt_page *page, pid_t tid)
-{
-    for (int spin = 0; spin < LOCK_SPINS; spin++) {
-        if (page->lock == 0 && swap_lock(page, 0, tid))
-            return;
-        __builtin_ia32_pause();
-    }
-    while (!swap_lock(page, 0, tid | CONTENDED)) {
-        uint32_t seen = page->lock;
-        if (seen == 0 || !swap_lock(page, seen, seen | CONTENDED))
-            continue;
-        if (wt_futex_wait(&page->lock, seen | CONTENDED, OWNER_CHECK_NS) == -ETIMEDOUT &&
-            owner_is_gone((pid_t)(seen & ~CONTENDED), tid) &&
-            swap_lock(page, seen | CONTENDED, tid | CONTENDED))
-            return;
-    }
-}
+#include "sim/clock/lock.h"
 
 struct wt_board wt_board_lock(struct wt_page *page, pid_t tid)
 {
-    if (!swap_lock(page, 0, tid))
-        take_contended_lock(page, tid);
+    wt_lock(&page->lock, tid);
     return (struct wt_board){.page = page};
 }
 
@@ -54,8 +17,7 @@ static void sound_bells(struct wt_board *board)
 
 void wt_board_unlock(struct wt_board *board)
 {
-    if (atomic_exchange(&board->page->lock, 0) & CONTENDED)
-        wt_futex_wake(&board->page->lock);
+    wt_unlock(&board->page->lock);
     sound_bells(board);
 }
 

@@ -12,6 +12,9 @@ extern "C" {
 /* The calling thread's time. Cheap, and never gives way to another thread. */
 int64_t wt_clock_now_ns(void);
 
+/* No thread of the run will act earlier than this, which is at most the caller's time. As cheap. */
+int64_t wt_clock_floor_ns(void);
+
 /* CPU time between these is warptime's own and is not charged to the thread. They nest, and are called around
  * every CUDA call, so they must cost tens of nanoseconds. Waits between them are still virtual waits. */
 void wt_clock_own_begin(void);
@@ -22,6 +25,15 @@ void wt_clock_charge_ns(int64_t host_ns);
 
 /* Waits until the thread's time is `deadline_ns`. Signals do not cut it short. */
 void wt_clock_sleep_until(int64_t deadline_ns);
+
+/* A bell is a counter that may be in shared memory. The wait ends when it differs from `seen`, at the time of
+ * the thread that rang it and with no latency, or else at the deadline. */
+void wt_clock_await_bell(const uint32_t *bell, uint32_t seen, int64_t deadline_ns);
+void wt_clock_ring_bell(uint32_t *bell);
+
+/* The lock of sim/clock/lock.h. Time does not pass a thread that waits for it, so its holder may not wait. */
+void wt_clock_lock(void *lock);
+void wt_clock_unlock(void *lock);
 
 /* Lets every thread with an earlier time act first. Call it before reading state that they may change. */
 void wt_clock_gate(void);
@@ -36,6 +48,9 @@ void wt_clock_poll_missed(int64_t ready_ns);
  * wait. */
 void wt_clock_hold_begin(void);
 void wt_clock_hold_end(void);
+
+/* Has `_exit`, which runs no destructors, call this first. The process has room for one. */
+void wt_clock_before_quick_exit(void (*function)(void));
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 #include "sim/clock/keeper.h"
 
 #include "base/memory.h"
+#include "sim/clock/outlook.h"
 #include "sim/clock/scheduler.h"
 #include "sim/clock/stall.h"
 #include "sim/clock/watchdog.h"
@@ -23,6 +24,7 @@ struct wt_keeper {
     int memory, events, door;
     struct wt_watchdog *watchdog;
     struct wt_stall stall;
+    struct wt_survey survey;
     char address[64];
 };
 
@@ -159,4 +161,17 @@ struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper)
 int wt_keeper_check(struct wt_keeper *keeper, struct wt_error *err)
 {
     return wt_stall_check(&keeper->stall, keeper->page, err);
+}
+
+enum wt_outlook wt_keeper_survey(struct wt_keeper *keeper)
+{
+    return wt_survey_take(&keeper->survey, keeper->page, wt_keeper_totals(keeper).now_ns);
+}
+
+enum wt_outlook wt_keeper_outlook(const struct wt_keeper *keeper, pid_t tid)
+{
+    for (int i = 0; i < keeper->survey.count; i++)
+        if (keeper->survey.threads[i].tid == tid)
+            return keeper->survey.threads[i].outlook;
+    return WT_OUTLOOK_BLOCKED;
 }

@@ -44,4 +44,19 @@ struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper);
 /* Fails once the run can no longer advance, saying who waits for what. Cheap; poll it. */
 int wt_keeper_check(struct wt_keeper *keeper, struct wt_error *err);
 
+/* How likely a thread is to go on without help, from the least to the most. */
+enum wt_outlook {
+    WT_OUTLOOK_BLOCKED, /* It spins, or waits for another thread of the run with no timeout worth the name. */
+    WT_OUTLOOK_POLLING, /* The same with a short timeout. */
+    WT_OUTLOOK_ASLEEP,  /* It sleeps, or waits for something that may come from outside. */
+    WT_OUTLOOK_WORKING,
+};
+
+/* The best outlook that all of the run has offered since the last call: any thread may be working for
+ * another, and any main thread may be in a long sleep. Threads that only tick count for nothing. Reads /proc.
+ */
+enum wt_outlook wt_keeper_survey(struct wt_keeper *keeper);
+/* Of one thread at the last survey. */
+enum wt_outlook wt_keeper_outlook(const struct wt_keeper *keeper, pid_t tid);
+
 #endif

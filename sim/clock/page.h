@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b01)
+#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b02)
 
 enum { WT_SLOTS = 16384, WT_BUCKETS = 4096, WT_CLOCK_IDS = 12, WT_NOTED_FDS = 8 };
 
@@ -89,6 +89,8 @@ struct wt_slot {
     int64_t limit_ns; /* The latest time at which a spinner looks again. */
     enum wt_wait_kind wait_kind;
     uintptr_t wait_object;
+    int64_t deadline_ns;      /* Of its latest wait. */
+    volatile uint64_t misses; /* Polls that found nothing. Written without the lock. */
     int fd_count, fds[WT_NOTED_FDS];
 };
 

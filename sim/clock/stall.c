@@ -117,6 +117,14 @@ static bool describe_wait(const struct wt_slot *slot, char *text, size_t size)
     return slot->wait_kind != WT_WAIT_SIGNAL && slot->wait_kind != WT_WAIT_SLEEP;
 }
 
+bool wt_waits_within_run(const struct wt_slot *slot)
+{
+    char text[128];
+    return slot->state == WT_RUNNING && slot->phase == WT_IN_PROGRAM
+               ? describe_unwrapped_call(slot->tid, text, sizeof text)
+               : describe_wait(slot, text, sizeof text);
+}
+
 static bool is_motionless(struct wt_page *page)
 {
     WT_EACH_SLOT(slot, page) {

@@ -13,4 +13,8 @@ struct wt_stall {
 
 int wt_stall_check(struct wt_stall *stall, struct wt_page *page, struct wt_error *err);
 
+/* Whether a thread waits for something that only another thread of the run can bring about, if not in time.
+ */
+bool wt_waits_within_run(const struct wt_slot *slot);
+
 #endif

@@ -56,6 +56,7 @@ static void enlist(const struct wt_wait *wait, uint64_t key)
     slot->ticket = ++wt_page->tickets;
     slot->wait_kind = wait->kind;
     slot->wait_object = (uintptr_t)wait->object;
+    slot->deadline_ns = wait->deadline_ns;
     slot->fd_count = 0;
     for (nfds_t i = 0; i < wait->fd_count && slot->fd_count <= WT_NOTED_FDS; i++) {
         if (wait->fd_count > WT_NOTED_FDS)
@@ -298,6 +299,8 @@ static void spin(int64_t now_ns, int64_t ready_ns)
 void wt_missed(enum wt_patience patience, int64_t ready_ns)
 {
     wt_enter();
+    if (wt_self.slot)
+        wt_self.slot->misses++;
     if (wt_is_ordered() && !wt_self.holds) {
         int64_t now_ns = wt_thread_now_ns();
         if (wt_self.work_ns - wt_self.miss_work_ns > SPIN_GAP_NS)

@@ -1,4 +1,4 @@
-add_library(wt_ledger STATIC ledger.c)
+add_library(wt_ledger STATIC ledger.c meeting.c simulation.c timetable.c)
 target_link_libraries(wt_ledger PUBLIC wt_base Threads::Threads)
 
 # The core that every stand-in calls into: this folder, sim/launch, and what they use.

@@ -9,10 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CONTEXT_STACK_DEPTH = 32, NS_PER_S = 1000000000 };
+enum { CONTEXT_STACK_DEPTH = 32 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 static _Thread_local int call_depth;
 
 static _Atomic CUresult status = CUDA_ERROR_NOT_INITIALIZED;
@@ -42,6 +41,11 @@ void wt_call_end(const int *depth)
     }
 }
 
+bool wt_call_is_open(void)
+{
+    return call_depth > 0;
+}
+
 void wt_device_sleep_until(int64_t deadline_ns)
 {
     pthread_mutex_unlock(&lock);
@@ -56,18 +60,18 @@ void wt_device_poll_missed(int64_t ready_ns)
     pthread_mutex_lock(&lock);
 }
 
-void wt_device_await_progress(int64_t deadline_ns)
+void wt_device_await_bell(const uint32_t *bell, uint32_t seen, int64_t deadline_ns)
 {
-    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
-    if (deadline_ns == INT64_MAX)
-        pthread_cond_wait(&progress, &lock);
-    else
-        pthread_cond_clockwait(&progress, &lock, CLOCK_MONOTONIC, &deadline);
+    pthread_mutex_unlock(&lock);
+    wt_clock_await_bell(bell, seen, deadline_ns);
+    pthread_mutex_lock(&lock);
 }
 
-void wt_device_announce_progress(void)
+void wt_device_gate(void)
 {
-    pthread_cond_broadcast(&progress);
+    pthread_mutex_unlock(&lock);
+    wt_clock_gate();
+    pthread_mutex_lock(&lock);
 }
 
 void wt_device_call_out(void (*function)(void *), void *argument)

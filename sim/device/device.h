@@ -45,13 +45,14 @@ struct CUctx_st {
 
 int wt_call_begin(int64_t cost_ns);
 void wt_call_end(const int *depth);
+bool wt_call_is_open(void); /* On this thread. */
 
 /* Each lets go of the lock meanwhile. INT64_MAX is no deadline. */
 void wt_device_sleep_until(int64_t deadline_ns);
-void wt_device_await_progress(int64_t deadline_ns);
+void wt_device_await_bell(const uint32_t *bell, uint32_t seen, int64_t deadline_ns);
+void wt_device_gate(void);
 void wt_device_call_out(void (*function)(void *), void *argument);
 void wt_device_poll_missed(int64_t ready_ns);
-void wt_device_announce_progress(void);
 
 CUresult wt_device_init(void);
 /* Not initialised, or an error from a kernel, which stays for the life of the process. Needs no lock. */

@@ -9,6 +9,7 @@ enum {
     WT_COST_EVENT_NS = 1000,
     WT_COST_LAUNCH_NS = 3000, /* A kernel, a copy or a graph. */
     WT_COST_BLAS_NS = 7000,   /* A launch, plus cuBLAS's choice of kernel. */
+    WT_COST_NCCL_NS = 7000,   /* Likewise for NCCL's. */
     WT_COST_ALLOCATE_NS = 100000,
 
     /* Not CPU time: from the end of a call until an idle GPU has started on it. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "sim/device/timetable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +37,7 @@ struct page {
     struct holding holdings[MAX_HOLDINGS];
     uint32_t index[INDEX_SLOTS]; /* Open addressing over entries, each plus one. */
     struct wt_account account;
+    struct wt_timetable timetable; /* Has its own lock. */
 };
 
 struct wt_ledger {
@@ -44,8 +46,7 @@ struct wt_ledger {
     char address[64];
 };
 
-/* A zombie has already given its GPU memory back. */
-static bool is_dead(pid_t pid)
+bool wt_process_is_dead(pid_t pid)
 {
     char text[512];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
@@ -67,7 +68,8 @@ static void lock(struct page *page)
         pid_t holder = 0;
         if (atomic_compare_exchange_strong(&page->lock, &holder, self))
             return;
-        if (tries % 256 == 0 && is_dead(holder) && atomic_compare_exchange_strong(&page->lock, &holder, self))
+        if (tries % 256 == 0 && wt_process_is_dead(holder) &&
+            atomic_compare_exchange_strong(&page->lock, &holder, self))
             return;
         sched_yield();
     }
@@ -81,7 +83,10 @@ static void unlock(struct page *page)
 static struct page *map_page(int fd)
 {
     void *page = mmap(NULL, sizeof(struct page), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return page == MAP_FAILED ? NULL : page;
+    if (page == MAP_FAILED)
+        return NULL;
+    madvise(page, sizeof(struct page), MADV_DONTDUMP); /* A core dump would commit all of it. */
+    return page;
 }
 
 struct wt_ledger *wt_ledger_new(const struct wt_ledger_setup *setup, struct wt_error *err)
@@ -173,6 +178,11 @@ const struct wt_ledger_setup *wt_ledger_setup(const struct wt_ledger *ledger)
     return &ledger->page->setup;
 }
 
+struct wt_timetable *wt_ledger_timetable(struct wt_ledger *ledger)
+{
+    return &ledger->page->timetable;
+}
+
 static uint32_t *index_slot(struct page *page, const struct wt_entry *key)
 {
     uint32_t hash = 2166136261U; /* FNV-1a */
@@ -239,7 +249,7 @@ static void forget_the_dead(struct page *page)
     pid_t self = getpid();
     for (size_t i = 0; i < page->holding_count; i++) {
         pid_t pid = page->holdings[i].pid;
-        if (!pid || pid == self || !is_dead(pid))
+        if (!pid || pid == self || !wt_process_is_dead(pid))
             continue;
         lock(page);
         if (page->holdings[i].pid == pid)

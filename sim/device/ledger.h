@@ -74,6 +74,8 @@ const char *wt_ledger_fatal(const struct wt_ledger *ledger);
 struct wt_ledger *wt_ledger_attached(void);
 const struct wt_ledger_setup *wt_ledger_setup(const struct wt_ledger *ledger);
 
+struct wt_timetable *wt_ledger_timetable(struct wt_ledger *ledger);
+
 /* Finds or appends an entry. A name that is too long is shortened. */
 uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum wt_op_kind op_kind,
                          const char *name);
@@ -92,6 +94,9 @@ struct wt_holder {
 };
 /* Lists up to `room` live processes with memory on a GPU, and returns how many there are. */
 size_t wt_ledger_holders(struct wt_ledger *ledger, int gpu, struct wt_holder *holders, size_t room);
+
+/* A zombie counts as dead: it has already given its GPUs back. */
+bool wt_process_is_dead(pid_t pid);
 
 /* A GPU's identity, the same through CUDA and NVML. Its PCI address is 0000:BUS:00.0. */
 void wt_gpu_uuid(int gpu, unsigned char uuid[16]);

@@ -1,6 +1,7 @@
 #include "sim/device/queue.h"
 
 #include "sim/clock/clock.h"
+#include "sim/device/collective.h"
 #include "sim/device/schedule.h"
 
 #include <signal.h>
@@ -8,32 +9,42 @@
 
 wt_stream_list wt_busy_streams;
 
-static bool has_host_thread;
+static uint32_t helper_bell; /* The helper listens to this while no stream is held. */
 
-static void add(CUstream stream, struct wt_item item)
+static void grow(CUstream stream)
 {
-    if (stream->submitted - stream->progress.finished == stream->capacity) {
-        size_t capacity = WT_MAX(2 * stream->capacity, 16);
-        struct wt_item *items = wt_alloc(capacity, sizeof *items);
-        for (uint64_t i = stream->progress.finished; i < stream->submitted; i++)
-            items[i & (capacity - 1)] = *wt_queue_item(stream, i);
-        free(stream->items);
-        stream->items = items;
-        stream->capacity = capacity;
-    }
-    *wt_queue_item(stream, stream->submitted++) = item;
-    if (!stream->listed)
+    size_t capacity = WT_MAX(2 * stream->capacity, 16);
+    struct wt_item *items = wt_alloc(capacity, sizeof *items);
+    for (uint64_t i = stream->finished; i < stream->submitted; i++)
+        items[i & (capacity - 1)] = *wt_queue_item(stream, i);
+    free(stream->items);
+    stream->items = items;
+    stream->capacity = capacity;
+    WT_TIMETABLE(table);
+    wt_schedule_needs(wt_lane_grow(table, stream->lane, stream->finished, capacity));
+}
+
+static struct wt_item *add(CUstream stream, struct wt_item item)
+{
+    if (!stream->listed) {
+        wt_schedule_open_lane(stream);
         WT_PUSH(wt_busy_streams, stream);
-    stream->listed = true;
+        stream->listed = true;
+    }
+    if (stream->submitted - stream->finished == stream->capacity)
+        grow(stream);
+    struct wt_item *place = wt_queue_item(stream, stream->submitted++);
+    *place = item;
+    return place;
 }
 
 /* The host function that a stream is held up by, if it is. */
-static struct wt_item *held_by(CUstream stream)
+static struct wt_item *host_function_of(CUstream stream)
 {
     if (stream->performed == stream->submitted)
         return NULL;
     struct wt_item *item = wt_queue_item(stream, stream->performed);
-    return item->work && item->work->kind == WT_WORK_HOST ? item : NULL;
+    return item->role == WT_ITEM_WORK && item->work->kind == WT_WORK_HOST ? item : NULL;
 }
 
 static void perform_host_function(void *work)
@@ -41,60 +52,111 @@ static void perform_host_function(void *work)
     ((struct wt_work *)work)->perform(work);
 }
 
+/* The stream whose host function is due first. NULL if there is none, or no time is known yet. */
+static CUstream next_host_function(int64_t *due_ns)
+{
+    CUstream first = NULL;
+    *due_ns = INT64_MAX;
+    WT_EACH(stream, wt_busy_streams) {
+        const struct wt_item *item = host_function_of(*stream);
+        if (!item)
+            continue;
+        int64_t reached_ns = wt_schedule_forecast((struct wt_mark){*stream, (*stream)->performed});
+        if (WT_MAX(reached_ns, item->ready_ns) < *due_ns) {
+            *due_ns = WT_MAX(reached_ns, item->ready_ns);
+            first = *stream;
+        }
+    }
+    return first;
+}
+
+static bool any_is_held(void)
+{
+    WT_EACH(stream, wt_busy_streams)
+        if ((*stream)->held)
+            return true;
+    return false;
+}
+
+static void pass_host_function(CUstream stream);
+
 /* Like the driver, we run host functions one at a time on one thread. */
-static void *host_thread(void *unused)
+static void *help(void *unused)
 {
     WT_LOCKED(0);
     for (;;) {
-        CUstream first = NULL;
-        int64_t due_ns = INT64_MAX;
-        wt_schedule_settle(wt_clock_now_ns());
-        WT_EACH(stream, wt_busy_streams) {
-            const struct wt_item *item = held_by(*stream);
-            if (!item)
-                continue;
-            int64_t reached_ns = wt_schedule_forecast((struct wt_mark){*stream, (*stream)->performed});
-            if (WT_MAX(reached_ns, item->ready_ns) < due_ns) {
-                due_ns = WT_MAX(reached_ns, item->ready_ns);
-                first = *stream;
-            }
-        }
-        if (!first || due_ns > wt_clock_now_ns()) {
-            wt_device_await_progress(due_ns);
+        if (!any_is_held()) {
+            wt_device_await_bell(&helper_bell, helper_bell, INT64_MAX);
             continue;
         }
-        wt_device_call_out(perform_host_function, held_by(first)->work);
-        wt_queue_item(first, first->performed++)->ready_ns = wt_clock_now_ns();
+        uint32_t news = wt_schedule_news();
         wt_queue_perform();
+        wt_schedule_settle();
+        int64_t due_ns;
+        CUstream first = next_host_function(&due_ns);
+        if (first && due_ns <= wt_clock_now_ns()) {
+            wt_device_call_out(perform_host_function, host_function_of(first)->work);
+            pass_host_function(first);
+        } else if (any_is_held()) {
+            wt_schedule_await_news(news, due_ns);
+        }
     }
     return unused;
 }
 
-static void start_host_thread(void)
+void wt_queue_start_helper(void)
 {
+    static bool started;
+    if (started)
+        return;
+    started = true;
     sigset_t all, previous;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    if (pthread_create(&thread, NULL, host_thread, NULL))
+    if (pthread_create(&thread, NULL, help, NULL))
         wt_device_fault(CUDA_ERROR_OPERATING_SYSTEM);
     else
         pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    has_host_thread = true;
+}
+
+static void add_meetings(CUstream stream, const struct wt_exchange *exchange, int64_t ready_ns)
+{
+    wt_queue_add_wait(stream, exchange->member->last);
+    size_t count = exchange->member->has_left ? 0 : exchange->count;
+    for (size_t i = 0; i < count; i++) {
+        struct wt_item *item = add(
+            stream, (struct wt_item){WT_ITEM_ARRIVE, .message = exchange->messages[i], .ready_ns = ready_ns});
+        item->meeting = wt_message_post(item->message, exchange->member,
+                                        (struct wt_spot){stream->submitted, stream->lane});
+    }
+    uint64_t first = stream->submitted - count;
+    for (size_t i = 0; i < count; i++) {
+        struct wt_item item = *wt_queue_item(stream, first + i);
+        item.role = WT_ITEM_MEET;
+        add(stream, item);
+        item.role = WT_ITEM_COLLECT;
+        if (item.message->take)
+            add(stream, item);
+    }
 }
 
 void wt_queue_add(CUstream stream, struct wt_work *work, int64_t ready_ns)
 {
-    if (work->kind == WT_WORK_HOST && !has_host_thread)
-        start_host_thread();
-    add(stream, (struct wt_item){.work = work, .ready_ns = ready_ns});
+    if (work->kind == WT_WORK_HOST)
+        wt_queue_start_helper();
+    if (work->exchange)
+        add_meetings(stream, work->exchange, ready_ns);
+    add(stream, (struct wt_item){WT_ITEM_WORK, .work = work, .ready_ns = ready_ns});
+    if (work->exchange)
+        work->exchange->member->last = wt_queue_end(stream);
 }
 
 void wt_queue_add_wait(CUstream stream, struct wt_mark after)
 {
-    if (after.stream && after.stream != stream && after.stream->progress.finished < after.position)
-        add(stream, (struct wt_item){.after = after});
+    if (after.stream && after.stream != stream && after.stream->finished < after.position)
+        add(stream, (struct wt_item){WT_ITEM_WAIT, .after = after});
 }
 
 static enum wt_engine engine_of(const struct wt_op *op)
@@ -113,36 +175,94 @@ static enum wt_engine engine_of(const struct wt_op *op)
     }
 }
 
-static bool perform_next(CUstream stream)
+static void perform_work(struct wt_item *item, struct wt_step *step)
 {
-    if (stream->performed == stream->submitted || held_by(stream))
+    struct wt_work *work = item->work;
+    if (work->perform && !wt_device_status())
+        work->perform(work);
+    if (work->kind != WT_WORK_OP)
+        return;
+    struct wt_ledger *ledger = wt_ledger_attached();
+    step->time_ns = work->price.time_ns;
+    step->share = work->price.share;
+    step->engine = engine_of(&work->op);
+    item->provenance = work->price.provenance;
+    if (wt_ledger_setup(ledger)->spool_path[0])
+        wt_op_shape(&work->op, item->shape);
+    wt_ledger_add_price(ledger, work->entry, &work->price);
+}
+
+/* Sets `has_news` if this may let other ranks go on. */
+static bool perform_next(CUstream stream, bool *has_news)
+{
+    if (stream->performed == stream->submitted || host_function_of(stream))
         return false;
     struct wt_item *item = wt_queue_item(stream, stream->performed);
-    struct wt_work *work = item->work;
-    if (!work && item->after.stream->performed < item->after.position)
-        return false;
-    if (work && work->perform && !wt_device_status())
-        work->perform(work);
-    if (work && work->kind == WT_WORK_OP) {
-        struct wt_ledger *ledger = wt_ledger_attached();
-        item->price = work->price;
-        item->engine = engine_of(&work->op);
-        if (wt_ledger_setup(ledger)->spool_path[0])
-            wt_op_shape(&work->op, item->shape);
-        wt_ledger_add_price(ledger, work->entry, &work->price);
+    struct wt_step step = {.ready_ns = item->ready_ns};
+    switch (item->role) {
+    case WT_ITEM_WORK:
+        perform_work(item, &step);
+        break;
+    case WT_ITEM_WAIT:
+        if (item->after.stream->performed < item->after.position)
+            return false;
+        step.after_lane = item->after.stream->lane;
+        step.after_position = item->after.position;
+        break;
+    case WT_ITEM_ARRIVE:
+        *has_news |= wt_message_arrive(item->message, item->meeting);
+        break;
+    case WT_ITEM_MEET:
+        step.meeting = item->meeting;
+        step.seat = item->message->seat;
+        break;
+    case WT_ITEM_COLLECT:
+        if (!wt_message_collect(item->message, item->meeting))
+            return false;
+        break;
     }
-    stream->performed++;
+    *wt_schedule_step(stream, stream->performed++) = step;
     return true;
+}
+
+static void pass_host_function(CUstream stream)
+{
+    *wt_schedule_step(stream, stream->performed++) = (struct wt_step){.ready_ns = wt_clock_now_ns()};
+    wt_queue_perform();
+}
+
+/* Returns whether a stream that was held has moved, or another is held now. */
+static bool publish(void)
+{
+    bool holds_changed = false;
+    struct wt_timetable *table = NULL;
+    WT_EACH(each, wt_busy_streams) {
+        CUstream stream = *each;
+        bool moved = stream->published < stream->performed, held = stream->performed < stream->submitted;
+        holds_changed |= stream->held ? moved : held;
+        stream->held = held;
+        if (!moved)
+            continue;
+        table = table ? table : wt_schedule_lock();
+        wt_lane_publish(table, stream->lane, stream->published = stream->performed);
+    }
+    if (table)
+        wt_schedule_unlock(&table);
+    return holds_changed;
 }
 
 void wt_queue_perform(void)
 {
+    bool has_news = false;
     for (bool moved = true; moved;) {
         moved = false;
         WT_EACH(stream, wt_busy_streams)
-            while (perform_next(*stream))
+            while (perform_next(*stream, &has_news))
                 moved = true;
     }
-    if (has_host_thread)
-        wt_device_announce_progress();
+    bool holds_changed = publish();
+    if (has_news || holds_changed)
+        wt_schedule_announce();
+    if (holds_changed && any_is_held())
+        wt_clock_ring_bell(&helper_bell);
 }

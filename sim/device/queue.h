@@ -1,14 +1,18 @@
 /* A stream's queue. Every item passes two cursors:
  *
- * - It is *performed* (memory changes, and it is priced) as early as its dependencies allow, which is usually
- * at once. That is a schedule which CUDA permits, and it makes prices known before their time.
- * - It is *finished* when the timing simulation in schedule.c gets to it.
+ * - It is *performed* (memory changes, it is priced, and it becomes a step of the run's timetable) as early
+ * as its dependencies allow, which is usually at once. That is a schedule which CUDA permits, and it makes
+ * prices known before their time.
+ * - It is *finished* when the timing simulation has passed that step.
  *
- * Only host functions hold the first cursor back, because they must see the right time. */
+ * Two things hold the first cursor back: host functions, which must see the right time, and messages that
+ * carry bytes from other ranks. A thread of ours then goes on with the queue, whatever the program's threads
+ * do. */
 #ifndef WT_SIM_DEVICE_QUEUE_H
 #define WT_SIM_DEVICE_QUEUE_H
 
 #include "base/memory.h"
+#include "sim/device/timetable.h"
 #include "sim/device/work.h"
 
 /* A point on a stream: after its first `position` items. One with no stream has always been reached. */
@@ -17,26 +21,27 @@ struct wt_mark {
     uint64_t position;
 };
 
-/* What an item competes for. */
-enum wt_engine { WT_ENGINE_COMPUTE, WT_ENGINE_TO_DEVICE, WT_ENGINE_TO_HOST, WT_ENGINE_PEER };
-
-struct wt_item {
-    struct wt_work *work; /* NULL for a wait. */
-    struct wt_mark after; /* What a wait is for. */
-    int64_t ready_ns;     /* It cannot start earlier. */
-    /* Copied from the work when it is performed, since a later replay may change them. */
-    struct wt_price price;
-    enum wt_engine engine;
-    int64_t shape[WT_OP_SHAPE_FIELDS];
+enum wt_item_role {
+    WT_ITEM_WORK,
+    WT_ITEM_WAIT,
+    /* A collective's work comes after these, for each of its messages. */
+    WT_ITEM_ARRIVE,
+    WT_ITEM_MEET,
+    WT_ITEM_COLLECT, /* Only if it carries bytes. */
 };
 
-/* How far the timing simulation has come on a stream. */
-struct wt_progress {
-    uint64_t finished;
-    int64_t last_end_ns;
-    bool running; /* The next item has started... */
-    int64_t start_ns;
-    double remaining_ns; /* ...and would need this much more with the GPU to itself. */
+struct wt_item {
+    enum wt_item_role role;
+    wt_ref meeting;
+    union {
+        struct wt_work *work;
+        struct wt_mark after; /* What a wait is for. */
+        const struct wt_message *message;
+    };
+    int64_t ready_ns; /* It cannot start earlier. */
+    /* Copied from the work when it is performed, since a later replay may change them. */
+    enum wt_provenance provenance;
+    int64_t shape[WT_OP_SHAPE_FIELDS];
 };
 
 /* The driver blocks a launch when about this many are outstanding. */
@@ -54,9 +59,11 @@ struct CUstream_st {
 
     struct wt_item *items; /* A ring; its capacity is a power of two. */
     size_t capacity;
-    uint64_t submitted, performed;
-    struct wt_progress progress, trial;
-    bool listed; /* Among the busy streams. */
+    uint32_t lane; /* In the timetable, from its first item on. Positions are the same there. */
+    uint64_t submitted, performed, published, finished;
+    uint64_t passed; /* By the simulation, which `finished` then follows. */
+    bool listed;     /* Among the busy streams. */
+    bool held;       /* It could not be performed to its end. */
 
     uint64_t launches;
     uint64_t launch_ends[WT_QUEUE_DEPTH]; /* The position after each recent launch. */
@@ -86,5 +93,7 @@ void wt_queue_add_wait(CUstream stream, struct wt_mark after);
 
 /* Performs all that can be performed, on every stream. */
 void wt_queue_perform(void);
+/* Starts the thread that goes on with held streams, so that it is there when one is first held. */
+void wt_queue_start_helper(void);
 
 #endif

@@ -1,173 +1,251 @@
 #include "sim/device/schedule.h"
 
 #include "sim/clock/clock.h"
+#include "sim/device/collective.h"
+#include "sim/device/simulation.h"
 #include "sim/device/spool.h"
 
-#include <math.h>
+#include <unistd.h>
 
-static int64_t settled_ns;
+enum { MOST_OWNERS_CHECKED = 256 };
 
-struct simulation {
-    bool commit;
-    int64_t now_ns;
-    int64_t next_ready_ns; /* The earliest item that waits only for its own launch. */
-};
+static struct wt_timetable *timetable;
+static int home = -1; /* The process's first GPU. All that it uses are in the same island. */
+static uint64_t enrolled_gpus;
 
-static struct wt_progress *progress_of(const struct simulation *sim, CUstream stream)
+struct wt_timetable *wt_schedule_lock(void)
 {
-    return sim->commit || !stream->listed ? &stream->progress : &stream->trial;
+    wt_clock_lock(&timetable->lock);
+    return timetable;
 }
 
-static bool reached(const struct simulation *sim, struct wt_mark mark)
+void wt_schedule_unlock(struct wt_timetable **locked)
 {
-    return !mark.stream || progress_of(sim, mark.stream)->finished >= mark.position;
+    wt_clock_unlock(&(*locked)->lock);
 }
 
-static void finish(const struct simulation *sim, CUstream stream)
+uint32_t wt_schedule_needs(uint32_t given)
 {
-    struct wt_progress *progress = progress_of(sim, stream);
-    const struct wt_item *item = wt_queue_item(stream, progress->finished++);
-    progress->running = false;
-    progress->last_end_ns = sim->now_ns;
-    if (!sim->commit || !item->work)
+    if (given)
+        return given;
+    wt_ledger_note(WT_ENTRY_FATAL, "the run has more streams or queued GPU work than warptime can hold");
+    _exit(WT_FAILED);
+}
+
+static void leave_the_timetable(void);
+
+/* What a killed process left queued must not slow down its successor. */
+static void forget_the_dead(void)
+{
+    pid_t pids[MOST_OWNERS_CHECKED];
+    size_t count = wt_lane_owners(wt_schedule_lock(), pids, WT_COUNT(pids));
+    wt_schedule_unlock(&timetable);
+    for (size_t i = 0; i < count; i++) {
+        if (!wt_process_is_dead(pids[i]))
+            continue;
+        WT_TIMETABLE(table);
+        wt_lanes_abandon(table, pids[i], true);
+    }
+}
+
+void wt_schedule_enrol(int gpu)
+{
+    if (enrolled_gpus >> gpu & 1)
         return;
-    item->work->end_ns = sim->now_ns;
-    if (item->work->kind == WT_WORK_OP)
-        wt_spool_add(stream, item, progress->start_ns, sim->now_ns);
-    wt_work_drop(item->work);
-}
-
-/* Returns true if an item that takes no time finished, which may release other streams. */
-static bool start_next(struct simulation *sim, CUstream stream)
-{
-    struct wt_progress *progress = progress_of(sim, stream);
-    if (progress->running || progress->finished == stream->performed)
-        return false;
-    const struct wt_item *item = wt_queue_item(stream, progress->finished);
-    if (item->ready_ns > sim->now_ns) {
-        sim->next_ready_ns = WT_MIN(sim->next_ready_ns, item->ready_ns);
-        return false;
+    enrolled_gpus |= UINT64_C(1) << gpu;
+    if (home < 0) {
+        home = gpu;
+        timetable = wt_ledger_timetable(wt_ledger_attached());
+        forget_the_dead();
+        wt_clock_before_quick_exit(leave_the_timetable);
     }
-    if (!reached(sim, item->after))
-        return false;
-    progress->running = true;
-    progress->start_ns = sim->now_ns;
-    progress->remaining_ns = (double)item->price.time_ns;
-    if (item->price.time_ns)
-        return false;
-    finish(sim, stream);
-    return true;
+    WT_TIMETABLE(table);
+    struct wt_island *island = &table->islands[wt_island_of(table, gpu)];
+    island->founder = island->founder ? island->founder : getpid();
+    island->is_shared |= island->founder != getpid();
+    wt_simulation_join(table, home, gpu);
 }
 
-static const struct wt_item *running_item(const struct simulation *sim, CUstream stream)
+void wt_schedule_open_lane(CUstream stream)
 {
-    const struct wt_progress *progress = progress_of(sim, stream);
-    return progress->running ? wt_queue_item(stream, progress->finished) : NULL;
-}
-
-static double slowdown(const struct simulation *sim, CUstream stream)
-{
-    enum wt_engine engine = running_item(sim, stream)->engine;
-    double load = 0;
-    WT_EACH(other, wt_busy_streams) {
-        const struct wt_item *item = running_item(sim, *other);
-        if (item && item->engine == engine && (*other)->context->gpu == stream->context->gpu)
-            load += item->price.share;
+    int gpu = stream->context->gpu;
+    if (stream->lane && timetable->lanes[stream->lane].gpu == gpu)
+        return;
+    wt_schedule_enrol(gpu);
+    WT_TIMETABLE(table);
+    if (!stream->lane) {
+        stream->lane = wt_schedule_needs(wt_lane_new(table, getpid(), gpu));
+        stream->submitted = table->lanes[stream->lane].published;
+        stream->performed = stream->published = stream->finished = stream->submitted;
     }
-    return WT_MAX(load, 1);
+    table->lanes[stream->lane].gpu = gpu;
 }
 
-/* Moves on to the next start or end, or to `limit_ns` if that is sooner. False if it cannot move. */
-static bool advance(struct simulation *sim, int64_t limit_ns)
+struct wt_step *wt_schedule_step(CUstream stream, uint64_t position)
 {
-    int64_t next_ns = WT_MIN(limit_ns, sim->next_ready_ns);
-    WT_EACH(stream, wt_busy_streams) {
-        const struct wt_progress *progress = progress_of(sim, *stream);
-        if (progress->running) {
-            int64_t needs_ns = (int64_t)ceil(progress->remaining_ns * slowdown(sim, *stream));
-            next_ns = WT_MIN(next_ns, sim->now_ns + needs_ns);
-        }
+    return wt_lane_step(timetable, &timetable->lanes[stream->lane], position);
+}
+
+static void retire_next(CUstream stream)
+{
+    const struct wt_step *step = wt_schedule_step(stream, stream->finished);
+    const struct wt_item *item = wt_queue_item(stream, stream->finished++);
+    if (item->role == WT_ITEM_WORK) {
+        item->work->end_ns = step->end_ns;
+        if (item->work->kind == WT_WORK_OP)
+            wt_spool_add(stream, item, step->start_ns, step->end_ns);
+        wt_work_drop(item->work);
+    } else if (item->role == WT_ITEM_COLLECT || (item->role == WT_ITEM_MEET && !item->message->take)) {
+        WT_TIMETABLE(table);
+        wt_meeting_done(table, item->meeting, item->message->seat);
     }
-    if (next_ns == INT64_MAX || next_ns <= sim->now_ns)
-        return false;
+}
+
+static void settle_until(int64_t until_ns)
+{
+    if (!wt_busy_streams.count)
+        return;
+    wt_simulation_settle(wt_schedule_lock(), home, until_ns);
     WT_EACH(stream, wt_busy_streams)
-        if (running_item(sim, *stream))
-            progress_of(sim, *stream)->remaining_ns -=
-                (double)(next_ns - sim->now_ns) / slowdown(sim, *stream);
-    sim->now_ns = next_ns;
-    WT_EACH(stream, wt_busy_streams)
-        if (running_item(sim, *stream) && progress_of(sim, *stream)->remaining_ns < 0.01)
-            finish(sim, *stream);
-    return true;
-}
-
-static void start_all(struct simulation *sim)
-{
-    for (bool again = true; again;) {
-        again = false;
-        sim->next_ready_ns = INT64_MAX;
-        WT_EACH(stream, wt_busy_streams)
-            again |= start_next(sim, *stream);
-    }
-}
-
-void wt_schedule_settle(int64_t now_ns)
-{
-    struct simulation sim = {.commit = true, .now_ns = settled_ns};
-    do
-        start_all(&sim);
-    while (advance(&sim, now_ns));
-    settled_ns = sim.now_ns;
+        (*stream)->passed = timetable->lanes[(*stream)->lane].progress.finished;
+    wt_schedule_unlock(&timetable);
 
     size_t kept = 0;
-    WT_EACH(stream, wt_busy_streams) {
-        (*stream)->listed = (*stream)->progress.finished < (*stream)->submitted;
-        if ((*stream)->listed)
-            wt_busy_streams.items[kept++] = *stream;
+    WT_EACH(each, wt_busy_streams) {
+        CUstream stream = *each;
+        while (stream->finished < stream->passed)
+            retire_next(stream);
+        stream->listed = stream->finished < stream->submitted;
+        if (stream->listed)
+            wt_busy_streams.items[kept++] = stream;
     }
     wt_busy_streams.count = kept;
 }
 
+/* The threads of one process are taken to be in step. Other processes may be behind, and launch yet. */
+static bool is_shared(void)
+{
+    return home >= 0 && timetable->islands[wt_island_of(timetable, home)].is_shared;
+}
+
+void wt_schedule_settle(void)
+{
+    settle_until(is_shared() ? wt_clock_floor_ns() : wt_clock_now_ns());
+}
+
+void wt_schedule_catch_up(void)
+{
+    if (is_shared()) {
+        wt_device_gate();
+        wt_queue_perform();
+    }
+    settle_until(wt_clock_now_ns());
+}
+
 int64_t wt_schedule_forecast(struct wt_mark mark)
 {
-    struct simulation sim = {.now_ns = settled_ns};
-    WT_EACH(stream, wt_busy_streams)
-        (*stream)->trial = (*stream)->progress;
-    if (reached(&sim, mark))
-        return mark.stream ? mark.stream->progress.last_end_ns : 0;
-    do {
-        start_all(&sim);
-        if (reached(&sim, mark))
-            return sim.now_ns;
-    } while (advance(&sim, INT64_MAX));
-    return INT64_MAX;
+    /* For a thread that polls one mark again and again. */
+    static struct {
+        struct wt_spot spot;
+        uint64_t version;
+        int64_t end_ns;
+    } last;
+    if (!mark.stream || !mark.stream->lane)
+        return 0;
+    WT_TIMETABLE(table);
+    struct wt_spot spot = {mark.position, mark.stream->lane};
+    uint64_t version = table->islands[wt_island_of(table, home)].version;
+    if (last.spot.lane != spot.lane || last.spot.position != spot.position || last.version != version) {
+        last.end_ns = wt_simulation_forecast(table, home, spot);
+        last.spot = spot;
+        last.version = version;
+    }
+    return last.end_ns;
+}
+
+uint32_t wt_schedule_news(void)
+{
+    return __atomic_load_n(&timetable->bells[home], __ATOMIC_SEQ_CST);
+}
+
+void wt_schedule_await_news(uint32_t count, int64_t deadline_ns)
+{
+    wt_device_await_bell(&timetable->bells[home], count, deadline_ns);
+}
+
+void wt_schedule_announce(void)
+{
+    int island = wt_island_of(timetable, home);
+    for (int gpu = 0; gpu < wt_ledger_setup(wt_ledger_attached())->gpus; gpu++)
+        if (wt_island_of(timetable, gpu) == island)
+            wt_clock_ring_bell(&timetable->bells[gpu]);
+}
+
+static bool is_finished(struct wt_mark mark)
+{
+    return !mark.stream || mark.stream->finished >= mark.position;
 }
 
 void wt_schedule_wait(struct wt_mark mark)
 {
-    for (;;) {
-        wt_schedule_settle(wt_clock_now_ns());
-        bool done = !mark.stream || mark.stream->progress.finished >= mark.position;
+    wt_schedule_settle();
+    while (!is_finished(mark)) {
+        uint32_t news = wt_schedule_news();
+        wt_queue_perform();
         int64_t end_ns = wt_schedule_forecast(mark);
-        /* A thread slightly ahead of this one may have settled the mark, so `done` alone is not enough. */
-        if (end_ns == INT64_MAX)
-            wt_device_await_progress(INT64_MAX);
-        else if (end_ns > wt_clock_now_ns())
+        if (end_ns == INT64_MAX) {
+            wt_schedule_await_news(news, INT64_MAX);
+            continue;
+        }
+        if (end_ns > wt_clock_now_ns())
             wt_device_sleep_until(end_ns);
-        if (done)
-            break;
+        wt_schedule_catch_up();
     }
+    /* A thread slightly ahead of this one may have settled the mark. */
+    int64_t end_ns = wt_schedule_forecast(mark);
+    if (end_ns > wt_clock_now_ns())
+        wt_device_sleep_until(end_ns);
     wt_spool_flush();
 }
 
 bool wt_schedule_poll(struct wt_mark mark)
 {
-    wt_schedule_settle(wt_clock_now_ns());
-    if (!mark.stream || mark.stream->progress.finished >= mark.position) {
-        wt_spool_flush();
-        return true;
+    int64_t end_ns = is_finished(mark) ? 0 : wt_schedule_forecast(mark);
+    if (end_ns && end_ns <= wt_clock_now_ns())
+        wt_schedule_catch_up();
+    if (!is_finished(mark)) {
+        wt_device_poll_missed(end_ns);
+        return false;
     }
-    int64_t end_ns = wt_schedule_forecast(mark);
-    wt_device_poll_missed(end_ns);
-    return false;
+    wt_spool_flush();
+    return true;
+}
+
+/* Work that the program never waited for has been counted, so it belongs in the timeline too. */
+static void spool_the_rest(struct wt_timetable *table)
+{
+    wt_simulation_forecast(table, home, (struct wt_spot){0});
+    WT_EACH(each, wt_busy_streams) {
+        CUstream stream = *each;
+        for (uint64_t at = stream->finished; at < table->lanes[stream->lane].trial.finished; at++) {
+            const struct wt_item *item = wt_queue_item(stream, at);
+            const struct wt_step *step = wt_schedule_step(stream, at);
+            if (item->role == WT_ITEM_WORK && item->work->kind == WT_WORK_OP)
+                wt_spool_add(stream, item, step->start_ns, step->end_ns);
+        }
+    }
+    wt_spool_close();
+}
+
+__attribute__((destructor)) static void leave_the_timetable(void)
+{
+    /* A signal's handler may exit in the middle of a call. */
+    if (home < 0 || wt_device_status() == CUDA_ERROR_NOT_INITIALIZED || wt_call_is_open())
+        return;
+    WT_LOCKED(0);
+    wt_schedule_settle();
+    WT_TIMETABLE(table);
+    if (wt_ledger_setup(wt_ledger_attached())->spool_path[0] && !wt_device_status())
+        spool_the_rest(table);
+    wt_lanes_abandon(table, getpid(), false);
 }

@@ -1,6 +1,5 @@
 #include "sim/device/spool.h"
 
-#include "sim/device/schedule.h"
 #include "traces/timeline.h"
 
 #include <errno.h>
@@ -14,6 +13,7 @@ static struct wt_timeline_record buffer[1024];
 static size_t buffered;
 static int spool_fd = -1;
 static pid_t owner;
+static bool closed;
 
 void wt_spool_flush(void)
 {
@@ -30,20 +30,16 @@ void wt_spool_flush(void)
     }
 }
 
-/* Work that the program never waited for has been counted, so it belongs in the timeline too. */
-__attribute__((destructor)) static void flush_the_rest(void)
+void wt_spool_close(void)
 {
-    if (wt_device_status() || !wt_ledger_setup(wt_ledger_attached())->spool_path[0])
-        return;
-    WT_LOCKED(0);
-    wt_schedule_settle(INT64_MAX);
     wt_spool_flush();
+    closed = true;
 }
 
 void wt_spool_add(CUstream stream, const struct wt_item *item, int64_t start_ns, int64_t end_ns)
 {
     const char *path = wt_ledger_setup(wt_ledger_attached())->spool_path;
-    if (!path[0])
+    if (!path[0] || closed)
         return;
     if (!owner) {
         owner = getpid();
@@ -57,7 +53,7 @@ void wt_spool_add(CUstream stream, const struct wt_item *item, int64_t start_ns,
                                           .stream = stream->id,
                                           .gpu = stream->context->gpu,
                                           .kind = item->work->op.kind,
-                                          .provenance = item->price.provenance};
+                                          .provenance = item->provenance};
     memcpy(record->shape, item->shape, sizeof record->shape);
     if (buffered == WT_COUNT(buffer))
         wt_spool_flush();

@@ -9,5 +9,7 @@ void wt_spool_add(CUstream stream, const struct wt_item *item, int64_t start_ns,
 /* Called whenever the program sees work finish, so that all it has seen is there even if it is then killed.
  */
 void wt_spool_flush(void);
+/* Flushes, and drops whatever is added later. */
+void wt_spool_close(void);
 
 #endif

@@ -4,7 +4,6 @@
 #include "sim/device/graph.h"
 #include "sim/device/schedule.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static wt_stream_list streams;
@@ -57,22 +56,11 @@ static void add_implicit_waits(CUstream stream)
             wt_queue_add_wait(stream, wt_queue_end(wt_busy_streams.items[i]));
 }
 
-static void warn_if_shared(int gpu)
-{
-    static bool checked[WT_MAX_GPUS];
-    if (!checked[gpu] && wt_ledger_holders(wt_ledger_attached(), gpu, NULL, 0) > 1)
-        wt_ledger_note(WT_ENTRY_WARNING,
-                       "several processes used one GPU: they shared its memory, but the kernels "
-                       "of each were timed as if it had the GPU to itself");
-    checked[gpu] = true;
-}
-
 CUresult wt_stream_begin_launch(CUstream stream, int64_t *ready_ns)
 {
-    warn_if_shared(stream->context->gpu);
-    wt_schedule_settle(wt_clock_now_ns());
+    wt_schedule_settle();
     struct wt_mark oldest = {stream, stream->launch_ends[stream->launches % WT_QUEUE_DEPTH]};
-    if (stream->progress.finished < oldest.position)
+    if (stream->finished < oldest.position)
         wt_schedule_wait(oldest);
     add_implicit_waits(stream);
     *ready_ns = wt_clock_now_ns() + WT_LAUNCH_LATENCY_NS;

@@ -20,8 +20,9 @@ struct wt_work {
     void (*release)(struct wt_work *work); /* Frees what the larger struct owns. Optional. */
     struct wt_op op;
     struct wt_price price;
-    uint32_t entry; /* In the ledger. */
-    int64_t end_ns; /* When it last finished. */
+    uint32_t entry;               /* In the ledger. */
+    int64_t end_ns;               /* When it last finished. */
+    struct wt_exchange *exchange; /* For a collective: what it does with other ranks. See collective.h. */
 };
 
 /* `bytes` is the size of the larger struct, which starts zeroed. The caller holds the one reference. */

@@ -265,7 +265,23 @@ int wt_session_watch(struct wt_session *session, struct wt_error *err)
         return -1;
     }
     const char *fatal = wt_ledger_fatal(session->ledger);
-    return fatal ? wt_fail(err, "%s", fatal) : wt_keeper_check(session->keeper, err);
+    if (fatal)
+        return wt_fail(err, "%s", fatal);
+    if (wt_keeper_check(session->keeper, err))
+        wt_standoff_describe(session->ledger, false, err->message, sizeof err->message);
+    else if (!wt_standoff_check(&session->standoff, session->ledger, session->keeper, wt_monotonic_ns(), err))
+        return 0;
+    session->standoff.is_reported = true;
+    return -1;
+}
+
+/* Launchers such as torchrun end the other ranks as soon as one dies, before the wait for it is past hope. */
+static void name_broken_collectives(struct wt_session *session)
+{
+    char lines[sizeof(struct wt_error)] = "";
+    if (!session->stop_signal && !session->standoff.is_reported &&
+        wt_standoff_describe(session->ledger, true, lines, sizeof lines))
+        wt_say("a collective was left incomplete:%s", lines);
 }
 
 static bool any_child_runs(struct wt_session *session)
@@ -320,6 +336,7 @@ void wt_session_finish(struct wt_session *session)
     if (session->finished || !session->keeper)
         return;
     session->finished = true;
+    name_broken_collectives(session);
     if (!reap(session))
         return;
     /* Signals come from outside the run, so jumps would overtake them. */

@@ -6,6 +6,7 @@
 #include "sim/clock/keeper.h"
 #include "sim/device/ledger.h"
 #include "sim/run/environment.h"
+#include "sim/run/standoff.h"
 
 #include <signal.h>
 
@@ -32,6 +33,7 @@ struct wt_child {
 struct wt_session {
     struct wt_session_setup setup;
     struct wt_keeper *keeper;
+    struct wt_standoff standoff;
     struct wt_ledger *ledger;
     struct wt_environment environment; /* Of children that are started from now on. */
     json_t *settings;                  /* What the result lists of it. */

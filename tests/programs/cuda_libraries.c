@@ -73,7 +73,7 @@ static void one_rank_gets_its_own_data(void **state)
     uint32_t *from = new_cell(), *to = new_cell();
     OK(append_digit(NULL, from, 2));
     OK(ncclGetUniqueId(&id));
-    assert_int_equal(ncclCommInitRank(&comm, 2, id, 0), ncclInvalidUsage);
+    assert_int_equal(ncclCommInitRank(&comm, 2, id, 2), ncclInvalidArgument);
     OK(ncclCommInitRank(&comm, 1, id, 0));
     OK(ncclAllReduce(from, to, 1, ncclUint32, ncclSum, comm, NULL));
     assert_int_equal(read_cell(to), 2);
