@@ -1,9 +1,10 @@
 """Everything between GPUs but NCCL: links, shared memory, and all-reduces over it."""
 
+import csv
 import json
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, PROGRAMS
 
 BUILT = BUILD / "tests"
 TWO = ["--gpus", 2, "--host-speed", "inf"]
@@ -43,3 +44,24 @@ def test_the_topology_shows_nodes(run):
 def test_shared_memory(run):
     result = run(BUILT / "cuda_sharing", flags=["--gpus", 3, "--gpus-per-node", 2]).result
     assert list(result["unsupported_calls"]) == ["copies of multicast memory"]
+
+
+def test_gpus_wait_for_each_other(run):
+    result = run(BUILT / "cuda_in_step", flags=TWO).result
+    assert result["gpu_time_share"]["unknown"] == 0 and not result["unsupported_calls"]
+
+
+@pytest.mark.engine
+def test_vllms_all_reduces_and_shared_tensors(run, warptime, engine_bin, tmp_path):
+    done = run(engine_bin / "python", PROGRAMS / "torch_peers.py", tmp_path / "store", flags=TWO, timeout=900)
+    us = json.loads(done.stdout.splitlines()[-1])
+    table = tmp_path / "collectives.csv"
+    rows = (f"engine_all_reduce,vllm,graph,all_reduce,{mib << 20},2,2\n" for mib in (4, 32))
+    table.write_text("kernel,engine,timing,op,message_bytes,gpus,gpus_per_node\n" + "".join(rows))
+    priced = warptime("predict", "collectives", table, "--gpu", "h100-sxm").stdout
+    small_us, large_us = (float(row["predicted_us"]) for row in csv.DictReader(priced.splitlines()))
+    assert us["graph"] == pytest.approx(small_us, rel=0.02)
+    assert 1.1 * small_us < us["eager"] < 1.5 * small_us
+    assert us["two_shot"] == us["multimem"] == pytest.approx(large_us, rel=0.02)
+    assert us["late"] == pytest.approx(us["busy"] + small_us, rel=0.001)
+    assert done.result["gpu_time_share"]["unknown"] == 0 and not done.result["unsupported_calls"]

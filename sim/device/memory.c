@@ -76,6 +76,11 @@ uint64_t wt_memory_new_origin(void)
     return (uint64_t)getpid() << 32 | ++count;
 }
 
+bool wt_memory_origin_is_own(uint64_t origin)
+{
+    return origin >> 32 == (uint64_t)getpid();
+}
+
 int wt_memory_ordinal(int gpu, int otherwise)
 {
     for (int device = 0; device < wt_device_count(); device++)

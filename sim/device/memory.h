@@ -60,6 +60,7 @@ void wt_memory_untrack(struct wt_region *region);
 wt_region_list wt_memory_list(void);
 /* A number that no other memory of the run has. */
 uint64_t wt_memory_new_origin(void);
+bool wt_memory_origin_is_own(uint64_t origin);
 /* The ordinal of the GPU that memory lies on, or `otherwise` if this process does not see that GPU. */
 int wt_memory_ordinal(int gpu, int otherwise);
 

@@ -159,6 +159,18 @@ void wt_queue_add_wait(CUstream stream, struct wt_mark after)
         add(stream, (struct wt_item){WT_ITEM_WAIT, .after = after});
 }
 
+void wt_queue_add_spot(CUstream stream, struct wt_spot after)
+{
+    wt_queue_start_helper();
+    add(stream, (struct wt_item){WT_ITEM_FOLLOW, .spot = after});
+}
+
+static bool is_performed(struct wt_spot spot)
+{
+    WT_TIMETABLE(table);
+    return table->lanes[spot.lane].published >= spot.position;
+}
+
 static enum wt_engine engine_of(const struct wt_op *op)
 {
     if (op->kind != WT_OP_COPY)
@@ -208,6 +220,12 @@ static bool perform_next(CUstream stream, bool *has_news)
             return false;
         step.after_lane = item->after.stream->lane;
         step.after_position = item->after.position;
+        break;
+    case WT_ITEM_FOLLOW:
+        if (!is_performed(item->spot))
+            return false;
+        step.after_lane = item->spot.lane;
+        step.after_position = item->spot.position;
         break;
     case WT_ITEM_ARRIVE:
         *has_news |= wt_message_arrive(item->message, item->meeting);

@@ -24,6 +24,7 @@ struct wt_mark {
 enum wt_item_role {
     WT_ITEM_WORK,
     WT_ITEM_WAIT,
+    WT_ITEM_FOLLOW, /* A wait for another process. */
     /* A collective's work comes after these, for each of its messages. */
     WT_ITEM_ARRIVE,
     WT_ITEM_MEET,
@@ -36,6 +37,7 @@ struct wt_item {
     union {
         struct wt_work *work;
         struct wt_mark after; /* What a wait is for. */
+        struct wt_spot spot;
         const struct wt_message *message;
     };
     int64_t ready_ns; /* It cannot start earlier. */
@@ -90,6 +92,8 @@ static inline struct wt_mark wt_queue_end(CUstream stream)
 /* These only append; follow a batch of them with wt_queue_perform. The first takes over a reference. */
 void wt_queue_add(CUstream stream, struct wt_work *work, int64_t ready_ns);
 void wt_queue_add_wait(CUstream stream, struct wt_mark after);
+/* The process must have enrolled the GPU of the spot's lane. */
+void wt_queue_add_spot(CUstream stream, struct wt_spot after);
 
 /* Performs all that can be performed, on every stream. */
 void wt_queue_perform(void);

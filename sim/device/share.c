@@ -1,6 +1,7 @@
 #include "sim/device/share.h"
 
-#include "base/memory.h"
+#include "sim/device/blank.h"
+#include "sim/device/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +13,6 @@
 #include <unistd.h>
 
 static const uint64_t MAGIC = 0x3165726168737477; /* "wtshare1" */
-
-enum { PAGES_PER_BATCH = 4096 };
 
 off_t wt_share_offset(void)
 {
@@ -115,26 +114,18 @@ static bool store_page(struct wt_share *share, const char *page, size_t offset)
     return pwrite(share->fd, page, bytes, wt_share_offset() + (off_t)offset) == (ssize_t)bytes;
 }
 
-/* The kernel's page map spares us reading what was never touched. Without it, every page is looked at. */
 bool wt_share_fill_from_memory(struct wt_share *share, uintptr_t address)
 {
-    const uint64_t present_or_swapped = (uint64_t)3 << 62;
-    size_t page = getpagesize(), pages = whole_pages(share->header->bytes) / page;
-    uint64_t *entries = wt_alloc(PAGES_PER_BATCH, sizeof *entries);
-    int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    bool stored = true;
-    for (size_t first = 0; stored && first < pages; first += PAGES_PER_BATCH) {
-        size_t count = WT_MIN(pages - first, (size_t)PAGES_PER_BATCH), bytes = count * sizeof *entries;
-        if (pread(map, entries, bytes, (off_t)((address / page + first) * sizeof *entries)) != (ssize_t)bytes)
-            memset(entries, 0xff, bytes);
-        for (size_t i = 0; stored && i < count; i++)
-            if (entries[i] & present_or_swapped)
-                stored = store_page(share, (char *)address + (first + i) * page, (first + i) * page);
+    size_t bytes = share->header->bytes;
+    for (size_t first = 0; first < bytes; first += WT_PAGE_BYTES) {
+        size_t end = WT_MIN(first + WT_PAGE_BYTES, bytes);
+        if (wt_memory_is_blank(address + first, end - first))
+            continue;
+        for (size_t at = first; at < end; at += getpagesize())
+            if (!store_page(share, (char *)address + at, at))
+                return false;
     }
-    if (map >= 0)
-        close(map);
-    free(entries);
-    return stored;
+    return true;
 }
 
 bool wt_share_fill_from_file(struct wt_share *share, int fd, off_t offset)

@@ -11,6 +11,7 @@ struct CUevent_st {
     struct wt_work *stamp; /* Of the latest record; its end is the event's time. */
     uint64_t capture_id;   /* Not 0 if the latest record was captured, at `frontier`. */
     wt_node_list frontier;
+    struct wt_shared_event *shared; /* Set if other processes may use it. */
 };
 
 /* Priorities are kept and reported, but do not affect timing. */

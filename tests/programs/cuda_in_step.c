@@ -2,8 +2,6 @@
 #include "sim/launch/bridge.h"
 #include "tests/programs/cuda_partner.h"
 
-#include <stdio.h>
-
 /* Only the names and parameters of an engine's kernels matter. */
 #define CUSTOM                                                                                               \
     "_ZN4vllm26cross_device_reduce_1stageI6__halfLi2EEEvPNS_8RankDataENS_11RankSignalsEPNS_6SignalEPT_ii"
@@ -80,7 +78,70 @@ static void an_all_reduce_waits_for_the_last_rank_partner(void)
     take_part(1);
 }
 
-#define CHECKS(X) X(an_all_reduce_waits_for_the_last_rank)
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+/* The host function keeps the digit after it out of memory until its time has come. */
+static void append_late(cudaStream_t stream, uint32_t *cell, uint32_t digit, cudaEvent_t done)
+{
+    keep_busy(stream);
+    OK(cudaLaunchHostFunc(stream, do_nothing, NULL));
+    OK(append_digit(stream, cell, digit));
+    OK(cudaEventRecord(done, stream));
+}
+
+static void an_event_orders_two_processes(void **state)
+{
+    (void)state;
+    cudaEvent_t event, opened;
+    cudaIpcEventHandle_t handle;
+    double busy_ms = 100 * multiply_ms(8192);
+    uint32_t *cell = new_cell();
+    assert_int_equal(cudaEventCreateWithFlags(&event, cudaEventInterprocess), cudaErrorInvalidValue);
+    assert_int_equal(cudaIpcGetEventHandle(&handle, stamp(NULL)), cudaErrorInvalidResourceHandle);
+    OK(cudaEventCreateWithFlags(&event, cudaEventInterprocess | cudaEventDisableTiming));
+    start_partner(__func__);
+    send_memory(cell);
+    meet();
+    double start_ms = now_ms();
+    append_late(new_stream(), cell, 1, event);
+    OK(cudaIpcGetEventHandle(&handle, event));
+    assert_int_equal(cudaIpcOpenEventHandle(&opened, handle), cudaErrorDeviceUninitialized);
+    SEND(handle);
+    meet();
+    OK(cudaEventSynchronize(event));
+    assert_float_equal(now_ms() - start_ms, 2 * busy_ms, 0.1 * busy_ms);
+    assert_int_equal(read_cell(cell), 3 * 1 + 2);
+    OK(cudaEventDestroy(event));
+    meet();
+    OK(join_partner());
+}
+
+static void an_event_orders_two_processes_partner(void)
+{
+    cudaEvent_t event;
+    cudaIpcEventHandle_t handle;
+    OK(cudaSetDevice(1));
+    cudaStream_t stream = new_stream();
+    uint32_t *cell = receive_memory();
+    meet();
+    RECEIVE(handle);
+    OK(cudaIpcOpenEventHandle(&event, handle));
+    assert_int_equal(cudaEventQuery(event), cudaErrorNotReady);
+    OK(cudaStreamWaitEvent(stream, event, 0));
+    OK(append_digit(stream, cell, 2));
+    keep_busy(stream);
+    OK(cudaEventRecord(event, stream));
+    meet();
+    meet();
+    assert_int_equal(cudaIpcOpenEventHandle(&event, handle), cudaErrorInvalidResourceHandle);
+    memset(&handle, 0xff, sizeof handle);
+    assert_int_equal(cudaIpcOpenEventHandle(&event, handle), cudaErrorInvalidResourceHandle);
+}
+
+#define CHECKS(X) X(an_all_reduce_waits_for_the_last_rank) X(an_event_orders_two_processes)
 
 int main(int argc, char **argv)
 {

@@ -1,6 +1,6 @@
-/* Driver API: peer access, and handles to allocations for other processes. */
+/* Driver API: peer access, and handles to allocations and events for other processes. */
 #include "sim/device/peer.h"
-#include "sim/device/stream.h"
+#include "sim/device/shared_event.h"
 #include "sim/device/topology.h"
 
 static CUresult link_between(CUdevice device, CUdevice peer, enum wt_link *link)
@@ -89,4 +89,18 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr pointer)
     region = wt_memory_find(pointer);
     WT_REQUIRE(region && region->kind == WT_REGION_IMPORTED);
     return --region->opens ? CUDA_SUCCESS : wt_memory_free(pointer, WT_REGION_IMPORTED);
+}
+
+CUresult cuIpcGetEventHandle(CUipcEventHandle *handle, CUevent event)
+{
+    WT_CONTEXT_CALL(WT_COST_EVENT_NS);
+    WT_REQUIRE(handle);
+    return event ? wt_shared_event_export(context, event, handle) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle)
+{
+    WT_CONTEXT_CALL(WT_COST_EVENT_NS);
+    WT_REQUIRE(event);
+    return wt_shared_event_import(context, &handle, event);
 }

@@ -1,5 +1,6 @@
 /* Driver API: streams, events and host functions. */
 #include "sim/device/stream.h"
+#include "sim/device/shared_event.h"
 
 #include <stdlib.h>
 
@@ -51,10 +52,20 @@ CUresult cuStreamSynchronize(CUstream stream)
     return wt_stream_synchronize(stream);
 }
 
+/* A replay would have to tell, or ask, the other processes. */
+static CUresult check_graph_node(CUevent event, CUstream stream, bool external)
+{
+    bool is_node = stream->capture && external;
+    return is_node && event->flags & CU_EVENT_INTERPROCESS ? wt_unsupported("an IPC event in a graph")
+                                                           : CUDA_SUCCESS;
+}
+
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
 {
     WT_STREAM_CALL(WT_COST_EVENT_NS, stream);
     WT_TRY(event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE);
+    WT_TRY(check_graph_node(event, stream, flags & CU_EVENT_WAIT_EXTERNAL));
+    wt_shared_event_refresh(event);
     return wt_event_await(event, stream, flags & CU_EVENT_WAIT_EXTERNAL);
 }
 
@@ -89,7 +100,7 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void *a
 CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
     WT_CONTEXT_CALL(WT_COST_LOOKUP_NS);
-    WT_REQUIRE(event);
+    WT_REQUIRE(event && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
     *event = wt_event_new(flags);
     return CUDA_SUCCESS;
 }
@@ -101,6 +112,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags)
 CUresult cuEventDestroy(CUevent event)
 {
     EVENT_CALL(WT_COST_LOOKUP_NS, event);
+    wt_shared_event_close(event);
     wt_event_drop(event);
     return CUDA_SUCCESS;
 }
@@ -109,7 +121,10 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
 {
     EVENT_CALL(WT_COST_EVENT_NS, event);
     WT_TRY(wt_stream_resolve(&stream));
-    return wt_event_record(event, stream, flags & CU_EVENT_RECORD_EXTERNAL);
+    WT_TRY(check_graph_node(event, stream, flags & CU_EVENT_RECORD_EXTERNAL));
+    WT_TRY(wt_event_record(event, stream, flags & CU_EVENT_RECORD_EXTERNAL));
+    wt_shared_event_publish(event);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
@@ -120,12 +135,14 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
 CUresult cuEventQuery(CUevent event)
 {
     EVENT_CALL(WT_COST_EVENT_NS, event);
+    wt_shared_event_refresh(event);
     return wt_event_query(event);
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
     EVENT_CALL(WT_COST_EVENT_NS, event);
+    wt_shared_event_refresh(event);
     return wt_event_synchronize(event);
 }
 

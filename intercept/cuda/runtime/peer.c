@@ -21,6 +21,13 @@ static CUresult open_memory(void **pointer, const cudaIpcMemHandle_t *handle, un
     return cuIpcOpenMemHandle((CUdeviceptr *)pointer, same, flags);
 }
 
+static CUresult open_event(cudaEvent_t *event, const cudaIpcEventHandle_t *handle)
+{
+    CUipcEventHandle same;
+    memcpy(&same, handle, sizeof same);
+    return cuIpcOpenEventHandle(event, same);
+}
+
 #define ON_DEVICES(one, other, call)                                                                         \
     (wt_context_primary(one) && wt_context_primary(other) ? (call) : CUDA_ERROR_INVALID_DEVICE)
 
@@ -44,4 +51,7 @@ WT_RUNTIME(cudaIpcGetMemHandle, (cudaIpcMemHandle_t *handle, void *pointer),
 WT_RUNTIME(cudaIpcOpenMemHandle, (void **pointer, cudaIpcMemHandle_t handle, unsigned flags),
            open_memory(pointer, &handle, flags))
 WT_RUNTIME(cudaIpcCloseMemHandle, (void *pointer), cuIpcCloseMemHandle((CUdeviceptr)pointer))
+WT_RUNTIME(cudaIpcGetEventHandle, (cudaIpcEventHandle_t *handle, cudaEvent_t event),
+           cuIpcGetEventHandle((CUipcEventHandle *)handle, event))
+WT_RUNTIME(cudaIpcOpenEventHandle, (cudaEvent_t *event, cudaIpcEventHandle_t handle), open_event(event, &handle))
 /* clang-format on */

@@ -39,6 +39,7 @@
     X(canUseHostPointerForRegisteredMem, CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)                            \
     X(cooperativeLaunch, COOPERATIVE_LAUNCH)                                                                 \
     X(hostRegisterSupported, HOST_REGISTER_SUPPORTED)                                                        \
+    X(ipcEventSupported, IPC_EVENT_SUPPORTED)                                                                \
     X(clusterLaunch, CLUSTER_LAUNCH)                                                                         \
     X(deviceNumaId, NUMA_ID)
 
