@@ -38,13 +38,15 @@ static int integer_format(struct wt_weight_format *format, json_int_t bits, json
     return 0;
 }
 
-static int fp8_format(struct wt_weight_format *format, const json_t *block, struct wt_error *err)
+static int fp8_format(struct wt_weight_format *format, const json_t *block, bool static_scales,
+                      struct wt_error *err)
 {
     bool blocks = json_array_size(block) > 0;
     for (size_t i = 0; blocks && i < 2; i++)
         if (json_integer_value(json_array_get(block, i)) != 128)
             return wt_llm_not_modelled(err, "fp8 in blocks other than 128 x 128");
     *format = wt_weight_format_named(blocks ? "fp8_block" : "fp8");
+    format->scales_each_token &= !static_scales;
     return 0;
 }
 
@@ -68,7 +70,8 @@ static int read_compressed_tensors(struct wt_checkpoint_formats *checkpoint, con
         return integer_format(format, bits, integer_at(weights, "group_size"),
                               json_is_false(json_object_get(weights, "symmetric")), err);
     if (bits == 8 && input_bits == 8 && floats)
-        return fp8_format(format, json_object_get(weights, "block_structure"), err);
+        return fp8_format(format, json_object_get(weights, "block_structure"),
+                          !json_is_true(json_object_get(inputs, "dynamic")), err);
     if (bits != input_bits || (floats ? bits != 4 || integer_at(weights, "group_size") != 16 : bits != 8))
         return wt_llm_not_modelled(err, "compressed-tensors with %lld-bit weights and %lld-bit activations",
                                    (long long)bits, (long long)(input_bits ? input_bits : 16));
@@ -84,9 +87,10 @@ static int read_format(struct wt_checkpoint_formats *checkpoint, const json_t *c
     if (strcmp(method, "compressed-tensors") == 0)
         return read_compressed_tensors(checkpoint, config, err);
     if (strcmp(method, "fp8") == 0)
-        return fp8_format(format, json_object_get(config, "weight_block_size"), err);
+        return fp8_format(format, json_object_get(config, "weight_block_size"),
+                          is(config, "activation_scheme", "static"), err);
     if (is(config, "quant_algo", "FP8"))
-        return fp8_format(format, NULL, err);
+        return fp8_format(format, NULL, true, err);
     if (strcmp(method, "awq") == 0 || strcmp(method, "gptq") == 0) {
         if (json_object_size(json_object_get(config, "dynamic")) ||
             json_is_true(json_object_get(config, "lm_head")))

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static const struct wt_weight_format known_formats[] = {
-    {"fp8", WT_DTYPE_FP8, WT_WEIGHTS_PLAIN, .group = 0},
+    {"fp8", WT_DTYPE_FP8, WT_WEIGHTS_PLAIN, .scales_each_token = true},
     {"fp8_block", WT_DTYPE_FP8, WT_WEIGHTS_FP8_BLOCK, .group = 128},
     {"int8", WT_DTYPE_INT8, WT_WEIGHTS_PLAIN, .group = 0},
     {"int8_wo", WT_DTYPE_BF16, WT_WEIGHTS_INT8, .group = 128},
@@ -160,6 +160,7 @@ static int apply_flag(struct wt_llm_formats *formats, struct wt_checkpoint_forma
     if (!method->format)
         return wt_bad_input(err, "the quantisation %s needs the config of a checkpoint in that form", flag);
     checkpoint->format = wt_weight_format_named(method->format);
+    formats->made_at_load = true;
     for (int part = 0; part < WT_PART_PLAIN; part++)
         checkpoint->quantised[part] = true;
     return 0;
@@ -185,15 +186,17 @@ static bool lacks_arithmetic(const struct wt_weight_format *format, enum wt_part
 }
 
 /* A GPU without narrow floats still saves their memory, with kernels that widen the weights as they read.
- * Those have a 16-bit scale for each row of a block. Hopper's kernel keeps zero points in 16 bits. */
+ * Those have a 16-bit scale for each row of a block. Machete keeps zero points in 16 bits. */
 static struct wt_weight_format fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format format,
                                           enum wt_part part, const struct wt_gpu *gpu)
 {
     bool widened = lacks_arithmetic(&format, part, gpu);
     if (widened && format.weights == WT_WEIGHTS_FP8_BLOCK)
         format.bytes = 1 + 2.0 / format.group;
-    if (format.zero_point_bytes > 0 && gpu->compute_major == 9 && part != WT_PART_EXPERTS &&
-        (format.group == 64 || format.group == 128))
+    format.machete = (format.weights == WT_WEIGHTS_INT4 || format.weights == WT_WEIGHTS_INT8) &&
+                     gpu->compute_major == 9 && part != WT_PART_EXPERTS &&
+                     (format.group == 0 || format.group == 64 || format.group == 128);
+    if (format.machete && format.group && format.zero_point_bytes > 0)
         format.bytes += (2 - format.zero_point_bytes) / format.group;
     if (widened)
         format.weights = format.dtype == WT_DTYPE_FP8 ? WT_WEIGHTS_INT8 : WT_WEIGHTS_INT4;

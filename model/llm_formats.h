@@ -23,6 +23,8 @@ struct wt_weight_format {
     double bytes;            /* Per weight, with its part of the scales. */
     int32_t group;           /* Weights along k that share a scale; 0 for all of them. */
     double zero_point_bytes; /* Of each group; 0 if the format is symmetric. */
+    bool scales_each_token;  /* The input's scale is found from its whole row, as it is quantised. */
+    bool machete;            /* Hopper's kernel for integer weights multiplies them, and not Marlin. */
 };
 
 /* What a checkpoint's configs say, before any flag or GPU has its effect. */
@@ -45,6 +47,7 @@ struct wt_llm_formats {
     const char *quantization; /* The format's name, or NULL. */
     bool widened;             /* The GPU lacks the format's arithmetic, and does it in 16 bits. */
     bool needs_checkpoint;    /* The flag names a format that an engine cannot make as it loads. */
+    bool made_at_load;        /* It names one that an engine can. */
 };
 int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *llm,
                           const struct wt_llm_shape *shape, const struct wt_layout *layout,

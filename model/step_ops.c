@@ -55,25 +55,42 @@ static void add_quantising(struct wt_op_sink *sink, enum wt_scope scope, enum wt
         wt_sink_pass(sink, "quantise input", scope, pointwise(values, 1, wt_dtype_bits(dtype) / 16.0, 0));
 }
 
-/* Plain fp8 is made by the norm or activation before, so that only attention's output needs a launch for it.
- */
+static const struct wt_weight_format *format_of(const struct wt_stepper *stepper, enum wt_matrix_id id)
+{
+    return &stepper->formats.parts[stepper->shard.matrices[id].part];
+}
+
+/* fp8 is made by the norm or activation before, so that only attention's output needs a launch for it. Where
+ * the compiler has to find scales for blocks, a norm takes a second one. */
 static bool fuses_quantising(const struct wt_stepper *stepper, enum wt_matrix_id id)
 {
-    const struct wt_weight_format *format = &stepper->formats.parts[stepper->shard.matrices[id].part];
-    return format->dtype == WT_DTYPE_FP8 && format->weights == WT_WEIGHTS_PLAIN && id != WT_MATRIX_OUT;
+    const struct wt_weight_format *format = format_of(stepper, id);
+    bool after_activation = id == WT_MATRIX_MLP_DOWN || id == WT_MATRIX_SHARED_DOWN;
+    bool splits_norms = format->weights == WT_WEIGHTS_FP8_BLOCK && stepper->formats.made_at_load;
+    return format->dtype == WT_DTYPE_FP8 && id != WT_MATRIX_OUT && (after_activation || !splits_norms);
+}
+
+/* If its last wave of tiles would be under half full, Machete shares those out among all SMs, and first
+ * clears the counters for that. */
+static bool clears_counters(const struct wt_gpu *gpu, const struct wt_gemm *gemm)
+{
+    int64_t last_wave = (gemm->m + 255) / 256 * ((gemm->n + 127) / 128) % gpu->sms;
+    return last_wave > 0 && 2 * last_wave < gpu->sms;
 }
 
 void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens)
 {
     const struct wt_stepper *stepper = sink->stepper;
     const struct wt_matrix *matrix = &stepper->shard.matrices[id];
-    const struct wt_weight_format *format = &stepper->formats.parts[matrix->part];
+    const struct wt_weight_format *format = format_of(stepper, id);
     if (!matrix->n)
         return;
     if (!fuses_quantising(stepper, id))
         add_quantising(sink, matrix->scope, format->dtype, tokens * matrix->k);
     struct wt_gemm gemm = {
         tokens, matrix->n, matrix->k, 1, format->dtype, stepper->formats.activations, format->weights};
+    if (format->machete && clears_counters(stepper->gpu, &gemm))
+        wt_sink_launches(sink, "clear counters", matrix->scope, 1);
     wt_sink_op(
         sink, matrix->name, matrix->scope,
         &(struct wt_op){WT_OP_GEMM, format->name ? WT_IMPL_UNSPECIFIED : WT_IMPL_CUBLAS, .gemm = gemm});
@@ -146,7 +163,10 @@ static void add_mlp(struct wt_op_sink *sink, enum wt_matrix_id up, int64_t token
     if (!down->n)
         return;
     wt_sink_matrix(sink, up, tokens);
-    wt_sink_pass(sink, "activation", down->scope, pointwise(tokens * down->k, 2, writes, ACTIVATION_FLOPS));
+    struct wt_elementwise activation = pointwise(tokens * down->k, 2, writes, ACTIVATION_FLOPS);
+    if (writes < 1 && format_of(sink->stepper, up + 1)->scales_each_token)
+        activation.blocks = tokens;
+    wt_sink_pass(sink, "activation", down->scope, activation);
     wt_sink_matrix(sink, up + 1, tokens);
 }
 

@@ -101,6 +101,29 @@ def test_formats_before_hopper_are_those_of_marlin(step, tiny, flags, bytes_per_
 
 
 @pytest.mark.parametrize(
+    ("config", "flags", "passes", "activation_blocks"),
+    [
+        (None, "-q fp8", 1, 16),
+        (None, "-q modelopt", 1, 64),
+        (BLOCK_FP8, "", 1, 64),
+        (None, "-q fp8_per_block", 3, 64),
+        (compressed(INT8, INT8), "", 4, 64),
+        (None, "-q awq", 0, 64),
+    ],
+)
+def test_inputs_are_quantised_where_the_engine_does_it(step, tiny, config, flags, passes, activation_blocks):
+    ops = step(tiny(quantization_config=config), "--decode 16x100", flags)["ops"]
+    assert sum(op["count"] for op in ops if op["name"] == "quantise input") == 4 * passes
+    assert next(op["shape"]["blocks"] for op in ops if op["name"] == "activation") == activation_blocks
+
+
+@pytest.mark.parametrize(("gpu", "launches"), [("h100-sxm", 3 * 32), ("l40s", 0)])
+def test_machete_clears_counters_unless_its_last_wave_is_half_full(step, gpu, launches):
+    ops = step("llama-3.1-8b", "--decode 16x100", "-q gptq", gpu)["ops"]
+    assert sum(op["count"] for op in ops if op["name"] == "clear counters") == launches
+
+
+@pytest.mark.parametrize(
     "pattern", ["re:.*self_attn.*", r"re:model\.layers\.\d+\.self_attn", "*self_attn*", "self_attn"]
 )
 def test_ignored_layers_stay_wide(step, tiny, pattern):
