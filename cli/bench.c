@@ -102,8 +102,10 @@ static void print_first_errors(const json_t *result)
 int wt_command_bench(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_session_setup hardware;
-    struct wt_bench_fleet fleet = {
-        .replicas = options->replicas, .engine_flags = options->rest, .log_path = options->engine_log};
+    struct wt_bench_fleet fleet = {.replicas = options->replicas,
+                                   .engine_flags = options->rest,
+                                   .log_path = options->engine_log,
+                                   .features = options->features};
     struct wt_workload workload;
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",

@@ -106,8 +106,10 @@ int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
         return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
     int status = -1;
     if (wt_deployment_load(&loaded, "estimate", options, err) == 0 &&
-        wt_workload_make(&workload, &options->workload, err) == 0)
+        wt_workload_make(&workload, &options->workload, err) == 0) {
+        loaded.deployment.features = &options->features;
         status = estimate(options, &loaded.deployment, &workload, err);
+    }
     wt_workload_free(&workload);
     wt_deployment_release(&loaded);
     return status;

@@ -77,6 +77,26 @@ void wt_print_load(FILE *out, const json_t *result)
     print_objectives(out, result);
 }
 
+static void print_features(FILE *out, const json_t *result)
+{
+    const json_t *drafts = json_object_get(result, "speculation"), *lora = json_object_get(result, "lora");
+    if (drafts) {
+        fprintf(out, "%-12s%.0f tokens from %s, accepted at a rate of %.3g", "Drafts",
+                wt_number_at(drafts, "tokens"),
+                wt_text_at(drafts, *wt_text_at(drafts, "draft_model") ? "draft_model" : "method"),
+                wt_number_at(drafts, "acceptance_rate"));
+        if (wt_number_at(drafts, "drafts") > 0)
+            fprintf(out, "; measured %.3f, or %.2f tokens a step",
+                    wt_number_at(drafts, "measured_acceptance_rate"),
+                    wt_number_at(drafts, "measured_acceptance_length"));
+        fputc('\n', out);
+    }
+    if (lora)
+        fprintf(out, "%-12s%.0f adapters of rank %.0f on %s, in %.0f slots\n", "LoRA",
+                wt_number_at(lora, "adapters"), wt_number_at(lora, "rank"), wt_text_at(lora, "layers"),
+                wt_number_at(lora, "slots"));
+}
+
 void wt_print_engine(FILE *out, const json_t *result)
 {
     const struct {
@@ -96,6 +116,7 @@ void wt_print_engine(FILE *out, const json_t *result)
             fprintf(out, "%s%.*f%s", figures[i].before, figures[i].decimals,
                     wt_number_at(result, figures[i].key) / figures[i].unit, figures[i].after);
     fputc('\n', out);
+    print_features(out, result);
 }
 
 void wt_print_assumptions(FILE *out, const json_t *result)

@@ -190,6 +190,7 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
         if (!(option->forms & WT_FORM_BENCH_URL))
             needs_engine = option->name;
     }
+    options->workload.adapters = options->features.lora_adapters;
     bool separated = *arguments && strcmp(*arguments, "--") == 0;
     options->rest = arguments + separated;
     if (forms & TAKES_OPERANDS) {

@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "cli/plan_options.h"
 #include "cli/price_options.h"
+#include "sim/serving/features.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -34,6 +35,7 @@ struct wt_options {
     int32_t prefill_replicas, prefill_tp; /* 0 where not given. */
     struct wt_amount routing_skew;
     const char *router, *prefill_lengths, *decode_lengths;
+    struct wt_feature_options features;
     struct wt_plan_options plan;
     struct wt_price_options price;
     double host_speed;

@@ -151,6 +151,7 @@ int wt_command_plan(const struct wt_options *options, struct wt_error *err)
         .engine = options->engine,
         .router = options->router,
         .engine_flags = options->rest,
+        .features = options->features,
         .host_speed = options->host_speed,
         .routing_skew = options->routing_skew.given ? options->routing_skew.value : -1,
         .gpus_per_node = options->gpus_per_node,

@@ -1,5 +1,6 @@
 #include "traces/workload.h"
 
+#include "base/random.h"
 #include "traces/draw.h"
 #include "traces/trace.h"
 
@@ -195,7 +196,8 @@ static int rescale_arrivals(struct wt_workload *workload, const struct wt_worklo
 int wt_workload_make(struct wt_workload *workload, const struct wt_workload_options *options,
                      struct wt_error *err)
 {
-    *workload = (struct wt_workload){.prefix_tokens = options->prefix_len, .seed = options->seed};
+    *workload = (struct wt_workload){
+        .prefix_tokens = options->prefix_len, .seed = options->seed, .adapters = options->adapters};
     bool timed = false;
     if (check_options(options, err) ||
         (options->trace ? take_trace(workload, options, &timed, err)
@@ -214,6 +216,15 @@ void wt_workload_free(struct wt_workload *workload)
     free(workload->requests);
     free(workload->block_ids);
     *workload = (struct wt_workload){0};
+}
+
+int32_t wt_workload_adapter(const struct wt_workload *workload, size_t index)
+{
+    if (!workload->adapters)
+        return 0;
+    struct wt_random random = {~workload->seed};
+    random.state = wt_random_next(&random) ^ index;
+    return (int32_t)wt_random_below(&random, (uint64_t)workload->adapters);
 }
 
 /* Streams are independent, so two of them agree on a 16-token block with a chance of id_count^-16. */

@@ -28,6 +28,7 @@ struct wt_workload_options {
     double request_rate; /* Per second, or INFINITY. Not given: a trace's own times, or else all at once. */
     double burstiness; /* The shape of the gamma distribution of gaps, or INFINITY. Not given: 1, Poisson. */
     uint64_t seed;
+    int32_t adapters; /* LoRA adapters that the requests are spread over. */
 };
 
 struct wt_request {
@@ -45,6 +46,7 @@ struct wt_workload {
     int32_t prefix_tokens;
     uint64_t seed;
     const char *source; /* "synthetic", a preset's name, or a trace's format such as "azure". */
+    int32_t adapters;
 };
 
 /* Checks the options too. Warnings go to standard error. */
@@ -56,6 +58,9 @@ void wt_workload_free(struct wt_workload *workload);
  * share the prefix, and blocks of equal ids, and nothing else. Workloads of different seeds share nothing. */
 void wt_workload_prompt(const struct wt_workload *workload, size_t index, int32_t first_id, int32_t id_count,
                         int32_t *ids);
+
+/* The adapter of request `index`: an independent, uniform draw. 0 if there are none. */
+int32_t wt_workload_adapter(const struct wt_workload *workload, size_t index);
 
 /* Parses "N" or "LO:HI". `option` names it in the message, as in "--input-len". */
 int wt_length_range_parse(struct wt_length_range *range, const char *option, const char *text,

@@ -1,5 +1,7 @@
 #include "sim/estimate/batch.h"
 
+#include "sim/estimate/features.h"
+
 #include <string.h>
 
 /* Brings the contexts up to date, and takes the memory for the next token of each. */
@@ -86,7 +88,7 @@ static void reserve_batch(struct wt_rank *rank, size_t sequences)
 }
 
 /* The run ends before anything could finish or find the cache full. */
-static void price_run(struct wt_rank *rank)
+static void price_run(struct wt_rank *rank, struct wt_planned_step *step)
 {
     const struct wt_replica_spec *spec = rank->spec;
     struct wt_lane *lane = rank->lane;
@@ -99,6 +101,11 @@ static void price_run(struct wt_rank *rank)
     lane->launch = wt_launch_of(spec, false, count, &batch.padded_tokens);
     lane->run = wt_step_run(spec->stepper, &batch, (int32_t)WT_MIN(safe_steps, lane->steps_to_finish));
     lane->run_step = 0;
+    if (spec->features.lora.adapters) {
+        double base_ns = lane->run.mean.total_ns;
+        wt_add_adapters(rank, lane->sequences.count, count, batch.padded_tokens, &lane->run.mean, step);
+        lane->run.growth *= base_ns / lane->run.mean.total_ns;
+    }
 }
 
 static void price_with_prefills(struct wt_rank *rank, size_t decodes, struct wt_planned_step *step)
@@ -115,8 +122,14 @@ static void price_with_prefills(struct wt_rank *rank, size_t decodes, struct wt_
             contexts[batch.sequences++] = prefill->computed_tokens + prefill->chunk_tokens;
             batch.sampled++;
         }
-    step->launch = wt_launch_of(rank->spec, true, tokens, &batch.padded_tokens);
-    step->own_cost = wt_step_quick(rank->spec->stepper, &batch);
+    if (rank->spec->drafter) {
+        tokens = wt_price_with_drafts(rank, &batch, (int32_t)decodes, step);
+    } else {
+        step->launch = wt_launch_of(rank->spec, true, tokens, &batch.padded_tokens);
+        step->own_cost = wt_step_quick(rank->spec->stepper, &batch);
+    }
+    if (rank->spec->features.lora.adapters)
+        wt_add_adapters(rank, decodes, tokens, batch.padded_tokens, &step->own_cost, step);
     step->cost = &step->own_cost;
     step->scale = 1;
     for (size_t i = decodes; i < (size_t)batch.sequences; i++)
@@ -156,13 +169,16 @@ static void plan_afresh(struct wt_rank *rank, int64_t now_ns, struct wt_planned_
     WT_EACH(prefill, rank->prefills)
         with_prefills |= prefill->chunk_tokens > 0;
     step->admitted = (int32_t)(rank->admissions - earlier_admissions);
-    if (with_prefills) {
+    /* Sequences with drafts move unevenly, so they never coast. */
+    if (with_prefills || (with_decodes && rank->spec->drafter)) {
         price_with_prefills(rank, with_decodes ? rank->lane->sequences.count : 0, step);
+        if (with_decodes && rank->spec->drafter)
+            output->accepted = wt_accept_drafts(rank);
         if (with_decodes)
             decode(rank, step, output);
         advance_prefills(rank, step, output);
     } else if (with_decodes) {
-        price_run(rank);
+        price_run(rank, step);
         coast(rank, step, output);
     }
 }
@@ -176,6 +192,7 @@ void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *
     size_t earlier_notes = rank->notes.count;
     step->sequences = step->admitted = 0;
     step->cost = NULL;
+    step->extra_host_ns = step->before_wait_ns = step->after_wait_ns = 0;
     *output = (struct wt_step_output){.lane = (int32_t)(lane - rank->lanes)};
     bool quiet = rank->prefills.count == 0 && (rank->blocked || wt_rank_next_ready_ns(rank) > now_ns);
     if (quiet && lane->run_step < lane->run.steps)

@@ -9,6 +9,7 @@ struct wt_step_output {
     int32_t lane;
     int32_t tokens;     /* One for each sequence that sampled. */
     int32_t continuing; /* Those of them that follow the lane's previous tokens. The others have notes. */
+    int32_t accepted;   /* Draft tokens that come with those. */
     int32_t finished, notes;
     bool decoded; /* The lane was in it. */
 };
@@ -20,6 +21,9 @@ struct wt_planned_step {
         *cost;    /* Valid until the next step is planned, and NULL if this one is empty. */
     double scale; /* Of that cost. */
     struct wt_step_cost own_cost;
+    double extra_host_ns; /* While it is launched. */
+    /* If not 0, the host waits for the GPU before the first layer, with this work around that wait. */
+    double before_wait_ns, after_wait_ns;
 };
 
 /* Gives the next lane its turn. */

@@ -3,6 +3,7 @@
 #define WT_SIM_ESTIMATE_ESTIMATE_H
 
 #include "model/step.h"
+#include "sim/serving/features.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -16,8 +17,9 @@ struct wt_deployment {
     int32_t replicas, prefill_replicas;
     int32_t prefill_tp; /* 0 for the layout's. */
     double host_speed;
-    char *const *engine_flags;              /* Ends in NULL. */
-    const struct wt_host_costs *host_costs; /* NULL but for fitting them. Each run reads them anew. */
+    char *const *engine_flags;                 /* Ends in NULL. */
+    const struct wt_host_costs *host_costs;    /* NULL but for fitting them. Each run reads them anew. */
+    const struct wt_feature_options *features; /* With NULL, the flags for speculation are not read either. */
 };
 
 /* Holds the step prices of one deployment, which later runs reuse. One thread at a time may use it. Fails

@@ -132,7 +132,7 @@ static size_t take_outputs(struct wt_front *front, double *busy_ns)
         const struct wt_step_output *step = &front->outputs[end].step;
         tokens += step->tokens;
         most_tokens = WT_MAX(most_tokens, step->tokens);
-        *busy_ns += spec->host->finish_ns * step->finished;
+        *busy_ns += spec->host->finish_ns * step->finished + spec->host->token_ns * step->accepted;
     }
     if (tokens)
         *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens +

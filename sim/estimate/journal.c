@@ -17,7 +17,8 @@ void wt_journal_init(struct wt_journal *journal, const struct wt_workload *workl
                                    .timings = wt_alloc(workload->count, sizeof *journal->timings),
                                    .tickets = wt_alloc(workload->count, sizeof *journal->tickets),
                                    .gap_bins = wt_alloc(GAP_BINS, sizeof *journal->gap_bins),
-                                   .origin_ns = WT_NEVER};
+                                   .origin_ns = WT_NEVER,
+                                   .draft_random = {~workload->seed}};
 }
 
 void wt_journal_release(struct wt_journal *journal)

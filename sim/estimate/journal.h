@@ -3,6 +3,7 @@
 #define WT_SIM_ESTIMATE_JOURNAL_H
 
 #include "base/memory.h"
+#include "base/random.h"
 #include "model/step.h"
 #include "sim/serving/measures.h"
 #include "traces/workload.h"
@@ -65,6 +66,8 @@ struct wt_journal {
     } seconds[WT_OPEN_SECONDS];
     int64_t origin_ns, most_chunks_per_s, duration_ns;
     int64_t steps, preemptions, prefix_queried_tokens, prefix_hit_tokens;
+    int64_t drafts, accepted_tokens;
+    struct wt_random draft_random;
     double gpu_ns[WT_PROVENANCE_COUNT], gpu_j; /* Summed over all GPUs. */
 };
 

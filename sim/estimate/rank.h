@@ -63,6 +63,7 @@ struct wt_rank {
     size_t first_note; /* That of the oldest step in flight. */
     WT_ARRAY(int32_t) batch_queries;
     WT_ARRAY(int32_t) batch_contexts;
+    uint64_t adapter_digest; /* Of the latest step. */
     /* SGLang's: the share of the remaining output that it reserved room for at that decode step. */
     double reserve_share;
     int64_t reserve_step;

@@ -60,6 +60,7 @@ void wt_replica_free(struct wt_replica *replica)
 /* What the slowest rank needs. */
 struct step_times {
     double prepare_ns, host_ns; /* Until the first layer is launched, and in all. */
+    double after_wait_ns;       /* The part of both that follows a wait for the GPU. */
     double stage_ns, total_ns;  /* On the GPU. */
     double provenance_ns[WT_PROVENANCE_COUNT], energy_j;
     bool decoded;
@@ -70,9 +71,12 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
 {
     const struct wt_host_costs *host = spec->host;
     const struct wt_step_cost *cost = step->cost;
-    double prepare_ns =
-        host->prepare_ns + host->sequence_ns * step->sequences + host->admit_ns * step->admitted;
-    double host_ns = prepare_ns + host->layer_ns[step->launch] * spec->footprint.layers + host->sample_ns;
+    double prepare_ns = host->prepare_ns + host->sequence_ns * step->sequences +
+                        host->admit_ns * step->admitted + spec->adapted_step_ns + step->before_wait_ns +
+                        step->after_wait_ns;
+    double layer_ns = host->layer_ns[step->launch] + spec->adapted_layer_ns[step->launch];
+    double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns + step->extra_host_ns;
+    times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);
     times->prepare_ns = WT_MAX(times->prepare_ns, prepare_ns);
     times->host_ns = WT_MAX(times->host_ns, host_ns);
     if (cost->total_ns * step->scale <= times->total_ns)
@@ -88,6 +92,10 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
 static void run_on_gpus(struct wt_replica *replica, const struct step_times *times, int32_t lane)
 {
     struct wt_journal *journal = replica->journal;
+    if (times->after_wait_ns > 0)
+        replica->host_free_ns = WT_MAX(
+            replica->host_free_ns, replica->first_stage_free_ns -
+                                       wt_host_ns(replica->spec, times->prepare_ns - times->after_wait_ns));
     int64_t start_ns = WT_MAX(replica->host_free_ns + wt_host_ns(replica->spec, times->prepare_ns),
                               replica->first_stage_free_ns);
     if (times->decoded)

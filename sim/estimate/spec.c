@@ -1,6 +1,7 @@
 #include "sim/estimate/spec.h"
 
 #include "base/memory.h"
+#include "sim/estimate/features.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -120,8 +121,12 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
                                  .host = deployment->host_costs ? deployment->host_costs : &wt_reference_host,
                                  .host_slowness = 1 / deployment->host_speed};
     struct wt_settings *settings = &spec->settings;
+    const struct wt_feature_options *features = deployment->features;
     if (find_engine(spec, deployment->engine, err) ||
-        wt_flags_read(settings, spec->engine->flags, deployment->engine_flags, ignored, err) ||
+        (features &&
+         wt_features_read(&spec->features, features, deployment->llm, deployment->engine_flags, err)) ||
+        wt_flags_read(settings, spec->engine->flags,
+                      features ? spec->features.flags.items : deployment->engine_flags, ignored, err) ||
         wt_flags_apply_layout(settings, &spec->layout, err) || settle_context(spec, deployment->llm, err))
         return -1;
     if (tp) {
@@ -134,7 +139,8 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
     if (!spec->stepper)
         return -1;
     take_footprint(spec);
-    return spec->engine->settle(spec, err) || size_cache(spec, deployment->llm->name, err) ||
+    return wt_spec_add_features(spec, deployment->cost_model, ignored, err) ||
+                   spec->engine->settle(spec, err) || size_cache(spec, deployment->llm->name, err) ||
                    settle_limits(spec, err)
                ? -1
                : 0;
@@ -143,6 +149,8 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
 void wt_replica_spec_release(struct wt_replica_spec *spec)
 {
     wt_stepper_free(spec->stepper);
+    wt_stepper_free(spec->drafter);
+    wt_features_release(&spec->features);
 }
 
 static int32_t pad(const struct wt_graph_sizes *sizes, int32_t tokens, int64_t largest)

@@ -39,7 +39,12 @@ struct wt_replica_spec {
     struct wt_layout layout;
     struct wt_stepper *stepper;
     struct wt_footprint footprint;
+    struct wt_features features;
+    struct wt_stepper *drafter; /* NULL without speculation. */
+    int32_t decode_tokens;      /* Of a sequence that decodes: one, and its draft. */
     const struct wt_host_costs *host;
+    /* What adapters add to preparing a step, and to launching a layer. */
+    double adapted_step_ns, adapted_layer_ns[WT_LAUNCH_COUNT];
     double host_slowness; /* What those are multiplied by. */
     const struct wt_graph_sizes *decode_graphs, *prefill_graphs;
     enum wt_launch launch_without_graph;

@@ -52,11 +52,12 @@ static void settle_graphs(struct wt_replica_spec *spec)
         {2, 1}, {4, 2}, {64, 8}, {128, 16}, {256, 32}, {512, 64}, {1024, 128}, {7424, 256}, {INT32_MAX, 512}};
     struct wt_settings *settings = &spec->settings;
     bool separate = spec->gpu->compute_major == 10 && !settings->decode_graph_tokens;
-    int64_t shared_tokens = settings->decode_graph_tokens ? settings->decode_graph_tokens
-                                                          : WT_MIN(2 * settings->running_requests, 512);
+    int64_t decode_tokens = settings->running_requests * spec->decode_tokens;
+    int64_t shared_tokens =
+        settings->decode_graph_tokens ? settings->decode_graph_tokens : WT_MIN(2 * decode_tokens, 512);
     spec->decode_graphs = separate ? DECODE : SHARED;
     spec->prefill_graphs = separate ? PREFILL : SHARED;
-    settings->decode_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->running_requests);
+    settings->decode_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, decode_tokens);
     settings->prefill_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->step_tokens);
     spec->launch_without_graph = settings->eager ? WT_LAUNCH_EAGER : WT_LAUNCH_COMPILED;
 }
@@ -86,6 +87,9 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
             "without chunked prefill, vLLM needs --max-num-batched-tokens (%lld) to be at least "
             "--max-model-len (%lld)",
             (long long)settings->step_tokens, (long long)context_tokens);
+    /* Decodes beyond the budget would wait. */
+    settings->running_requests =
+        WT_MIN(settings->running_requests, WT_MAX(settings->step_tokens / spec->decode_tokens, 1));
     if (!settings->block_tokens)
         settings->block_tokens = 64;
     spec->steps_in_flight = spec->layout.pp + !settings->no_overlap;
@@ -148,7 +152,8 @@ static int64_t step_budget(const struct wt_rank *rank, int64_t now_ns)
     for (struct wt_queue rest = rank->waiting;
          rest.count && tickets[rest.first].ready_ns <= now_ns && backlog < budget * stages;)
         backlog += tickets[wt_queue_take(&rest, tickets)].known_tokens;
-    return WT_MIN(budget, WT_MAX(LEAST_STAGE_TOKENS, (backlog + stages - 1) / stages) + rank->decodes);
+    return WT_MIN(budget, WT_MAX(LEAST_STAGE_TOKENS, (backlog + stages - 1) / stages) +
+                              (int64_t)rank->decodes * rank->spec->decode_tokens);
 }
 
 static int32_t chunk_for(const struct wt_rank *rank, const struct wt_prefill *prefill, int64_t budget)
@@ -196,7 +201,8 @@ static void admit(struct wt_rank *rank, int64_t now_ns, int64_t budget)
 /* Running requests come first, and new ones fill the budget unless one had to be preempted. */
 static bool schedule(struct wt_rank *rank, int64_t now_ns)
 {
-    int64_t budget = step_budget(rank, now_ns) - (int64_t)rank->lane->sequences.count;
+    int64_t budget =
+        step_budget(rank, now_ns) - (int64_t)rank->lane->sequences.count * rank->spec->decode_tokens;
     WT_EACH(prefill, rank->prefills) {
         wt_rank_give_chunk(rank, prefill, chunk_for(rank, prefill, budget));
         budget -= prefill->chunk_tokens;

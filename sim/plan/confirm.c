@@ -137,13 +137,21 @@ static json_t *make_key(const struct wt_rig *rig, const struct window *window, j
     struct wt_layout layout = layout_of(rig);
     json_t *degrees = json_pack("[iiiiif]", layout.tp, layout.pp, layout.dp, layout.ep, layout.gpus_per_node,
                                 layout.routing_skew);
-    return json_pack("{sO so s[oOO?O?] so so so so sI sI so}", "software", software, "layout", degrees,
-                     "model", wt_json_text(llm->name), llm->config, llm->quant_config, llm->generation_config,
-                     "gpu", wt_gpu_to_json(rig->design.gpu), "engine_flags", wt_json_texts(rig->flags),
-                     "host_speed", wt_json_number(request->host_speed), "requests",
-                     wt_digest_json(digest_requests(&window->workload)), "seed",
-                     (json_int_t)window->workload.seed, "max_concurrency",
-                     (json_int_t)window->max_concurrency, "slos", slos);
+    json_t *key = json_pack("{sO so s[oOO?O?] so so so so sI sI so}", "software", software, "layout", degrees,
+                            "model", wt_json_text(llm->name), llm->config, llm->quant_config,
+                            llm->generation_config, "gpu", wt_gpu_to_json(rig->design.gpu), "engine_flags",
+                            wt_json_texts(rig->flags), "host_speed", wt_json_number(request->host_speed),
+                            "requests", wt_digest_json(digest_requests(&window->workload)), "seed",
+                            (json_int_t)window->workload.seed, "max_concurrency",
+                            (json_int_t)window->max_concurrency, "slos", slos);
+    struct wt_features features;
+    if (wt_features_read(&features, &request->features, llm, rig->flags, NULL) == 0) {
+        wt_features_report(&features, NAN, NAN, key);
+        if (features.speculation.draft.config)
+            json_object_set(key, "draft", features.speculation.draft.config);
+    }
+    wt_features_release(&features);
+    return key;
 }
 
 /* An outcome has `bench`, the result, or `out_of_memory`, the message. NULL if the engine gave no answer. */
@@ -157,7 +165,8 @@ static json_t *run_engine(const struct wt_rig *rig, const struct window *window,
                                         .host_speed = request->host_speed,
                                         .seed = window->workload.seed,
                                         .cost_model_path = request->cost_model_path};
-    struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags};
+    struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags,
+                                   .features = request->features};
     json_t *result = json_object();
     if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
         return json_pack("{so}", "bench", result);

@@ -191,6 +191,14 @@ static void pass_warnings_on(const struct wt_fleet *fleet, json_t *result)
     json_array_extend(json_object_get(result, "warnings"),
                       json_object_get(json_object_get(fleet->candidate, "cost"), "warnings"));
     json_object_set(result, "ignored_flags", json_object_get(estimated, "ignored_flags"));
+    static const char *const FEATURES[] = {"speculation", "lora"};
+    for (size_t i = 0; i < WT_COUNT(FEATURES); i++)
+        if (json_object_get(estimated, FEATURES[i])) {
+            json_object_set(result, FEATURES[i], json_object_get(estimated, FEATURES[i]));
+            wt_result_warn(
+                result, "the figures assume %s, for which the launch command needs the flags of your real %s",
+                i ? "LoRA" : "speculative decoding", i ? "adapters" : "drafter, and no synthetic acceptance");
+        }
 }
 
 static json_t *closest_miss(const json_t *result)

@@ -13,6 +13,7 @@ struct wt_plan_request {
     const char *cost_model_path; /* NULL for the built-in model. */
     const char *engine, *router;
     char *const *engine_flags; /* The user's, which every fleet has. */
+    struct wt_feature_options features;
     double host_speed, routing_skew;
     int32_t gpus_per_node;
 

@@ -35,7 +35,8 @@ static void start(struct wt_rig *rig, struct wt_error *err)
                                        .prefill_replicas = design->prefill_tp > 0,
                                        .prefill_tp = design->prefill_tp,
                                        .host_speed = request->host_speed,
-                                       .engine_flags = rig->flags};
+                                       .engine_flags = rig->flags,
+                                       .features = &request->features};
     rig->estimator = wt_estimator_new(&deployment, err);
 }
 

@@ -82,6 +82,9 @@ static void report_engine(const struct wt_engine *engine, struct wt_vllm_counter
     double hits = after.prefix_hit_tokens - before.prefix_hit_tokens;
     double preemptions = after.preemptions - before.preemptions;
     wt_vllm_report_backends(&facts->backends, result);
+    wt_features_report(engine->features, after.drafts - before.drafts,
+                       after.accepted_tokens - before.accepted_tokens, result);
+    json_array_extend(engine->settings, engine->features->settings);
     json_object_update_new(
         result, json_pack("{sO so so so so so sI}", "engine_settings", engine->settings, "kv_cache_tokens",
                           count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
@@ -227,6 +230,7 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     char *const *engine_flags = fleet->engine_flags;
     struct wt_session_setup gpus = *hardware;
     struct wt_llm llm = {0};
+    struct wt_features features = {0};
     struct wt_vllm_flags flags;
     char *program = NULL;
     struct wt_session *session = NULL;
@@ -234,7 +238,9 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     if (wt_llm_load(&llm, bench->model, err))
         return -1;
     wt_vllm_assume_checkpoint(&llm, engine_flags, result);
-    if (wt_vllm_read_flags(&flags, engine_flags, err) == 0 &&
+    if (wt_features_read(&features, &fleet->features, &llm, engine_flags, err) == 0 &&
+        wt_features_provide(&features, &llm, err) == 0 &&
+        wt_vllm_read_flags(&flags, features.flags.items, err) == 0 &&
         check_lengths(bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
                       flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
         wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
@@ -242,11 +248,12 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
         wt_placement_describe(fleet, &llm, result);
         json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
                                                  "vllm", "engine_flags", wt_json_texts(engine_flags)));
-        status = bench_in_session(bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags},
-                                  result, err);
+        status = bench_in_session(
+            bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags, &features}, result, err);
     }
     wt_session_free(session);
     free(program);
+    wt_features_release(&features);
     wt_llm_free(&llm);
     return status;
 }

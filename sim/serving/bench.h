@@ -4,6 +4,7 @@
 
 #include "model/step.h"
 #include "sim/run/session.h"
+#include "sim/serving/features.h"
 #include "sim/serving/router.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
@@ -23,6 +24,7 @@ struct wt_bench_fleet {
     enum wt_routing routing;
     char *const *engine_flags;
     const char *log_path; /* Of the first replica; the others add their number. May be NULL. */
+    struct wt_feature_options features;
 };
 
 /* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. Both add their keys to

@@ -134,9 +134,12 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
     const struct wt_llm *llm = setup->llm;
     const struct wt_vllm_flags *flags = setup->flags;
     const struct wt_bench_fleet *fleet = setup->fleet;
-    *engine = (struct wt_engine){session, fleet,
+    *engine = (struct wt_engine){session,
+                                 fleet,
+                                 setup->features,
                                  .servers = wt_alloc((size_t)fleet->replicas, sizeof *engine->servers),
-                                 .settings = json_array(), .stage = "during start-up"};
+                                 .settings = json_array(),
+                                 .stage = "during start-up"};
     engine->load_setup = (struct wt_load_setup){.servers = engine->servers,
                                                 .spread = {fleet->replicas, .routing = fleet->routing},
                                                 .model = flags->served_name ? flags->served_name : llm->name,

@@ -13,6 +13,7 @@ struct wt_engine_setup {
     const struct wt_llm *llm;
     const struct wt_bench_fleet *fleet;
     const struct wt_vllm_flags *flags;
+    const struct wt_features *features;
 };
 
 struct wt_engine_replica {
@@ -25,6 +26,7 @@ struct wt_engine_replica {
 struct wt_engine {
     struct wt_session *session;
     const struct wt_bench_fleet *fleet;
+    const struct wt_features *features;
     WT_ARRAY(struct wt_engine_replica) replicas; /* Those that have been started. */
     struct wt_server *servers;                   /* Their addresses. */
     struct wt_load_setup load_setup;             /* How to address them. */

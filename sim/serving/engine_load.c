@@ -149,6 +149,7 @@ int wt_engine_warm_up(struct wt_engine *engine, const struct wt_workload *worklo
     for (size_t i = 0; i < WT_COUNT(ROUNDS); i++) {
         struct wt_workload_options round = ROUNDS[i];
         round.seed = ~workload->seed - i;
+        round.adapters = workload->adapters;
         round.num_prompts = WT_MIN(round.num_prompts, (int64_t)workload->count + 1);
         round.prefix_len = WT_MIN(round.prefix_len, longest_prompt / 2);
         round.input_len = at_most(round.input_len, longest_prompt - round.prefix_len);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "sim/run/places.h"
 #include "sim/run/text.h"
+#include "sim/serving/features.h"
 #include "sim/serving/tokenizer.h"
 
 #include <errno.h>
@@ -29,7 +30,10 @@ static int map_file(struct wt_load *load, struct wt_error *err)
     load->mapped_bytes = (size_t)info.st_size;
     const struct wt_load_header *header = load->header = map;
     struct wt_workload *workload = &load->workload;
-    *workload = (struct wt_workload){.count = header->count, .prefix_tokens = header->prefix_tokens};
+    *workload = (struct wt_workload){.count = header->count,
+                                     .prefix_tokens = header->prefix_tokens,
+                                     .seed = header->seed,
+                                     .adapters = header->adapters};
     load->bodies = (struct wt_load_body *)(header + 1);
     load->outcomes = (struct wt_outcome *)(load->bodies + header->count);
     workload->requests = (struct wt_request *)(load->outcomes + header->count);
@@ -68,7 +72,10 @@ static void write_bodies(FILE *file, const struct wt_workload *workload, const s
         int32_t *ids = wt_alloc((size_t)request->prompt_tokens, sizeof *ids);
         wt_workload_prompt(workload, i, setup->first_id, setup->id_count, ids);
         long offset = ftell(file);
-        write_body(file, setup, quoted_model, request, ids);
+        char quoted_adapter[32];
+        snprintf(quoted_adapter, sizeof quoted_adapter, "\"" WT_ADAPTER_NAME "\"",
+                 wt_workload_adapter(workload, i));
+        write_body(file, setup, workload->adapters ? quoted_adapter : quoted_model, request, ids);
         bodies[i] = (struct wt_load_body){(size_t)offset, (size_t)(ftell(file) - offset)};
         free(ids);
     }
@@ -91,8 +98,13 @@ static int write_file(int fd, const struct wt_workload *workload, const struct w
     FILE *file = fdopen(dup(fd), "w");
     if (!file)
         return file_failure(err);
-    struct wt_load_header header = {setup->spread, setup->max_concurrency, workload->count,
-                                    count_blocks(workload), .prefix_tokens = workload->prefix_tokens};
+    struct wt_load_header header = {setup->spread,
+                                    setup->max_concurrency,
+                                    workload->count,
+                                    count_blocks(workload),
+                                    .prefix_tokens = workload->prefix_tokens,
+                                    .adapters = workload->adapters,
+                                    .seed = workload->seed};
     struct wt_load_body *bodies = wt_alloc(workload->count, sizeof *bodies);
     fwrite(&header, sizeof header, 1, file);
     fwrite(bodies, sizeof *bodies, workload->count, file);

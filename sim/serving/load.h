@@ -41,7 +41,8 @@ struct wt_load_header {
     struct wt_spread spread;
     int64_t max_concurrency;
     size_t count, block_count;
-    int32_t prefix_tokens;
+    int32_t prefix_tokens, adapters;
+    uint64_t seed;
     /* The sender writes the rest. Only the atomic members may be read before it has finished. */
     _Atomic size_t ended, failed;
     int64_t start_ns; /* On the sender's clock. */
@@ -56,7 +57,7 @@ struct wt_load {
     struct wt_load_header *header; /* The start of the mapping. */
     struct wt_load_body *bodies;
     struct wt_outcome *outcomes;
-    struct wt_workload workload; /* Its requests and block ids alone. */
+    struct wt_workload workload; /* All but its source. */
     struct wt_server *servers;
     struct wt_chunk *chunks;
 };

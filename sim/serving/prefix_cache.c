@@ -26,11 +26,14 @@ static uint64_t own_key(int32_t request, struct wt_prefix after)
     return mix(~(uint64_t)after.tokens, (uint64_t)request);
 }
 
-/* From zeros, gives the workload's common prefix and then each of the request's blocks. */
+/* From zeros, gives the workload's common prefix and then each of the request's blocks. Requests of different
+ * adapters share nothing. */
 static bool next_stretch(struct stretch *stretch, const struct wt_workload *workload, int32_t index)
 {
     const struct wt_request *request = &workload->requests[index];
     stretch->start += stretch->tokens;
+    if (workload->adapters && stretch->start == 0)
+        stretch->key = (uint64_t)wt_workload_adapter(workload, (size_t)index);
     if (stretch->start < workload->prefix_tokens) {
         stretch->tokens = workload->prefix_tokens;
         return true;

@@ -105,6 +105,7 @@ bool wt_vllm_has_compiled(const struct wt_vllm_log *log);
 /* Running totals from /metrics; NAN where the server has none. */
 struct wt_vllm_counters {
     double prefix_queried_tokens, prefix_hit_tokens, preemptions;
+    double drafts, accepted_tokens; /* Of speculative decoding. */
 };
 struct wt_vllm_counters wt_vllm_parse_counters(const char *metrics);
 

@@ -143,5 +143,7 @@ struct wt_vllm_counters wt_vllm_parse_counters(const char *metrics)
 {
     return (struct wt_vllm_counters){sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
                                      sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
-                                     sum_of_series(metrics, "vllm:num_preemptions_total")};
+                                     sum_of_series(metrics, "vllm:num_preemptions_total"),
+                                     sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
+                                     sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
 }

@@ -1,0 +1,131 @@
+#include "sim/run/environment.h"
+#include "sim/run/span.h"
+#include "sim/run/text.h"
+#include "sim/serving/feature_parts.h"
+#include "sim/serving/vllm.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+char *wt_features_take_flag(struct wt_features *features, const char *name)
+{
+    char **words = features->flags.items, *value = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; words[i]; i++) {
+        const char *joined = wt_vllm_flag((char *[]){words[i], NULL}, name);
+        if (!joined) {
+            words[kept++] = words[i];
+            continue;
+        }
+        bool follows = !strchr(words[i], '=') && words[i + 1] && words[i + 1][0] != '-';
+        free(value);
+        value = follows ? words[i + 1] : wt_format("%s", joined);
+        free(words[i]);
+        i += follows;
+    }
+    words[kept] = NULL;
+    features->flags.count = kept + 1;
+    return value;
+}
+
+void wt_features_add_word(struct wt_features *features, char *word)
+{
+    features->flags.items[features->flags.count - 1] = word;
+    WT_PUSH(features->flags, NULL);
+}
+
+void wt_features_add_flag(struct wt_features *features, const char *name, const char *value,
+                          const char *reason)
+{
+    wt_features_add_word(features, wt_format("%s", name));
+    if (value)
+        wt_features_add_word(features, wt_format("%s", value));
+    wt_list_setting(features->settings, name, value, reason);
+}
+
+int wt_features_read(struct wt_features *features, const struct wt_feature_options *options,
+                     const struct wt_llm *llm, char *const *flags, struct wt_error *err)
+{
+    *features = (struct wt_features){.settings = json_array()};
+    WT_PUSH(features->flags, NULL);
+    for (; flags && *flags; flags++)
+        wt_features_add_word(features, wt_format("%s", *flags));
+    return wt_speculation_read(features, options, llm, err) ? -1
+                                                            : wt_adapters_read(features, options, llm, err);
+}
+
+void wt_features_release(struct wt_features *features)
+{
+    WT_EACH(word, features->flags)
+        free(*word);
+    free(features->flags.items);
+    json_decref(features->settings);
+    wt_llm_free(&features->speculation.draft);
+    json_decref(features->speculation.config);
+}
+
+int wt_features_provide(struct wt_features *features, const struct wt_llm *llm, struct wt_error *err)
+{
+    if (features->speculation.tokens && wt_speculation_provide(features, err))
+        return -1;
+    return features->lora.adapters ? wt_adapters_provide(features, llm, err) : 0;
+}
+
+/* The rate at which so many of the tokens of a draft are accepted on average. */
+static double rate_for(double accepted, int32_t tokens)
+{
+    if (!isfinite(accepted))
+        return NAN;
+    double low = 0, high = 1;
+    while (high - low > 1e-12) {
+        double rate = (low + high) / 2, sum = 0;
+        for (int32_t i = 0; i < tokens; i++)
+            sum = rate * (1 + sum);
+        *(sum < accepted ? &low : &high) = rate;
+    }
+    return round(low * 1e9) / 1e9;
+}
+
+static void report_speculation(const struct wt_speculation *speculation, double drafts,
+                               double accepted_tokens, json_t *result)
+{
+    enum { MOST_DEVIATIONS = 5 };
+    int32_t tokens = speculation->tokens;
+    double mean = 0, mean_square = 0, measured = drafts > 0 ? accepted_tokens / drafts : NAN;
+    for (int32_t i = 0; i < tokens; i++) {
+        mean += speculation->kept[i];
+        mean_square += (2 * i + 1) * speculation->kept[i];
+    }
+    const char *model = speculation->draft.name;
+    json_object_set_new(
+        result, "speculation",
+        json_pack(
+            "{sO so si sf sf so so so}", "method", json_object_get(speculation->config, "method"),
+            "draft_model",
+            wt_json_text(model ? model : json_string_value(json_object_get(speculation->config, "model"))),
+            "tokens", tokens, "acceptance_rate", rate_for(mean, tokens), "acceptance_length", 1 + mean,
+            "drafts", isfinite(drafts) ? json_integer(llround(drafts)) : json_null(),
+            "measured_acceptance_rate", wt_json_number(rate_for(measured, tokens)),
+            "measured_acceptance_length", wt_json_number(1 + measured)));
+    /* Drafts are cut short at the end of the context, which the hundredth allows for. */
+    double chance = MOST_DEVIATIONS * sqrt(fmax(mean_square - mean * mean, 0) / drafts);
+    if (fabs(measured - mean) > chance + 0.01 * (1 + mean))
+        wt_result_warn(result,
+                       "a step gave %.3g tokens a sequence where the acceptance rate implies %.3g, so these "
+                       "figures are not those of that rate",
+                       1 + measured, 1 + mean);
+}
+
+void wt_features_report(const struct wt_features *features, double drafts, double accepted_tokens,
+                        json_t *result)
+{
+    const struct wt_lora *lora = &features->lora;
+    if (features->speculation.tokens)
+        report_speculation(&features->speculation, drafts, accepted_tokens, result);
+    if (lora->adapters)
+        json_object_set_new(result, "lora",
+                            json_pack("{si si si si ss}", "adapters", lora->adapters, "rank", lora->rank,
+                                      "slots", lora->slots.count, "slot_rank", lora->slots.rank, "layers",
+                                      lora->slots.attention_only ? "attention" : "attention and MLP"));
+}
