@@ -9,13 +9,15 @@ from engine_runs import BASELINE, KEPT, Run, real, served
 from harness import Figure, below, equal, shared_file
 
 DEEPSEEK_FOLDER, QWEN_FOLDER = KEPT / "deepseek-v3-5-layers", KEPT / "qwen3-30b-a3b-8-layers"
+# The host would set the pace of so few layers.
+FAST_HOST = "--gpu h100-sxm --host-speed inf"
 FEW_GRAPHS = "--max-model-len 8192 --max-num-seqs 16"
 
 QWEN = Run("Experts, EP2", "qwen3-30b-a3b", "--gpu h100-sxm --tp 2 --ep 2")
 MIXTRAL = Run("Experts, TP2", "mixtral-8x7b", "--gpu h100-sxm --tp 2")
 EVEN = replace(QWEN, name="Experts, EP2, even routing", deployment=f"{QWEN.deployment} --routing-skew 0")
-POOLED = Run("Experts, DP2 x EP2", QWEN_FOLDER, "--gpu h100-sxm --dp 2 --ep 2", FEW_GRAPHS)
-DEEPSEEK = Run("Latent attention and fp8 experts", DEEPSEEK_FOLDER, "--gpu h100-sxm")
+POOLED = Run("Experts, DP2 x EP2", QWEN_FOLDER, f"{FAST_HOST} --dp 2 --ep 2", FEW_GRAPHS)
+DEEPSEEK = Run("Latent attention and fp8 experts", DEEPSEEK_FOLDER, FAST_HOST)
 B200 = Run("B200", BASELINE.model, "--gpu b200")
 RUNS = [QWEN, MIXTRAL, EVEN, POOLED, DEEPSEEK, B200]
 

@@ -91,3 +91,9 @@ bool wt_vllm_needs_triton_latent_attention(const struct wt_vllm_situation *situa
     return leaves_attention_open(situation) && situation->gpu->compute_major == DATACENTRE_BLACKWELL &&
            model_of(situation).shape.kv_rank;
 }
+
+/* For GEMMs of a few tokens, which no flag turns off. */
+bool wt_vllm_would_use_cute_dsl(const struct wt_vllm_situation *situation)
+{
+    return situation->llm && situation->gpu->compute_major == DATACENTRE_BLACKWELL;
+}

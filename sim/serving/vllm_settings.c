@@ -87,6 +87,11 @@ static const struct setting {
      "the default between pipeline stages, copy engines, needs a statically linked CUDA runtime"},
     {splits_a_later_group, "--disable-custom-all-reduce", NULL,
      "a tensor-parallel group spans two nodes, which vLLM cannot see from one host"},
+    {wt_vllm_would_use_cute_dsl, "WARPTIME_HIDDEN_PACKAGES", "cutlass",
+     "the CuTe DSL has a statically linked CUDA runtime; without that package vLLM takes cuBLAS for the "
+     "smallest batches too"},
+    {wt_vllm_would_use_cute_dsl, "--kernel-config", "{\"enable_jit_warmup\":false}",
+     "this warm-up needs the CuTe DSL; kernels are compiled at their first use instead"},
     {always, "OMP_NUM_THREADS", "1", "OpenMP's threads wait in ways that the virtual clock cannot see"},
     {always, "TOKENIZERS_PARALLELISM", "false", "its threads wait in ways that the virtual clock cannot see"},
 };
