@@ -1,6 +1,7 @@
 """`warptime bench` on several GPUs, with the small server in place of the engine: layouts and routing."""
 
 import json
+from pathlib import Path
 
 import pytest
 from conftest import records
@@ -83,8 +84,9 @@ def test_each_router_spreads_requests_its_own_way(bench, tmp_path, router, count
     assert (result["router"], result["replica_requests"]) == (router, counts)
 
 
-def test_guesses_are_stated(bench):
-    result = bench("--tp 4 --gpus-per-node 2", "mixtral-8x7b", f"{LOAD} --num-prompts 1")
+def test_guesses_are_stated_and_no_shared_memory_is_left(bench, tmp_path):
+    result = bench("--tp 4 --gpus-per-node 2 --num-prompts 1", "mixtral-8x7b", SERVER_FAULT="leaks memory")
+    assert not Path(records(tmp_path)[0]["shared"]).exists()
     assert result["routing_skew"] == 1.2
     assert ["1.2" in text for text in result["assumptions"]] == [True, False]
     assert "between nodes" in result["assumptions"][1]

@@ -160,6 +160,7 @@ def test_ctrl_c_under_load_leaves_nothing(model, tmp_path):
     ]
     scratch = Path(tempfile.mkdtemp())  # Short enough for sockets.
     environment = os.environ | {"TMPDIR": str(scratch), "MARK": str(tmp_path), "SPT_NOENV": "1"}
+    environment["VLLM_WORKER_MULTIPROC_METHOD"] = "spawn"  # Its semaphores then have names.
     with subprocess.Popen(
         command, stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True
     ) as bench:

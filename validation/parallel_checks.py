@@ -7,9 +7,11 @@ from engine_runs import Run, real, served
 from harness import Figure, at_least, below, equal
 
 BIG, SMALL = "llama-3.1-70b", "llama-3.1-8b"
-TP4 = Run("TP4", BIG, "--gpu h100-sxm --tp 4")
+# Twice the load's concurrency. Each rank then captures a fifth of the graphs that it would by default.
+FEW_GRAPHS = "--max-model-len 8192 --max-num-seqs 32"
+TP4 = Run("TP4", BIG, "--gpu h100-sxm --tp 4", FEW_GRAPHS)
 TP8 = Run("TP8", BIG, "--gpu h100-sxm --tp 8")
-TP2_PP2 = Run("TP2 x PP2", BIG, "--gpu h100-sxm --tp 2 --pp 2")
+TP2_PP2 = Run("TP2 x PP2", BIG, "--gpu h100-sxm --tp 2 --pp 2", FEW_GRAPHS)
 
 # All at once, and mostly prompts, so that each GPU is full with half of it and the API server is not.
 FLOOD = "--input-len 1024:3072 --output-len 16:48 --num-prompts 128"

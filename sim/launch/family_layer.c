@@ -55,6 +55,19 @@ static struct wt_work *rotary(const struct wt_launch *launch, const struct wt_ru
     return wt_streaming_work(launch, rotated + tokens * table->sizes[1] * table->element_bytes, rotated);
 }
 
+/* A gather from this GPU's part of the embedding table, which reads at most a row for each that it writes. */
+static struct wt_work *embedding(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    const struct wt_operand *table = wt_bracket_tensor(bracket, "weight"),
+                            *ids = wt_bracket_tensor(bracket, "input_ids");
+    if (!table || !ids || table->rank != 2)
+        return NULL;
+    int64_t bytes = wt_operand_elements(ids) * table->sizes[1] * table->element_bytes;
+    return wt_streaming_work(launch, bytes, bytes);
+}
+
 /* vLLM's. The digits are the lengths in mangled names, which keep a pattern from matching a longer name. */
 const struct wt_rule wt_layer_rules[] = {
     {"30reshape_and_cache_flash_kernel", cache_write, KEYS_AND_VALUES},
@@ -68,5 +81,6 @@ const struct wt_rule wt_layer_rules[] = {
     {"4vllm17activation_kernel", operands, OUT_OF_PLACE},
     {"24swigluoai_and_mul_kernel", operands, OUT_OF_PLACE},
     {"23rotary_embedding_kernel", rotary, 0},
+    {"31vocab_parallel_embedding_kernel", embedding, 0},
     {0},
 };

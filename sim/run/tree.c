@@ -90,6 +90,16 @@ size_t wt_tree_signal(int signal_number, bool janitors_too)
     return count;
 }
 
+bool wt_tree_signal_one(pid_t pid, int signal_number)
+{
+    process_list list = descendants();
+    bool ours = false;
+    WT_EACH(process, list)
+        ours |= process->pid == pid;
+    free(list.items);
+    return ours && !wt_tree_has_ended(pid, &(int){0}) && kill(pid, signal_number) == 0;
+}
+
 int64_t wt_tree_memory_bytes(void)
 {
     static const char FIELD[] = "\nPss:";
@@ -104,6 +114,24 @@ int64_t wt_tree_memory_bytes(void)
     }
     free(list.items);
     return kib * 1024;
+}
+
+void wt_tree_mapped_files(const char *prefix, json_t *paths)
+{
+    process_list list = descendants();
+    WT_EACH(process, list) {
+        char line[512];
+        snprintf(line, sizeof line, "/proc/%d/maps", (int)process->pid);
+        FILE *maps = fopen(line, "re");
+        while (maps && fgets(line, sizeof line, maps)) {
+            char *path = strchr(line, '/');
+            if (path && strncmp(path, prefix, strlen(prefix)) == 0 && !strchr(path, ' '))
+                json_object_setn_new(paths, path, strcspn(path, "\n"), json_null());
+        }
+        if (maps)
+            fclose(maps);
+    }
+    free(list.items);
 }
 
 int64_t wt_tree_cpu_ticks(void)

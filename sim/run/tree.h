@@ -2,6 +2,7 @@
 #ifndef WT_SIM_RUN_TREE_H
 #define WT_SIM_RUN_TREE_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +11,8 @@
 /* Sends a signal (0 for none) to each, and returns how many there were. Janitors are the helpers of Python
  * and PyTorch that remove a program's shared memory once all its other processes are gone. */
 size_t wt_tree_signal(int signal_number, bool janitors_too);
+/* False unless that process is one of them, and alive. */
+bool wt_tree_signal_one(pid_t pid, int signal_number);
 
 /* Their summed proportional set size. It walks their page tables, which takes milliseconds a gigabyte. */
 int64_t wt_tree_memory_bytes(void);
@@ -23,6 +26,10 @@ bool wt_tree_has_ended(pid_t pid, int *signal_number);
 
 /* How long the threads of a process have run or waited for a core. */
 int64_t wt_tree_runnable_ns(pid_t pid);
+
+/* Adds the paths that start with `prefix` of the files that they have mapped, as keys of the object `paths`.
+ */
+void wt_tree_mapped_files(const char *prefix, json_t *paths);
 
 /* Confines all their threads to one core. */
 void wt_tree_pin(int core);

@@ -163,7 +163,7 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
     if (status == 0) {
         report_token_energy(result);
         wt_progress_show(&engine->progress, "shutting down", "");
-        wt_session_finish(engine->session);
+        wt_engine_shut_down(engine);
         status = wt_span_write_timeline(&span, engine->session, err);
     }
     warn_of_compiles(engine, result);

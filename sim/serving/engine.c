@@ -3,10 +3,12 @@
 
 #include "base/file.h"
 #include "sim/run/places.h"
+#include "sim/run/tree.h"
 #include "sim/serving/model_folder.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A server takes its port long after it is started, so the system may offer the same one again. */
 static int choose_port(const struct wt_engine *engine, int wanted, struct wt_error *err)
@@ -139,6 +141,7 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
                                  setup->features,
                                  .servers = wt_alloc((size_t)fleet->replicas, sizeof *engine->servers),
                                  .settings = json_array(),
+                                 .shared_files = json_object(),
                                  .stage = "during start-up"};
     engine->load_setup = (struct wt_load_setup){.servers = engine->servers,
                                                 .spread = {fleet->replicas, .routing = fleet->routing},
@@ -158,11 +161,40 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
     return status;
 }
 
+/* Returns how many are left. */
+static size_t signal_workers(const struct wt_engine *engine, int signal_number)
+{
+    size_t count = 0;
+    WT_EACH(replica, engine->replicas)
+        WT_EACH(worker, replica->log->workers)
+            count += wt_tree_signal_one(worker->pid, signal_number);
+    return count;
+}
+
+/* vLLM kills its workers outright, and with them the ops that they have not written yet. */
+void wt_engine_shut_down(struct wt_engine *engine)
+{
+    static const int64_t PATIENCE_NS = 10000000000;
+    struct wt_session *session = engine->session;
+    int64_t deadline_ns = wt_monotonic_ns() + PATIENCE_NS;
+    if (session->setup.timeline_path && signal_workers(engine, SIGTERM))
+        while (wt_monotonic_ns() < deadline_ns && signal_workers(engine, 0) && !session->stop_signal)
+            wt_session_watch(session, &(struct wt_error){0});
+    wt_session_finish(session);
+}
+
 void wt_engine_stop(struct wt_engine *engine)
 {
     struct wt_error err;
+    const char *path;
+    json_t *nothing;
     wt_progress_pause(&engine->progress);
+    wt_tree_mapped_files(WT_VLLM_SHARED_FILES, engine->shared_files);
     wt_session_finish(engine->session);
+    /* vLLM also kills the helper that would remove them. */
+    json_object_foreach(engine->shared_files, path, nothing)
+        unlink(path);
+    json_decref(engine->shared_files);
     if (engine->scratch_folder && wt_folder_remove(engine->scratch_folder, &err))
         wt_say("warning: %s", err.message);
     free(engine->scratch_folder);

@@ -32,6 +32,7 @@ struct wt_engine {
     struct wt_load_setup load_setup;             /* How to address them. */
     json_t *settings;                            /* Of the first. */
     char *scratch_folder;
+    json_t *shared_files; /* Its keys are the shared memory that the servers were seen to use. */
     struct wt_progress progress;
     const char *stage; /* For errors: "during start-up". */
     int64_t peak_host_bytes, next_memory_sample_ns;
@@ -40,6 +41,8 @@ struct wt_engine {
 /* Returns once all are ready. Stop the engine even if this fails; that finishes the session too. */
 int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const struct wt_engine_setup *setup,
                     struct wt_error *err);
+/* Ends its processes, so that the timeline is complete. */
+void wt_engine_shut_down(struct wt_engine *engine);
 void wt_engine_stop(struct wt_engine *engine);
 
 /* Has a process of the run send a load while time warps. A `span`, which is NULL for a warm-up, covers just

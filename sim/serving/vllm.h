@@ -13,6 +13,8 @@
 #define WT_VLLM_VERSION "0.35.0"
 /* Has a request served by the data-parallel rank of that number. */
 #define WT_VLLM_RANK_HEADER "X-data-parallel-rank"
+/* Where Python puts the queues between its processes. */
+#define WT_VLLM_SHARED_FILES "/dev/shm/psm_"
 
 /* The path of `vllm`, or NULL with an error that says how to install it. */
 char *wt_vllm_find(struct wt_error *err);

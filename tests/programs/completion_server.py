@@ -10,10 +10,12 @@ import argparse
 import asyncio
 import ctypes
 import json
+import mmap
 import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
 
 FIRST_TOKEN_S = 0.2
@@ -74,6 +76,12 @@ def lose_worker():
     worker.kill()
     time.sleep(2)
     crash("Exception: WorkerProc initialization failed")
+
+
+def share_memory():
+    descriptor, path = tempfile.mkstemp(prefix="psm_", dir="/dev/shm")
+    os.ftruncate(descriptor, 1)
+    return path, mmap.mmap(descriptor, 1)
 
 
 def reply(writer, status, body):
@@ -154,7 +162,8 @@ async def serve_connection(reader, writer):
 
 async def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    record(argv=sys.argv[1:], environment=dict(os.environ), pid=os.getpid())
+    queue = share_memory() if FAULT == "leaks memory" else None
+    record(argv=sys.argv[1:], environment=dict(os.environ), pid=os.getpid(), shared=queue and queue[0])
     log("WARNING", "torch.OutOfMemoryError: one that was handled")
     if FAULT.startswith("raises "):
         crash(FAULT.removeprefix("raises "))
