@@ -145,6 +145,8 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
                  {wt_stepper_shape(spec->stepper)->experts > 0, "mixtures of experts"},
                  {spec->footprint.quantization != NULL, "quantised weights"},
                  {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
+                 {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,
+                  "drafters other than EAGLE heads"},
                  {spec->window_token_bytes > 0, "sliding windows"},
                  {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
     json_t *unchecked = json_array(), *assumptions = json_array();

@@ -135,6 +135,8 @@ async def complete(writer, request):
 def describe(path):
     counters = f'vllm:prefix_cache_queries_total{{engine="0"}} {served["tokens"]:e}\n'
     counters += f'vllm:prefix_cache_hits_total{{engine="0"}} {served["tokens"] / 4}\n'
+    counters += f'vllm:spec_decode_num_drafts_total{{engine="0"}} {served["tokens"]}\n'
+    counters += f'vllm:spec_decode_num_accepted_tokens_total{{engine="0"}} {served["tokens"] * 0.875}\n'
     return {
         "/health": "",
         "/version": {"version": "0.1.0"},

@@ -9,7 +9,7 @@ REQUESTS, TOKENS, VOCABULARY = 4000, 3, 2048
 
 
 def sample(rates, drafted=TOKENS, first_seed=0, placeholder_at=None):
-    """How many requests had 0, 1, ... of their drafts accepted, and the first few requests' counts."""
+    """How many requests had 0, 1, ... of their drafts accepted."""
     rows = drafted + 1
     drafts = (torch.arange(REQUESTS * rows, dtype=torch.int32) % 100).view(REQUESTS, rows)
     if placeholder_at is not None:
@@ -34,10 +34,7 @@ def sample(rates, drafted=TOKENS, first_seed=0, placeholder_at=None):
     assert torch.equal(tokens[:, :drafted][kept], drafts[:, 1:][kept].long())
     last = tokens.gather(1, accepted[:, None])
     assert last.min() >= VOCABULARY // 4 and last.max() < VOCABULARY // 2
-    return {
-        "counts": torch.bincount(accepted, minlength=TOKENS + 1).tolist(),
-        "first": accepted[:50].tolist(),
-    }
+    return torch.bincount(accepted, minlength=TOKENS + 1).tolist()
 
 
 def acceptance():
@@ -54,9 +51,9 @@ def acceptance():
     }
 
 
-def adapters():
-    """Microseconds for one graph of a fused QKV's adapters, as the adapters of its tokens change."""
-    tokens, slots, rank, hidden, widths = 2048, 16, 128, 8192, (8192, 1024, 1024)
+def replays_us(tokens, slots, rank, assignments):
+    """Replays one graph of a fused QKV's adapters, with so many tokens on so many adapters each time."""
+    hidden, widths = 8192, (8192, 1024, 1024)
 
     def empty(*sizes, dtype=torch.bfloat16):
         return torch.empty(sizes, dtype=dtype, device="cuda")
@@ -67,6 +64,7 @@ def adapters():
         empty(tokens, sum(widths)),
         empty(3, tokens, rank, dtype=torch.float32),
     )
+    ballast = empty(65536, 65536)
     meta = LoRAKernelMeta.make(slots, tokens, "cuda")
 
     def assign(adapted_tokens, adapter_count):
@@ -80,8 +78,7 @@ def adapters():
     def replay_us(*assignment):
         assign(*assignment)
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        for _ in range(500):  # Keeps the GPU behind the host, whose time would otherwise count.
-            x @ x.T
+        ballast @ ballast  # Keeps the GPU behind the host, whose time would otherwise count.
         start.record()
         graph.replay()
         end.record()
@@ -93,8 +90,15 @@ def adapters():
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         forward()
-    cases = {"idle": (0, 1), "one": (16, 1), "many": (16, 16), "full": (tokens, 16), "one_again": (16, 1)}
-    return {name: replay_us(*assignment) for name, assignment in cases.items()}
+    return [replay_us(*assignment) for assignment in assignments]
 
 
-run_sections([acceptance, adapters])
+def adapters():
+    return replays_us(128, 16, 128, [(16, 1), (16, 16), (16, 1)])
+
+
+def tokens():
+    return replays_us(2048, 1, 32, [(16, 1), (2048, 1)])
+
+
+run_sections([acceptance, adapters, tokens])
