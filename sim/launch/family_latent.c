@@ -82,7 +82,7 @@ static struct wt_work *projection(const struct wt_launch *launch, const struct w
 const struct wt_rule wt_latent_rules[] = {
     {"get_mla_metadata_kernel", wt_attention_helper, 0},
     {"mla_combine_kernel", wt_attention_helper, 0},
-    {"_fwd_kernel_stage2", wt_attention_helper, 0},
+    {"_fwd_kernel_stage2", wt_stand_in_merge, 0},
     {"flash_fwd_splitkv_mla_kernel", flash_decode, 0},
     {WT_TRITON "_fwd_grouped_kernel_stage1", triton_decode, 0},
     {"gather_and_maybe_dequant_cache", fetch_context, 0},
