@@ -29,7 +29,8 @@ def predicted_ns(result, name):
 def kernels(run, engine_bin, tmp_path_factory):
     timeline = tmp_path_factory.mktemp("kernels") / "timeline.msgpack"
     flags = ["--timeline", timeline, "--routing-skew", SKEW]
-    done = run(engine_bin / "python", "-B", PROGRAMS / "torch_experts.py", flags=flags, timeout=START_S)
+    command = [engine_bin / "python", "-B", PROGRAMS / "torch_experts.py"]
+    done = run(*command, flags=flags, timeout=START_S, env=os.environ | {"WARPTIME_UNTIMED_COMPILES": "1"})
     sections = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("{")))
     assert not "\n".join(outcome.get("error", "") for outcome in sections.values()).strip()
     return done.result | {"ops": in_order(timeline)} | {name: s["value"] for name, s in sections.items()}
@@ -106,6 +107,10 @@ def test_stand_ins_for_attention_are_named(kernels):
         "Triton's latent attention",
         "Triton's attention",
     ]
+
+
+def test_a_compile_can_take_no_time(kernels):
+    assert kernels["slow_compile"] < 0.5
 
 
 LAYERS, STEP_TOKENS = 2, 2048

@@ -1,7 +1,11 @@
 """vLLM's kernels for experts and attention, called one at a time. Each case has widths or heads of its own,
 by which the test finds it in the timeline."""
 
+import time
+
 import torch
+import triton
+import triton.language as tl
 from torch_sections import run_sections
 from vllm import _custom_ops as ops
 from vllm.model_executor.layers.fused_moe.config import fp8_w8a8_moe_quant_config
@@ -168,6 +172,21 @@ def triton_window():
     decodes(call)
 
 
+@triton.jit
+def store(target, value: tl.constexpr):
+    tl.store(target, value)
+
+
+def slow_compile():
+    """Seconds of a launch whose compile takes over half of one."""
+    target, listener = integers([0]), triton.knobs.compilation.listener
+    store[(1,)](target, 1)
+    triton.knobs.compilation.listener = lambda **facts: (time.sleep(0.5), listener(**facts))
+    start = time.monotonic()
+    store[(1,)](target, 2)
+    return time.monotonic() - start
+
+
 if __name__ == "__main__":
     run_sections(
         [
@@ -185,5 +204,6 @@ if __name__ == "__main__":
             flashmla_fp8,
             triton_latent,
             triton_window,
+            slow_compile,
         ]
     )
