@@ -1,72 +1,14 @@
 #include "sim/serving/bench.h"
 
 #include "sim/run/text.h"
+#include "sim/serving/bench_parts.h"
 #include "sim/serving/engine.h"
 #include "sim/serving/placement.h"
-#include "sim/serving/sender.h"
-#include "sim/serving/tokenizer.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A limit of 0 or less is not known. */
-static int check_lengths(const struct wt_workload *workload, int64_t limit, const char *whose,
-                         struct wt_error *err)
-{
-    size_t too_long = 0, first = 0;
-    for (size_t i = 0; limit > 0 && i < workload->count; i++)
-        if (workload->requests[i].prompt_tokens + workload->requests[i].output_tokens > limit &&
-            too_long++ == 0)
-            first = i;
-    if (too_long == 0)
-        return 0;
-    return wt_bad_input(err,
-                        "%zu of %zu requests are longer than %s of %" PRId64
-                        " tokens. The first is request %zu, "
-                        "with %d prompt and %d output tokens",
-                        too_long, workload->count, whose, limit, first + 1,
-                        workload->requests[first].prompt_tokens, workload->requests[first].output_tokens);
-}
-
-/* Compares the load with what the server says of itself, where it says anything. */
-static int check_server(const struct wt_load_setup *setup, const struct wt_workload *workload, json_t *result,
-                        struct wt_error *err)
-{
-    json_t *answer = wt_http_get_json(setup->servers, "/v1/models"), *model;
-    const char *other_name = NULL;
-    int64_t limit = -1;
-    size_t index;
-    json_array_foreach(json_object_get(answer, "data"), index, model) {
-        const char *name = json_string_value(json_object_get(model, "id"));
-        if (name && strcmp(name, setup->model) == 0)
-            limit = json_integer_value(json_object_get(model, "max_model_len"));
-        else
-            other_name = name;
-    }
-    if (limit < 0 && other_name)
-        wt_result_warn(result, "the server does not list the model '%s'; it has '%s'", setup->model,
-                       other_name);
-    json_decref(answer);
-    return check_lengths(workload, limit, "the server's max_model_len", err);
-}
-
-static int report_load(const struct wt_bench *bench, struct wt_load *load, json_t *result,
-                       struct wt_error *err)
-{
-    struct wt_observations seen;
-    if (wt_load_observations(load, &seen, err))
-        return -1;
-    wt_metrics_report(&seen, bench->slos, bench->slo_count, result);
-    json_object_set_new(result, "max_send_delay_ms",
-                        json_real((double)load->header->max_send_delay_ns / 1e6));
-    wt_metrics_report_requests(&seen, result);
-    if (load->header->failed)
-        wt_result_warn(result, "%zu of %zu requests failed. Latencies and rates are of the others alone",
-                       (size_t)load->header->failed, load->header->count);
-    return 0;
-}
 
 static json_t *count_or_null(double count, bool known)
 {
@@ -158,7 +100,7 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
     if (status == 0) {
         wt_span_report(&span, engine->session, false, result);
         report_engine(engine, counters, result);
-        status = report_load(bench, load, result, err);
+        status = wt_bench_report_load(bench, load, result, err);
     }
     if (status == 0) {
         report_token_energy(result);
@@ -196,7 +138,7 @@ static int start_up(const struct wt_bench *bench, struct wt_engine *engine, stru
     free(installed);
     json_decref(answer);
     if (status == 0)
-        status = check_server(&engine->load_setup, bench->workload, result, err);
+        status = wt_bench_check_server(&engine->load_setup, bench->workload, result, err);
     if (status == 0)
         status = wt_engine_warm_up(engine, bench->workload, err);
     wt_span_end(&span, session);
@@ -241,8 +183,9 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     if (wt_features_read(&features, &fleet->features, &llm, engine_flags, err) == 0 &&
         wt_features_provide(&features, &llm, err) == 0 &&
         wt_vllm_read_flags(&flags, features.flags.items, err) == 0 &&
-        check_lengths(bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
-                      flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
+        wt_bench_check_lengths(
+            bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
+            flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
         wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
         (session = wt_session_new(&gpus, err))) {
         wt_placement_describe(fleet, &llm, result);
@@ -255,108 +198,5 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     free(program);
     wt_features_release(&features);
     wt_llm_free(&llm);
-    return status;
-}
-
-struct url_progress {
-    struct wt_progress line;
-    const struct wt_load *load;
-};
-
-static void show_url_progress(void *context)
-{
-    static const char PHASE[] = "sending the load";
-    struct url_progress *progress = context;
-    char detail[64];
-    snprintf(detail, sizeof detail, "%zu of %zu requests", (size_t)progress->load->header->ended,
-             progress->load->header->count);
-    wt_progress_show(&progress->line, PHASE, detail);
-}
-
-/* For a model that is not known: clear of special tokens, and within any real vocabulary. */
-enum { FALLBACK_FIRST_ID = 1000, FALLBACK_ID_COUNT = 9000 };
-
-static bool has_generated_tokenizer(const struct wt_server *server, const char *model,
-                                    const struct wt_llm *llm)
-{
-    const int32_t ids[] = {llm->first_ordinary_id, llm->first_ordinary_id + llm->ordinary_id_count / 2,
-                           llm->first_ordinary_id + llm->ordinary_id_count - 1};
-    char *text = wt_tokens_text(llm, ids, WT_COUNT(ids));
-    json_t *question = json_pack("{so ss}", "model", wt_json_text(model), "prompt", text);
-    json_t *answer = wt_http_post_json(server, "/tokenize", question);
-    json_t *expected = json_pack("[iii]", ids[0], ids[1], ids[2]);
-    bool same = json_equal(json_object_get(answer, "tokens"), expected);
-    json_decref(expected);
-    json_decref(answer);
-    json_decref(question);
-    free(text);
-    return same;
-}
-
-/* Prompts are text where we can make text of an exact length, since tokenising is part of a real TTFT. */
-static struct wt_load_setup address_url(const struct wt_bench *bench, const struct wt_server *server,
-                                        struct wt_llm *llm)
-{
-    struct wt_load_setup setup = {server,
-                                  {.replicas = 1},
-                                  bench->model,
-                                  NULL,
-                                  FALLBACK_FIRST_ID,
-                                  FALLBACK_ID_COUNT,
-                                  bench->max_concurrency};
-    struct wt_error not_known;
-    if (wt_llm_load(llm, bench->model, &not_known) == 0) {
-        setup.first_id = llm->first_ordinary_id;
-        setup.id_count = llm->ordinary_id_count;
-        setup.tokenizer = has_generated_tokenizer(server, bench->model, llm) ? llm : NULL;
-    }
-    return setup;
-}
-
-int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, struct wt_error *err)
-{
-    enum { FIRST_ANSWER_S = 30 };
-    static const char *const NOT_KNOWN[] = {"gpu",
-                                            "gpus",
-                                            "host_speed",
-                                            "wall_s",
-                                            "speedup",
-                                            "startup_wall_s",
-                                            "gpu_time_share",
-                                            "unsupported_calls",
-                                            "engine",
-                                            "engine_version",
-                                            "engine_settings",
-                                            "kv_cache_tokens",
-                                            "weight_bytes_per_gpu",
-                                            "power_per_gpu_w",
-                                            "energy_j",
-                                            "joules_per_output_token",
-                                            "power_provenance",
-                                            "virtual_s"};
-    struct wt_server server;
-    if (wt_server_init(&server, url, getenv("WARPTIME_API_KEY"), err))
-        return -1;
-    if (wt_http_get(&server, "/health", FIRST_ANSWER_S, NULL, err) < 0)
-        return -1;
-    json_object_set_new(result, "model", wt_json_text(bench->model));
-    json_object_set_new(result, "url", wt_json_text(server.url));
-    json_object_set_new(result, "warnings", json_array());
-    for (size_t i = 0; i < WT_COUNT(NOT_KNOWN); i++)
-        json_object_set_new(result, NOT_KNOWN[i], json_null());
-    struct wt_llm llm = {0};
-    struct wt_load_setup setup = address_url(bench, &server, &llm);
-    struct wt_load *load =
-        check_server(&setup, bench->workload, result, err) ? NULL : wt_load_new(bench->workload, &setup, err);
-    wt_llm_free(&llm);
-    if (!load)
-        return -1;
-    struct url_progress progress = {.load = load};
-    wt_progress_init(&progress.line);
-    int status = wt_load_send(load, show_url_progress, &progress, err);
-    wt_progress_pause(&progress.line);
-    if (status == 0)
-        status = report_load(bench, load, result, err);
-    wt_load_free(load);
     return status;
 }
