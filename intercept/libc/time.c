@@ -143,8 +143,8 @@ int thrd_sleep(const struct timespec *span, struct timespec *left)
 
 int sched_yield(void)
 {
-    if (!wt_intercepts() || !wt_is_ordered() || wt_self.holds)
+    if (!wt_intercepts())
         return wt_real.sched_yield();
     wt_missed(WT_PATIENCE_YIELD, WT_NEVER);
-    return 0;
+    return wt_is_ordered() && !wt_self.holds ? 0 : wt_real.sched_yield();
 }
