@@ -119,6 +119,12 @@ void wt_clock_gate(void)
         wt_gate(WT_GATE_SEND);
 }
 
+void wt_clock_run_loosely(void)
+{
+    if (wt_self.slot)
+        wt_self.slot->loose = true;
+}
+
 void wt_clock_poll_missed(int64_t ready_ns)
 {
     if (wt_on_clock())

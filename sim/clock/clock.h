@@ -38,6 +38,11 @@ void wt_clock_unlock(void *lock);
 /* Lets every thread with an earlier time act first. Call it before reading state that they may change. */
 void wt_clock_gate(void);
 
+/* For a thread that drives one of several ranks. Those work side by side, and the times that they give each
+ * other do not depend on who goes first. So it gives way to other processes less often, except when it reads
+ * or sends. */
+void wt_clock_run_loosely(void);
+
 /* Says that the thread polled for something and did not find it. It will be there by `ready_ns` (INT64_MAX if
  * that is not known). A thread that does little else is spinning, and is made to wait. */
 void wt_clock_poll_missed(int64_t ready_ns);

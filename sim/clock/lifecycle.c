@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "sim/clock/events.h"
 #include "sim/clock/keeper.h"
+#include "sim/clock/spin.h"
 #include "sim/clock/wait.h"
 
 #include <errno.h>
@@ -50,7 +51,7 @@ static void on_thread_exit(void *value)
     wt_scheduler_wake(&board, wt_key((void *)pthread_self(), false), INT_MAX,
                       now_ns + wt_scheduler_latency_ns(wt_page));
     wt_scheduler_harvest(&board, events);
-    wt_scheduler_stir(&board, now_ns);
+    wt_spin_stir(&board, wt_self.slot, WT_STIR_TELLING, now_ns);
     wt_page->io_unseen = true;
     wt_board_remove(&board, wt_self.slot);
     wt_self.slot = NULL;

@@ -68,16 +68,27 @@ struct wt_meter {
     volatile int64_t host_ns, own_ns;
 };
 
+/* See spin.h. Threads are named by their `birth`. */
+struct wt_spin {
+    int64_t limit_ns; /* The latest time at which it looks again. */
+    uint64_t stirrer; /* Who set the time of its next look; 0 for nobody. */
+    bool was_prompt, was_told;
+    uint64_t informants[2];
+    int trust;
+};
+
 struct wt_slot {
     _Alignas(64) _Atomic enum wt_state state;
-    volatile enum wt_phase phase; /* Written by the thread, without the lock. */
-    _Atomic uint32_t bell;        /* The futex that it parks on. */
-    volatile bool attention;      /* Its state or time was changed while it ran. */
-    volatile bool stale;          /* Its meter has not run since the pace was real. */
-    volatile bool holding;        /* Between wt_clock_hold_begin and _end. Written without the lock. */
-    bool woken;                   /* Its last wait was ended by its key. */
-    bool nudged;                  /* Its next wait is to end at once. */
-    volatile int64_t horizon_ns;  /* While it runs: the earliest time of any other thread. */
+    volatile enum wt_phase phase;     /* Written by the thread, without the lock. */
+    _Atomic uint32_t bell;            /* The futex that it parks on. */
+    volatile bool attention;          /* Its state or time was changed while it ran. */
+    volatile bool stale;              /* Its meter has not run since the pace was real. */
+    volatile bool holding;            /* Between wt_clock_hold_begin and _end. Written without the lock. */
+    bool woken;                       /* Its last wait was ended by its key. */
+    bool nudged;                      /* Its next wait is to end at once. */
+    volatile int64_t horizon_ns;      /* While it runs: the earliest time of any other thread. */
+    volatile bool loose;              /* See wt_clock_run_loosely. */
+    volatile int64_t near_horizon_ns; /* Of a loose thread: the same, but within its process. */
     struct wt_meter meter;
 
     pid_t pid, tid; /* `tid` is 0 until a new thread has started. */
@@ -85,8 +96,8 @@ struct wt_slot {
     uintptr_t stack; /* As in struct wt_task; 0 until the process has loaded the library. */
     uint64_t birth;  /* Tells apart the threads that have had this slot. */
 
-    uint64_t ticket;  /* Orders waits, and tells them apart. */
-    int64_t limit_ns; /* The latest time at which a spinner looks again. */
+    uint64_t ticket; /* Orders waits, and tells them apart. */
+    struct wt_spin spin;
     enum wt_wait_kind wait_kind;
     uintptr_t wait_object;
     int64_t deadline_ns;      /* Of its latest wait. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "sim/clock/events.h"
+#include "sim/clock/spin.h"
 
 #include <errno.h>
 
@@ -10,6 +11,11 @@
 /* A thread that has computed this long on its own, as in an import or a compiler, runs beside the others. */
 #define LONG_WORK_NS (50 * WT_MILLISECOND)
 #define LONG_SLACK_NS (20 * WT_MILLISECOND)
+/* How far a loose thread may be ahead of other processes in what is private to its own. */
+#define LOOSE_SLACK_NS (2 * WT_MILLISECOND)
+/* Failed polls with more work than this between them are not a spin. After a pause, caches are cold. */
+#define SPIN_GAP_NS (50 * WT_MICROSECOND)
+#define COLD_SPIN_GAP_NS (100 * WT_MICROSECOND)
 #define LAUNCHER_CHECK_NS WT_SECOND
 
 int64_t wt_retry_interval_ns(int64_t waited_ns)
@@ -84,21 +90,46 @@ bool wt_park(const struct wt_wait *wait)
     return done;
 }
 
-static void give_way(int64_t slack_ns, bool stirs)
+void wt_note_progress(void)
+{
+    if (wt_self.spinning && wt_self.slot)
+        wt_spin_learn(wt_self.slot);
+    wt_self.misses = 0;
+    wt_self.spinning = false;
+}
+
+bool wt_has_worked_since_miss(void)
+{
+    return wt_self.work_ns - wt_self.miss_work_ns > (wt_self.spinning ? COLD_SPIN_GAP_NS : SPIN_GAP_NS);
+}
+
+static bool is_ahead(const struct wt_slot *slot, enum wt_gate gate, int64_t now_ns)
+{
+    if (gate == WT_GATE_PRIVATE && slot->loose)
+        return now_ns - SLACK_NS > slot->near_horizon_ns || now_ns - LOOSE_SLACK_NS > slot->horizon_ns;
+    return now_ns - (gate == WT_GATE_SEND ? 0 : SLACK_NS) > slot->horizon_ns;
+}
+
+static void give_way(enum wt_gate gate, bool is_long, bool stirs)
 {
     struct wt_slot *slot = wt_self.slot;
     wt_thread_pause();
     int events = wt_events_fd();
     struct wt_board board = wt_thread_lock();
     int64_t now_ns = wt_self.reported_ns = slot->meter.time_ns;
-    if (stirs)
-        wt_scheduler_stir(&board, now_ns - 1);
-    bool yields = wt_page->warping && wt_scheduler_set_horizons(&board) < now_ns - slack_ns;
+    bool has_stirred =
+        stirs &&
+        wt_spin_stir(&board, slot, gate == WT_GATE_SEND ? WT_STIR_TELLING : WT_STIR_PASSING, now_ns - 1);
+    bool yields = false;
+    if (wt_page->warping) {
+        int64_t earliest_ns = wt_scheduler_set_horizons(&board);
+        yields = is_long ? earliest_ns < now_ns - LONG_SLACK_NS : has_stirred || is_ahead(slot, gate, now_ns);
+    }
     if (yields) {
         wt_scheduler_harvest(&board, events);
         wt_scheduler_suspend(&board, slot, WT_READY, wt_scheduler_time_of(wt_page, slot));
     }
-    if (yields || slack_ns == LONG_SLACK_NS)
+    if (yields || is_long)
         wt_scheduler_dispatch(&board);
     wt_thread_unlock(&board);
     if (yields)
@@ -112,16 +143,16 @@ void wt_pass_gate(enum wt_gate gate)
 {
     if (!wt_is_ordered())
         return;
-    int64_t now_ns = wt_thread_now_ns();
+    int64_t now_ns = wt_thread_now_ns(), quiet_ns = now_ns - wt_self.reported_ns;
     if (gate != WT_GATE_PRIVATE)
         wt_self.contact_work_ns = wt_self.work_ns;
+    if (wt_self.spinning && (gate == WT_GATE_SEND || wt_has_worked_since_miss()))
+        wt_note_progress();
     bool is_long = wt_self.work_ns - wt_self.contact_work_ns > LONG_WORK_NS;
-    bool is_due = now_ns - wt_self.reported_ns > SLACK_NS;
-    bool stirs = is_due && !wt_self.spinning && wt_has_waiters(wt_page, WT_KEY_SPIN);
-    int64_t slack_ns = gate == WT_GATE_SEND || stirs ? 0 : SLACK_NS;
-    bool is_ahead = now_ns - slack_ns > wt_self.slot->horizon_ns;
-    if (stirs || (is_ahead && (is_due || !is_long)))
-        give_way(is_long ? LONG_SLACK_NS : slack_ns, stirs);
+    bool stirs = (gate == WT_GATE_SEND || quiet_ns > (wt_self.slot->loose ? LOOSE_SLACK_NS : SLACK_NS)) &&
+                 !wt_self.spinning && wt_has_waiters(wt_page, WT_KEY_SPIN);
+    if (stirs || (is_ahead(wt_self.slot, gate, now_ns) && (quiet_ns > SLACK_NS || !is_long)))
+        give_way(gate, is_long, stirs);
 }
 
 void wt_gate(enum wt_gate gate)

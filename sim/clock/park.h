@@ -6,6 +6,10 @@
 
 void wt_pass_gate(enum wt_gate gate);
 
+/* The thread is not spinning, or no longer. */
+void wt_note_progress(void);
+bool wt_has_worked_since_miss(void);
+
 /* Sleeps until the scheduler has released the thread. With a `wait` it also acts on signals and on the real
  * pace's deadlines, and now and then makes the wait's attempt; it returns true if one succeeded. */
 bool wt_park(const struct wt_wait *wait);

@@ -80,7 +80,7 @@ void wt_scheduler_suspend(struct wt_board *board, struct wt_slot *slot, enum wt_
 static void release(struct wt_board *board, struct wt_slot *slot, int64_t time_ns)
 {
     wt_board_set_key(board, slot, WT_KEY_NONE);
-    slot->horizon_ns = time_ns;
+    slot->horizon_ns = slot->near_horizon_ns = time_ns;
     wt_board_set(board, slot, WT_RUNNING, time_ns);
     wt_board_ring(board, slot);
 }
@@ -145,19 +145,6 @@ void wt_scheduler_harvest(struct wt_board *board, int events)
     }
 }
 
-void wt_scheduler_stir(struct wt_board *board, int64_t time_ns)
-{
-    struct wt_page *page = board->page;
-    if (!page->warping || !wt_has_waiters(page, WT_KEY_SPIN))
-        return;
-    /* A spinner that was due earlier is put off, since it would see stores that were made after its time. */
-    WT_EACH_SLOT(slot, page) {
-        if (page->key[wt_slot_index(page, slot)] == WT_KEY_SPIN && slot->state == WT_WAITING)
-            wt_board_set(board, slot, WT_WAITING,
-                         WT_MAX(slot->meter.time_ns, WT_MIN(time_ns, slot->limit_ns)));
-    }
-}
-
 void wt_scheduler_recall(struct wt_board *board, struct wt_slot *slot)
 {
     slot->attention = true;
@@ -213,17 +200,29 @@ static bool must_follow_wall(struct wt_page *page)
            (page->outside_until_wall_ns && wt_wall_ns() < page->outside_until_wall_ns);
 }
 
+static void set_horizon(struct wt_page *page, struct wt_slot *slot, int64_t horizon_ns)
+{
+    slot->horizon_ns = horizon_ns;
+    if (!slot->loose)
+        return;
+    int64_t near_ns = WT_NEVER;
+    for (int i = 0, count = page->slot_count; i < count; i++)
+        if (page->time_ns[i] < near_ns && page->slots[i].pid == slot->pid && &page->slots[i] != slot)
+            near_ns = page->time_ns[i];
+    slot->near_horizon_ns = near_ns;
+}
+
 int64_t wt_scheduler_set_horizons(struct wt_board *board)
 {
     struct wt_page *page = board->page;
     struct survey survey = take_survey(page);
     int64_t earliest_ns = WT_MIN(survey.next_ns, survey.runner_ns);
     if (survey.runner)
-        survey.runner->horizon_ns = WT_MIN(survey.next_ns, survey.second_runner_ns);
+        set_horizon(page, survey.runner, WT_MIN(survey.next_ns, survey.second_runner_ns));
     if (survey.second_runner_ns != WT_NEVER) {
         WT_EACH_SLOT(slot, page) {
             if (slot != survey.runner && slot->state == WT_RUNNING)
-                slot->horizon_ns = earliest_ns;
+                set_horizon(page, slot, earliest_ns);
         }
     }
     return earliest_ns;

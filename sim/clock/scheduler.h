@@ -20,8 +20,6 @@ int wt_scheduler_wake(struct wt_board *board, uint64_t key, int most, int64_t ti
 /* Wakes the threads whose descriptors have become ready. `events` is the run's epoll descriptor, or -1. */
 void wt_scheduler_harvest(struct wt_board *board, int events);
 uint64_t wt_scheduler_event_tag(const struct wt_page *page, const struct wt_slot *slot);
-/* Has the spinners look at memory as a thread left it at `time_ns`. */
-void wt_scheduler_stir(struct wt_board *board, int64_t time_ns);
 /* Puts a thread that was away back among the running. */
 void wt_scheduler_recall(struct wt_board *board, struct wt_slot *slot);
 /* Holds time at `time_ns` until the watchdog has seen every thread react to a signal or a death. */

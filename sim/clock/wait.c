@@ -3,26 +3,16 @@
 #include "base/memory.h"
 #include "sim/clock/events.h"
 #include "sim/clock/park.h"
+#include "sim/clock/spin.h"
 
 #include <errno.h>
 #include <limits.h>
 
-/* Failed polls with more work than this between them are not a spin. */
-#define SPIN_GAP_NS (50 * WT_MICROSECOND)
-/* A spinner looks again after a sixteenth of the time that it has spun, within these bounds. */
-#define SHORTEST_SPIN_NS (5 * WT_MICROSECOND)
-#define LONGEST_SPIN_NS (5 * WT_MILLISECOND)
 /* A signal that was handled at a gate this shortly before a wait came too late for the program to notice, and
  * ends the wait. Python, for one, passes a gate between its last check for signals and a sleep. */
 #define SIGNAL_WINDOW_NS (20 * WT_MICROSECOND)
 
 enum step { STEP_AGAIN, STEP_WOKEN, STEP_DONE, STEP_TIMED_OUT };
-
-static void note_progress(void)
-{
-    wt_self.misses = 0;
-    wt_self.spinning = false;
-}
 
 static uint64_t key_of(const struct wt_wait *wait)
 {
@@ -73,8 +63,9 @@ static void suspend(struct wt_board *board, const struct wt_wait *wait, int even
     struct wt_slot *slot = wt_self.slot;
     if (wt_page->warping)
         wt_scheduler_harvest(board, events);
-    if (!wt_self.spinning)
-        wt_scheduler_stir(board, slot->meter.time_ns);
+    /* A spin that gives way to a wait has ended, or at least paused. */
+    if (!wt_self.spinning || wait->kind != WT_WAIT_SPIN)
+        wt_spin_stir(board, slot, WT_STIR_TELLING, slot->meter.time_ns);
     if (slot->woken && wt_page->warping)
         wt_scheduler_suspend(board, slot, WT_READY, wt_scheduler_time_of(wt_page, slot));
     else if (!slot->woken)
@@ -220,7 +211,7 @@ enum wt_outcome wt_wait(const struct wt_wait *wait)
         wt_self.contact_work_ns = wt_self.work_ns;
     }
     if (blocked || outcome == WT_DONE)
-        note_progress();
+        wt_note_progress();
     if (wait->mask && outcome != WT_INTERRUPTED) { /* Signals that only `mask` let in stay pending. */
         set_mask(&all_signals, NULL);
         wt_self.deferred = 0;
@@ -262,7 +253,7 @@ int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most)
     finish_waking(&board);
     if (woken) {
         wt_self.contact_work_ns = wt_self.work_ns;
-        note_progress();
+        wt_note_progress();
     }
     wt_leave_uncharged();
     return WT_MIN(woken, most);
@@ -270,7 +261,7 @@ int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most)
 
 void wt_io_done(void)
 {
-    note_progress();
+    wt_note_progress();
     if (!wt_has_waiters(wt_page, WT_KEY_ARMED) && !wt_has_waiters(wt_page, WT_KEY_ANY_IO))
         return;
     wt_enter_uncharged();
@@ -285,13 +276,9 @@ void wt_io_done(void)
 
 static void spin(int64_t now_ns, int64_t ready_ns)
 {
-    int64_t pause_ns =
-        WT_MIN(WT_MAX((now_ns - wt_self.first_miss_ns) / 16, SHORTEST_SPIN_NS), LONGEST_SPIN_NS);
-    wt_self.slot->limit_ns = ready_ns > now_ns ? ready_ns : WT_NEVER;
+    int64_t look_ns = wt_spin_begin_pause(wt_self.slot, now_ns, now_ns - wt_self.first_miss_ns, ready_ns);
     wt_thread_pause();
-    wait_in_order(&(struct wt_wait){.kind = WT_WAIT_SPIN,
-                                    .deadline_ns = WT_MIN(now_ns + pause_ns, wt_self.slot->limit_ns)},
-                  !wt_self.spinning);
+    wait_in_order(&(struct wt_wait){.kind = WT_WAIT_SPIN, .deadline_ns = look_ns}, !wt_self.spinning);
     wt_thread_resume();
     wt_self.spinning = true;
 }
@@ -303,8 +290,8 @@ void wt_missed(enum wt_patience patience, int64_t ready_ns)
         wt_self.slot->misses++;
     if (wt_is_ordered() && !wt_self.holds) {
         int64_t now_ns = wt_thread_now_ns();
-        if (wt_self.work_ns - wt_self.miss_work_ns > SPIN_GAP_NS)
-            note_progress();
+        if (wt_has_worked_since_miss())
+            wt_note_progress();
         if (wt_self.misses == 0)
             wt_self.first_miss_ns = now_ns;
         wt_self.looks += wt_self.looks < INT32_MAX;

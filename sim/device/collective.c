@@ -1,6 +1,7 @@
 #include "sim/device/collective.h"
 
 #include "base/random.h"
+#include "sim/clock/clock.h"
 #include "sim/device/schedule.h"
 #include "sim/device/simulation.h"
 
@@ -148,6 +149,7 @@ wt_ref wt_message_post(const struct wt_message *message, const struct wt_member 
 {
     static _Thread_local pid_t tid;
     tid = tid ? tid : gettid();
+    wt_clock_run_loosely();
     wt_ref meeting;
     char *sentence;
     {
