@@ -15,11 +15,11 @@ FEW_GRAPHS = "--max-model-len 8192 --max-num-seqs 16"
 
 QWEN = Run("Experts, EP2", "qwen3-30b-a3b", "--gpu h100-sxm --tp 2 --ep 2")
 MIXTRAL = Run("Experts, TP2", "mixtral-8x7b", "--gpu h100-sxm --tp 2")
-EVEN = replace(QWEN, name="Experts, EP2, even routing", deployment=f"{QWEN.deployment} --routing-skew 0")
 POOLED = Run("Experts, DP2 x EP2", QWEN_FOLDER, f"{FAST_HOST} --dp 2 --ep 2", FEW_GRAPHS)
 DEEPSEEK = Run("Latent attention and fp8 experts", DEEPSEEK_FOLDER, FAST_HOST)
+EVEN = replace(DEEPSEEK, name="Even routing", deployment=f"{FAST_HOST} --routing-skew 0")
 B200 = Run("B200", BASELINE.model, "--gpu b200")
-RUNS = [QWEN, MIXTRAL, EVEN, POOLED, DEEPSEEK, B200]
+RUNS = [QWEN, MIXTRAL, POOLED, DEEPSEEK, EVEN, B200]
 
 
 def write_fewer_layers(name: str, folder: Path, layers: int) -> None:
@@ -42,8 +42,9 @@ def sliced_experts(_: Path) -> Iterator[Figure]:
 
 def routing_skew(_: Path) -> Iterator[Figure]:
     """Skewed routing leaves more experts without a token, so a decode step reads fewer weights."""
+    write_fewer_layers("deepseek-ai--DeepSeek-V3", DEEPSEEK_FOLDER, 5)
     yield from served(EVEN)
-    yield below("TPOT at a skew of 1.2, over that at 0", tpot_ratio(QWEN, EVEN), 0.9)
+    yield below("TPOT at a skew of 1.2, over that at 0", tpot_ratio(DEEPSEEK, EVEN), 0.9)
 
 
 def pooled_experts(_: Path) -> Iterator[Figure]:

@@ -109,6 +109,12 @@ static struct wt_work *pass(const struct wt_launch *launch, const struct wt_rule
     return wt_streaming_work(launch, read, written);
 }
 
+static struct wt_work *set_up(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)rule;
+    return wt_streaming_work(launch, 0, 0);
+}
+
 const struct wt_rule wt_aten_rules[] = {
     {"6native24index_elementwise_kernel", indexed, sizeof(int64_t)},
     {"_scatter_gather_elementwise_kernel", indexed, sizeof(int32_t)},
@@ -128,6 +134,7 @@ const struct wt_rule wt_aten_rules[] = {
     {"vectorized_layer_norm_kernel", pass, KEEPS_SIZE},
     {"tensor_kernel_scan_", pass, KEEPS_SIZE},
     {"DeviceScanKernel", pass, KEEPS_SIZE},
+    {"DeviceScanInitKernel", set_up, 0},
     {"triu_tril_kernel", pass, KEEPS_SIZE},
     {0},
 };
