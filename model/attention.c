@@ -31,7 +31,7 @@ struct tiling {
         split_above_blocks; /* Tiles are split to about this length; with 0, each is split max_splits ways. */
 };
 
-static struct sequence sequence_at(const struct wt_attention *attention, int32_t i)
+static inline struct sequence sequence_at(const struct wt_attention *attention, int32_t i)
 {
     int32_t query = attention->query_tokens[i], context = attention->context_tokens[i];
     int32_t repeats = attention->repeats ? attention->repeats[i] : 1;
@@ -41,8 +41,8 @@ static struct sequence sequence_at(const struct wt_attention *attention, int32_t
 }
 
 /* How many keys the queries from `first` up to `end` see between them. */
-static double visible_keys(const struct wt_attention *attention, struct sequence sequence, double first,
-                           double end)
+static inline double visible_keys(const struct wt_attention *attention, struct sequence sequence,
+                                  double first, double end)
 {
     double cached = sequence.context - sequence.query, window = attention->window_tokens;
     double high = !attention->causal && window <= 0 ? sequence.context

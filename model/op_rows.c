@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Attention is corrected at 16 lengths in each doubling. The measurements have one. */
+enum { LENGTH_BITS = 4 };
+
 #define SHAPE(row, ...) memcpy((row)->shape, (int64_t[WT_ROW_SHAPE_FIELDS]){__VA_ARGS__}, sizeof(row)->shape)
 
 /* With the labels of vLLM in a CUDA graph. With no version, it gets the newest that was measured. */
@@ -23,6 +26,12 @@ static struct wt_row *add_row(struct wt_op_rows *rows, enum wt_table_kind table,
     return row;
 }
 
+/* No tile of a large product is finer than this, so what the trees say of the sizes between is noise. */
+static int64_t whole_tiles(int64_t tokens)
+{
+    return tokens > 512 && tokens < INT32_MAX ? (tokens + 31) / 32 * 32 : tokens;
+}
+
 static void gemm_rows(const struct wt_gpu *gpu, const struct wt_gemm *gemm, struct wt_op_rows *rows)
 {
     const char *dtype = wt_row_dtype_label(gemm->dtype, gemm->weights);
@@ -33,9 +42,7 @@ static void gemm_rows(const struct wt_gpu *gpu, const struct wt_gemm *gemm, stru
      * of that run. */
     rows->loosely =
         gemm->m == 1 && strcmp(dtype, "fp8") == 0 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL;
-    /* No tile of a large GEMM is finer than this, so what the trees say of the sizes between is noise. */
-    int64_t m = gemm->m > 512 && gemm->m < INT32_MAX ? (gemm->m + 31) / 32 * 32 : gemm->m;
-    SHAPE(row, rows->loosely ? 2 : m, gemm->n, gemm->k);
+    SHAPE(row, rows->loosely ? 2 : whole_tiles(gemm->m), gemm->n, gemm->k);
     row->power_w = gpu->tdp_w; /* A busy server is most like the long runs, which read the power. */
 }
 
@@ -48,16 +55,24 @@ static bool has_measured_kernel(const struct wt_gpu *gpu, const struct wt_op *op
            (op->impl == WT_IMPL_FLASH_ATTENTION_3 && architecture == WT_ARCHITECTURE_HOPPER);
 }
 
-static void add_even_batch(const struct wt_gpu *gpu, const struct wt_attention *a, bool decode, double batch,
-                           double tokens, struct wt_op_rows *rows)
+int64_t wt_even_tokens(double tokens)
 {
+    int64_t whole = (int64_t)WT_MIN(WT_MAX(tokens, 1), 1 << 30);
+    int64_t spacing = 1 << WT_MAX(63 - __builtin_clzll(whole) - LENGTH_BITS, 0);
+    return (int64_t)(WT_MIN(tokens, 1 << 30) / (double)spacing + 0.5) * spacing;
+}
+
+static void add_even_batch(const struct wt_gpu *gpu, const struct wt_attention *a, bool decode, double batch,
+                           double length, struct wt_op_rows *rows)
+{
+    int64_t tokens = wt_even_tokens(length);
     if (a->latent || a->value_dim != a->head_dim) {
         struct wt_row *row = add_row(rows, WT_TABLE_MLA, gpu, "bf16");
-        SHAPE(row, batch, decode ? 1 : llround(tokens), llround(tokens), a->heads, a->head_dim, a->value_dim);
+        SHAPE(row, batch, decode ? 1 : tokens, tokens, a->heads, a->head_dim, a->value_dim);
         row->labels[WT_LABEL_VARIANT] = decode ? "decode" : "prefill";
     } else {
         struct wt_row *row = add_row(rows, decode ? WT_TABLE_DECODE : WT_TABLE_PREFILL, gpu, "bf16");
-        SHAPE(row, batch, llround(tokens), a->heads, a->kv_heads, a->head_dim, WT_MAX(a->window_tokens, 0));
+        SHAPE(row, batch, tokens, a->heads, a->kv_heads, a->head_dim, WT_MAX(a->window_tokens, 0));
     }
     rows->items[rows->count - 1].labels[WT_LABEL_KV_DTYPE] = a->kv_dtype == WT_DTYPE_FP8 ? "fp8" : "bf16";
 }
@@ -98,7 +113,7 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct 
     if (!dtype || wt_moe_share(moe).rows <= 0)
         return;
     struct wt_row *row = add_row(rows, WT_TABLE_MOE, gpu, dtype);
-    SHAPE(row, moe->tokens, moe->hidden, moe->intermediate, moe->experts, moe->top_k, moe->gated,
+    SHAPE(row, whole_tiles(moe->tokens), moe->hidden, moe->intermediate, moe->experts, moe->top_k, moe->gated,
           WT_MAX(moe->tp, 1), WT_MAX(moe->ep, 1));
     snprintf(rows->routing, sizeof rows->routing, "power_law_%.3g", fmin(moe->skew, 10));
     row->labels[WT_LABEL_VARIANT] = moe->skew > 0 ? rows->routing : "balanced";

@@ -17,4 +17,7 @@ void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_r
  * alike. */
 void wt_op_adopt(struct wt_op *op, const struct wt_row *row);
 
+/* The length at which attention with this mean length takes its correction. */
+int64_t wt_even_tokens(double tokens);
+
 #endif

@@ -1,26 +1,9 @@
 #include "model/schedule.h"
 
-#include "base/memory.h"
 #include "model/peaks.h"
 
 /* Starting and finishing a tile takes about as long as this many blocks. It only ranks loads here. */
 static const double tile_overhead_blocks = 1.5;
-
-static int class_of(double blocks)
-{
-    uint64_t quarters = (uint64_t)(4 * WT_MIN(WT_MAX(blocks, 1), 0x1p16 - 1));
-    int doublings = 61 - __builtin_clzll(quarters);
-    return 4 * doublings + (int)(quarters >> doublings & 3);
-}
-
-void wt_schedule_add(struct wt_schedule *schedule, double tiles, double blocks_each)
-{
-    struct wt_tile_class *class = &schedule->classes[class_of(blocks_each)];
-    class->tiles += tiles;
-    class->blocks += tiles * blocks_each;
-    schedule->tiles += tiles;
-    schedule->blocks += tiles * blocks_each;
-}
 
 static double work(struct wt_sm_load load)
 {
@@ -34,8 +17,10 @@ struct wt_sm_load wt_schedule_busiest(const struct wt_schedule *schedule, int sm
 {
     struct wt_sm_load average = {schedule->tiles / sms, schedule->blocks / sms, 1}, busiest = average;
     double longer_tiles = 0;
-    for (int i = WT_SCHEDULE_CLASSES - 1; i >= 0; i--) {
+    for (uint64_t left = schedule->used; left;) {
+        int i = 63 - __builtin_clzll(left);
         const struct wt_tile_class *class = &schedule->classes[i];
+        left ^= 1ULL << i;
         if (class->tiles == 0)
             continue;
         longer_tiles += class->tiles;

@@ -50,9 +50,10 @@ static bool spans(const struct wt_series *series, const struct wt_row *row)
     return true;
 }
 
-/* Each criterion outranks all that follow it. */
+/* Each criterion outranks all that follow it. `kernel_scores` remembers one for each kernel's name, or is 0.
+ */
 static int64_t likeness(const struct wt_stage *stage, const struct wt_series *series,
-                        const struct wt_row *row, const uint8_t *tags)
+                        const struct wt_row *row, const uint8_t *tags, uint8_t *kernel_scores)
 {
     static const int software[] = {WT_LABEL_ENGINE, WT_LABEL_DTYPE, WT_LABEL_TIMING, WT_LABEL_VERSION,
                                    WT_LABEL_SOURCE};
@@ -69,10 +70,13 @@ static int64_t likeness(const struct wt_stage *stage, const struct wt_series *se
     score = 2 * score + (!row->labels[WT_LABEL_ENGINE][0] ||
                          stage->names[WT_LABEL_ENGINE].items[own[WT_LABEL_ENGINE]][0]);
     score = 2 * score + (own[WT_TAG_GPU] == tags[WT_TAG_GPU]);
-    score =
-        32 * score + (*kernel && own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL]
-                          ? 16
-                          : shared_words(kernel, stage->names[WT_LABEL_KERNEL].items[own[WT_LABEL_KERNEL]]));
+    uint8_t *kernel_score = &kernel_scores[own[WT_LABEL_KERNEL]];
+    if (!*kernel_score)
+        *kernel_score =
+            1 + (*kernel && own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL]
+                     ? 16
+                     : shared_words(kernel, stage->names[WT_LABEL_KERNEL].items[own[WT_LABEL_KERNEL]]));
+    score = 32 * score + *kernel_score;
     score = 2 * score + (distance == 0);
     for (size_t i = 0; i < WT_COUNT(software); i++)
         score = 2 * score + (row->labels[software[i]][0] && own[software[i]] == tags[software[i]]);
@@ -90,11 +94,13 @@ static struct wt_series *most_alike(const struct wt_stage *stage, const struct w
     bool any_work = any_gpu && stage->table == WT_TABLE_ELEMENTWISE;
     struct wt_series *best = NULL;
     int64_t best_score = -1;
+    uint8_t kernel_scores[WT_UNSEEN + 1] = {0};
     WT_EACH(series, stage->series) {
         if (!any_gpu && series->tags[WT_TAG_GPU] != tags[WT_TAG_GPU])
             continue;
         bool same = same_work(stage, series, row, tags);
-        int64_t score = same || any_work ? likeness(stage, series, row, tags) + ((int64_t)same << 62) : -1;
+        int64_t score =
+            same || any_work ? likeness(stage, series, row, tags, kernel_scores) + ((int64_t)same << 62) : -1;
         if (score > best_score) {
             best = series;
             best_score = score;

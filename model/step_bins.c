@@ -14,7 +14,8 @@ static uint32_t bin_of(uint32_t last_block)
 void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attention)
 {
     size_t most = attention->sequences;
-    if (most < FEWEST_SEQUENCES)
+    /* Latent attention has so few tiles that its price turns on single lengths. */
+    if (most < FEWEST_SEQUENCES || attention->latent)
         return;
     int32_t *queries = bins->room.items =
         wt_reserve(bins->room.items, &bins->room.capacity, 3 * most, sizeof *queries);

@@ -52,25 +52,29 @@ static inline struct wt_curve_slot point_at(struct wt_curves *curves, uint32_t c
     return slot && slot->key ? *slot : add_point(curves, key);
 }
 
+const void *wt_curve_point(struct wt_curves *curves, uint32_t curve, uint32_t x)
+{
+    size_t offset = point_at(curves, curve, x).offset;
+    return curves->points.items + offset;
+}
+
 struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, uint32_t widest,
                                  double tolerance)
 {
-    for (uint32_t width = 1U << (31 - __builtin_clz(widest | 1)); width >= (curves->stepped ? 8 : 2);
-         width /= 2) {
-        /* Prices differ a little with the power of two that divides a count, and 2 is the middle case. */
-        uint32_t start = (x - 1) & -width, inset = curves->stepped ? 2 : 0;
-        uint32_t first = start + inset, last = WT_MIN(start + width - inset, (uint32_t)INT32_MAX);
+    for (uint32_t width = 1U << (31 - __builtin_clz(widest | 1)); width >= 8; width /= 2) {
+        uint32_t start = (x - 1) & -width;
+        uint32_t first = start + 1, last = WT_MIN(start + width, (uint32_t)INT32_MAX);
         if (x == first || x == last)
             break;
         struct wt_curve_slot low = point_at(curves, curve, first), high = point_at(curves, curve, last);
-        double allowed = tolerance + (curves->stepped ? (double)width / first : 0);
-        if (fabs(high.gauge - low.gauge) <= allowed * low.gauge)
+        double middle = point_at(curves, curve, start + width / 2).gauge, span = last - first;
+        double line = low.gauge + (high.gauge - low.gauge) * (width / 2.0 - 1) / span;
+        if (fabs(middle - line) <= tolerance * middle)
             return (struct wt_curve_span){curves->points.items + low.offset,
-                                          curves->points.items + high.offset,
-                                          (double)(WT_MIN(WT_MAX(x, first), last) - first) / (last - first)};
+                                          curves->points.items + high.offset, (x - first) / span};
     }
-    size_t offset = point_at(curves, curve, x).offset;
-    return (struct wt_curve_span){curves->points.items + offset, curves->points.items + offset, 0};
+    const void *point = wt_curve_point(curves, curve, x);
+    return (struct wt_curve_span){point, point, 0};
 }
 
 void wt_curves_release(struct wt_curves *curves)

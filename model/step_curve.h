@@ -7,16 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A family of curves. Start it zeroed but for the members up to `stepped`. */
+/* A family of curves. Start it zeroed but for the members up to `point_bytes`. */
 struct wt_curves {
     /* Fills `point_bytes` of zeros. Returns a positive gauge of the point, which decides where more are
      * needed. */
     double (*evaluate)(void *context, uint32_t curve, uint32_t x, void *point);
     void *context;
     size_t point_bytes; /* A multiple of 8. */
-    /* They are times, which rise up to in proportion to x, and jump just above round counts. So an interval
-     * ends before the next one begins. */
-    bool stepped;
     struct wt_curve_slot *slots;
     size_t slot_count;
     WT_ARRAY(char) points;
@@ -28,9 +25,12 @@ struct wt_curve_span {
     double weight;
 };
 
-/* Takes the aligned interval around x that is at most `widest`, and halves it until the gauge jumps by no
- * more than the fraction `tolerance` between its ends. So the answer does not depend on what was asked
- * before. x is from 1 to INT32_MAX, and above `widest`. */
+/* The value at x itself, which lasts until the next call. */
+const void *wt_curve_point(struct wt_curves *curves, uint32_t curve, uint32_t x);
+/* Takes the aligned interval around x that is at most `widest`, and halves it until the gauge at its middle
+ * is within the fraction `tolerance` of the line between its ends. So the answer does not depend on what was
+ * asked before. Prices jump just above round counts, so an interval begins there. x is from 1 to INT32_MAX,
+ * and above `widest`. */
 struct wt_curve_span wt_curve_at(struct wt_curves *curves, uint32_t curve, uint32_t x, uint32_t widest,
                                  double tolerance);
 void wt_curves_release(struct wt_curves *curves);

@@ -1,6 +1,7 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
- * true lengths, which is cheap, and only the learned correction comes from curves. */
+ * true lengths, which is cheap, and its learned correction is remembered. */
 #include "model/efficiency.h"
+#include "model/op_rows.h"
 #include "model/stage.h"
 #include "model/step_bins.h"
 #include "model/step_curve.h"
@@ -12,10 +13,8 @@
 /* Engines pad steps to a few dozen sizes up to the first. Beyond it, tiles change at multiples of the second.
  */
 enum { EXACT_TOKENS = 512, TILE_TOKENS = 32, LONGEST_RUN_STEPS = 128 };
-/* The jumps that may be smoothed over, as fractions of a step's time. */
-static const double section_tolerance = 0.01, attention_tolerance = 0.005, run_tolerance = 0.008;
-/* A run that cannot grow by more than this needs no second price. */
-static const double negligible_growth = 0.004;
+/* The bend and the rise that may be smoothed over, as fractions of a step's time. */
+static const double section_tolerance = 0.003, run_tolerance = 0.008;
 
 enum phase { DECODE, PREFILL, PHASES };
 
@@ -81,7 +80,7 @@ static struct wt_step_tables *tables_of(struct wt_stepper *stepper)
     if (!stepper->tables) {
         stepper->tables = wt_alloc(1, sizeof *stepper->tables);
         stepper->tables->sections =
-            (struct wt_curves){evaluate_section, stepper, sizeof(struct wt_tally), .stepped = true};
+            (struct wt_curves){evaluate_section, stepper, .point_bytes = sizeof(struct wt_tally)};
         stepper->tables->even_batches =
             (struct wt_curves){evaluate_even_batch, stepper, .point_bytes = sizeof(struct even_point)};
     }
@@ -118,7 +117,7 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
         if (counts[section] <= 0)
             continue;
         uint32_t count = WT_MIN(counts[section], INT32_MAX),
-                 widest = count > EXACT_TOKENS ? WT_MAX(count / 48, TILE_TOKENS) : 0;
+                 widest = count > EXACT_TOKENS ? WT_MAX(count / 256, TILE_TOKENS) : 0;
         struct wt_curve_span span =
             wt_curve_at(&tables_of(stepper)->sections, section, count, widest, section_tolerance);
         add_tally(&tally, span.low, 1 - span.weight);
@@ -128,10 +127,10 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     return tally;
 }
 
-static void add_point(struct even_point *sum, const struct even_point *point, double weight)
+static void add_point(struct even_point *sum, const struct even_point *point)
 {
-    sum->correction.analytical_ns += weight * point->correction.analytical_ns;
-    sum->correction.corrected_ns += weight * point->correction.corrected_ns;
+    sum->correction.analytical_ns += point->correction.analytical_ns;
+    sum->correction.corrected_ns += point->correction.corrected_ns;
     sum->correction.provenance = WT_MAX(sum->correction.provenance, point->correction.provenance);
     sum->impl = sum->impl == WT_IMPL_UNSPECIFIED ? point->impl : sum->impl;
     sum->dtype = point->dtype;
@@ -139,7 +138,7 @@ static void add_point(struct even_point *sum, const struct even_point *point, do
 
 /* Follows the pricer: as many decodes at the mean context, and as many fresh prefills with as many scores. */
 static struct even_point even_equivalent(struct wt_curves *curves, int kind,
-                                         const struct wt_attention *attention, double tolerance)
+                                         const struct wt_attention *attention)
 {
     int64_t counts[PHASES] = {0}, keys = 0;
     double pairs = 0;
@@ -162,63 +161,41 @@ static struct even_point even_equivalent(struct wt_curves *curves, int kind,
         if (count == 0)
             continue;
         double tokens = phase == DECODE ? (double)keys / count : sqrt(2 * pairs / count);
-        tokens = WT_MIN(tokens + 0.5, INT32_MAX);
-        struct wt_curve_span span =
-            wt_curve_at(curves, even_curve(kind, phase, counts[phase]), (uint32_t)tokens,
-                        (uint32_t)(tokens * WT_MIN(4 * tolerance, 0.5)), tolerance);
-        add_point(&sum, span.low, 1 - span.weight);
-        add_point(&sum, span.high, span.weight);
+        add_point(&sum,
+                  wt_curve_point(curves, even_curve(kind, phase, counts[phase]), wt_even_tokens(tokens)));
     }
     if (counts[PREFILL] && (has_prefix || counts[DECODE]))
         sum.correction.provenance = WT_MAX(sum.correction.provenance, WT_PROVENANCE_EXTRAPOLATED);
     return sum;
 }
 
-static enum wt_op_impl likely_kernel(struct wt_step_tables *tables, int kind)
-{
-    const struct even_point *point =
-        wt_curve_at(&tables->even_batches, even_curve(kind, DECODE, 1), 1024, 0, 0).low;
-    return point->impl;
-}
-
-/* The less attention takes beside the `others_ns` of the step, the coarser its correction may be. */
 static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
-                                       struct wt_attention_launch *launch, double others_ns)
+                                       struct wt_attention_launch *launch)
 {
     struct wt_step_tables *tables = tables_of(stepper);
     const struct wt_gpu *gpu = stepper->gpu;
     const struct wt_constants *constants = wt_model_constants(stepper->pricer.model, gpu);
     struct wt_op *op = &launch->op;
     tables->attention_ops[kind] = *op;
-    wt_merge_decodes(&tables->bins, &op->attention);
-    if (op->impl == WT_IMPL_UNSPECIFIED)
-        op->impl = likely_kernel(tables, kind);
-    struct wt_demand demand = wt_op_demand(gpu, op, constants);
-    double own_ns = stepper->whole.counts[launch->scope] * wt_demand_timing(gpu, &demand, constants).time_ns;
-    struct even_point even = even_equivalent(&tables->even_batches, kind, &op->attention,
-                                             attention_tolerance * (1 + others_ns / own_ns));
-    if (even.correction.analytical_ns > 0 && (even.impl != op->impl || even.dtype != op->attention.dtype)) {
+    struct even_point even = even_equivalent(&tables->even_batches, kind, &op->attention);
+    if (even.correction.analytical_ns > 0) {
         op->impl = even.impl;
         op->attention.dtype = even.dtype;
-        demand = wt_op_demand(gpu, op, constants);
     }
+    wt_merge_decodes(&tables->bins, &op->attention);
+    struct wt_demand demand = wt_op_demand(gpu, op, constants);
     return wt_price_demand(gpu, &demand, constants, factor_of(&even.correction), even.correction.provenance);
 }
 
-/* Adds attention to the tally of the sections. Returns its floor, through all stages. */
-static double tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch,
-                              struct wt_tally *tally)
+static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch, struct wt_tally *tally)
 {
     struct wt_attention_launch launch;
-    double others_ns = total_ns(tally), floor_ns = 0;
     for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
-        struct wt_price price = attention_price(stepper, kind, &launch, others_ns);
+        struct wt_price price = attention_price(stepper, kind, &launch);
         wt_tally_price(tally, stepper, launch.scope, &price);
-        floor_ns += stepper->whole.counts[launch.scope] * (double)price.floor_ns;
     }
-    return floor_ns;
 }
 
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch)
@@ -251,27 +228,37 @@ static struct wt_step_run run_between(struct wt_stepper *stepper, const struct w
     return run;
 }
 
-/* By what fraction all contexts together grow in a step. */
-static double context_growth(const struct wt_batch *batch)
+static double mean_context(const struct wt_batch *batch)
 {
     int64_t tokens = 0;
     for (int32_t i = 0; i < batch->sequences; i++)
         tokens += batch->context_tokens[i];
-    return (double)batch->sequences / (double)WT_MAX(tokens, 1);
+    return (double)WT_MAX(tokens, 1) / WT_MAX(batch->sequences, 1);
+}
+
+/* A run ends where attention gets another correction. */
+static int32_t steps_of_one_correction(double context, int32_t most_steps)
+{
+    int64_t tokens = wt_even_tokens(context);
+    int32_t low = 1, high = most_steps;
+    while (low < high) {
+        int32_t middle = (low + high + 1) / 2;
+        if (wt_even_tokens(context + middle - 1) == tokens)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
 }
 
 struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps)
 {
     struct wt_tally sections = tally_sections(stepper, batch), first = sections;
-    double floor_ns = tally_attention(stepper, batch, &first), first_ns = total_ns(&first);
-    int32_t steps = first_ns > 0 ? WT_MIN(WT_MAX(most_steps, 1), LONGEST_RUN_STEPS) : 1;
-    double longer = (steps - 1) * context_growth(batch);
-    if (steps > 1 && !stepper->shape.chunked &&
-        longer * (first_ns - total_ns(&sections)) <= negligible_growth * first_ns) {
-        struct wt_tally last = {0};
-        add_tally(&last, &first, 1 + longer * floor_ns / first_ns);
-        return run_between(stepper, &first, &last, steps);
-    }
+    tally_attention(stepper, batch, &first);
+    double first_ns = total_ns(&first);
+    double context = mean_context(batch);
+    int32_t steps =
+        first_ns > 0 ? steps_of_one_correction(context, WT_MIN(most_steps, LONGEST_RUN_STEPS)) : 1;
     for (; steps > 1; steps /= 2) {
         struct wt_batch later = batch_after(stepper->tables, *batch, steps - 1);
         struct wt_tally last = sections;

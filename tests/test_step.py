@@ -161,8 +161,8 @@ def test_the_manual_lists_every_key(step):
 def test_quick_prices_follow_the_exact_ones(model, gpu, tp):
     result = quick_errors(model, gpu, tp, 1000)
     for kind in ("decodes", "mixed", "energy", "steps_of_runs"):
-        assert result[kind]["mean"] < 0.4
-        assert result[kind]["share_above_1"] < 0.02
+        assert result[kind]["mean"] < 0.2
+        assert result[kind]["worst"] < 1
     assert result["steps_per_run"] > 20
 
 

@@ -43,8 +43,8 @@ def agree(model: str, gpu: str, requests: int, scratch: Path, flags: str = "") -
 
     limit = highest_rate(lambda rate: bool(estimated(load(rate))["meets_slo"]))
     loads = {
-        "idle": load(limit / 10, 20),
-        "half load": load(limit / 2, requests // 2),
+        "idle": load(limit / 10, max(requests // 10, 20)),
+        "half load": load(limit / 2, requests * 3 // 4),
         "under the limit": load(limit * (1 - RATE_TOLERANCE / 100)),
         "over the limit": load(limit * (1 + RATE_TOLERANCE / 100)),
         "all at once": load(math.inf),
@@ -61,7 +61,8 @@ def agree(model: str, gpu: str, requests: int, scratch: Path, flags: str = "") -
 
 
 def estimate_h100(scratch: Path) -> Iterator[Figure]:
-    yield from agree("llama-3.1-8b", "h100-sxm", 400, scratch)
+    """Short steps make the median TTFT of a few hundred requests too noisy to compare."""
+    yield from agree("llama-3.1-8b", "h100-sxm", 800, scratch)
 
 
 def estimate_a100(scratch: Path) -> Iterator[Figure]:

@@ -30,6 +30,8 @@ static const struct {
              COST(prepare_ns),
              COST(sequence_ns),
              COST(admit_ns),
+             COST(admitting_ns),
+             COST(update_ns),
              COST(layer_ns[WT_LAUNCH_PIECES]),
              COST(layer_ns[WT_LAUNCH_EAGER]),
              COST(sample_ns)};
@@ -126,7 +128,7 @@ static bool try_factor(double *cost, double factor, const struct load *loads, si
 
 int main(int argc, char **argv)
 {
-    static const double FACTORS[] = {1.4, 1.2, 1.1, 1.05, 1.02};
+    static const double FACTORS[] = {2, 1.4, 1.2, 1.1, 1.05, 1.02};
     struct wt_host_costs costs = wt_reference_host;
     struct wt_error err = {.message = "usage: host_fit RESULT.json..."};
     size_t count = (size_t)argc - 1;

@@ -112,8 +112,7 @@ def quick_steps(_scratch: Path) -> Iterator[Figure]:
         )
         for kind in ("decodes", "mixed", "steps_of_runs"):
             errors = result[kind]
-            yield below(f"  {kind}: mean error, % (worst {errors['worst']:.1f})", errors["mean"], 0.5)
-            yield below("    those off by over 1%, %", 100 * errors["share_above_1"], 2)
+            yield below(f"  {kind}: worst error, % (mean {errors['mean']:.2f})", errors["worst"], 1)
 
 
 CHECKS: list[Callable[[Path], Iterator[Figure]]] = [steps_h100, steps_a100, quick_steps]

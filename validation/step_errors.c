@@ -17,7 +17,7 @@ struct sample {
 };
 
 struct errors {
-    double count, sum, absolute_sum, worst, above_1_percent;
+    double count, sum, absolute_sum, worst;
 };
 
 static double cpu_ns(void)
@@ -60,14 +60,12 @@ static void note(struct errors *errors, double quick, double exact)
     errors->sum += percent;
     errors->absolute_sum += fabs(percent);
     errors->worst = fmax(errors->worst, fabs(percent));
-    errors->above_1_percent += fabs(percent) > 1;
 }
 
 static void print_errors(const char *name, const struct errors *errors)
 {
-    printf("\"%s\": {\"bias\": %.4f, \"mean\": %.4f, \"worst\": %.4f, \"share_above_1\": %.5f},\n", name,
-           errors->sum / errors->count, errors->absolute_sum / errors->count, errors->worst,
-           errors->above_1_percent / errors->count);
+    printf("\"%s\": {\"bias\": %.4f, \"mean\": %.4f, \"worst\": %.4f},\n", name, errors->sum / errors->count,
+           errors->absolute_sum / errors->count, errors->worst);
 }
 
 static void check_run(struct wt_stepper *stepper, struct sample *sample, struct errors *steps,

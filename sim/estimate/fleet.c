@@ -169,8 +169,10 @@ static int64_t next_send_ns(const struct fleet *fleet)
 static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
 {
     int32_t index = fleet->events.tree[1].index;
-    /* Replicas meet only through requests that end, and so must not pass each other. */
-    int64_t other_ns = wt_tournament_runner_up(&fleet->events);
+    /* Replicas must not pass each other where a request that leaves one sets off work in another.
+     * Elsewhere one may lead by a second, as the journal's counts for that second are still open. */
+    bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency;
+    int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events) : fleet->now_ns + 1000000000;
     horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
     wt_tournament_set(&fleet->events, index, wt_replica_advance(fleet->replicas[index], horizon_ns));
     WT_EACH(departure, fleet->journal->departures)

@@ -72,8 +72,8 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
     const struct wt_host_costs *host = spec->host;
     const struct wt_step_cost *cost = step->cost;
     double prepare_ns = host->prepare_ns + host->sequence_ns * step->sequences +
-                        host->admit_ns * step->admitted + spec->adapted_step_ns + step->before_wait_ns +
-                        step->after_wait_ns;
+                        host->admit_ns * step->admitted + (step->admitted ? host->admitting_ns : 0) +
+                        spec->adapted_step_ns + step->before_wait_ns + step->after_wait_ns;
     double layer_ns = host->layer_ns[step->launch] + spec->adapted_layer_ns[step->launch];
     double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns + step->extra_host_ns;
     times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);
@@ -144,8 +144,10 @@ static void retire(struct wt_replica *replica)
             if (rank->notes.items[rank->first_note].kind == WT_NOTE_FINISH)
                 wt_rank_finish(rank, &rank->notes.items[rank->first_note]);
         if (outputs[i].tokens || outputs[i].notes)
-            wt_front_add_output(&replica->fronts[i], &outputs[i],
-                                replica->host_free_ns + wt_host_ns(spec, spec->host->handover_ns));
+            wt_front_add_output(
+                &replica->fronts[i], &outputs[i],
+                replica->host_free_ns +
+                    wt_host_ns(spec, spec->host->handover_ns + spec->host->update_ns * outputs[i].tokens));
     }
     replica->oldest = replica->oldest + 1 < spec->steps_in_flight ? replica->oldest + 1 : 0;
     replica->in_flight--;

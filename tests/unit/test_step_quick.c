@@ -17,20 +17,18 @@ static double slope_with_jump(void *evaluations, uint32_t curve, uint32_t x, voi
 static void a_curve_keeps_its_jumps_and_evaluates_few_points(void **state)
 {
     (void)state;
-    for (int stepped = 0; stepped < 2; stepped++) {
-        int evaluations = 0, unused = 0;
-        struct wt_curves curves = {slope_with_jump, &evaluations, sizeof(double), .stepped = stepped};
-        for (uint32_t i = 0; i <= 40000; i++) {
-            uint32_t x = i ? 1 + i / 2 : INT32_MAX;
-            struct wt_curve_span span = wt_curve_at(&curves, i % 2, x, x / 32, 0.01);
-            double low = *(const double *)span.low, high = *(const double *)span.high;
-            assert_true(
-                fabs((low + (high - low) * span.weight) / slope_with_jump(&unused, i % 2, x, &(double){0}) -
-                     1) < 2e-3);
-        }
-        assert_in_range(evaluations, 100, 4000);
-        wt_curves_release(&curves);
+    int evaluations = 0, unused = 0;
+    struct wt_curves curves = {slope_with_jump, &evaluations, .point_bytes = sizeof(double)};
+    for (uint32_t i = 0; i <= 40000; i++) {
+        uint32_t x = i ? 1 + i / 2 : INT32_MAX;
+        struct wt_curve_span span = wt_curve_at(&curves, i % 2, x, x / 32, 0.01);
+        double low = *(const double *)span.low, high = *(const double *)span.high;
+        assert_true(
+            fabs((low + (high - low) * span.weight) / slope_with_jump(&unused, i % 2, x, &(double){0}) - 1) <
+            2e-3);
     }
+    assert_in_range(evaluations, 100, 4000);
+    wt_curves_release(&curves);
 }
 
 static void merged_decodes_cost_the_same(void **state)
