@@ -1,6 +1,5 @@
 """Everything between GPUs but NCCL: links, shared memory, and all-reduces over it."""
 
-import csv
 import json
 
 import pytest
@@ -51,17 +50,46 @@ def test_gpus_wait_for_each_other(run):
     assert result["gpu_time_share"]["unknown"] == 0 and not result["unsupported_calls"]
 
 
+def launch_us(result, name):
+    return sum(op["predicted_us"] for op in result["ops"] if op["name"] == name)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options", "custom"),
+    [
+        ("h100-sxm", "--tp 4 --prefill 1023", True),
+        ("h100-sxm", "--tp 4 --prefill 1024", False),
+        ("h100-sxm", "--tp 4 --prefill 600 --gpus-per-node 2", False),
+        ("h100-sxm", "--tp 8 --prefill 600", False),
+        ("h100-pcie", "--tp 8 --prefill 600", True),
+        ("b200", "--tp 2 --prefill 600", False),
+        ("l40s", "--tp 2 --prefill 600", True),
+        ("l40s", "--tp 4 --prefill 600", False),
+        ("rtx-4090", "--tp 2 --prefill 600", False),
+    ],
+)
+def test_a_step_takes_the_custom_all_reduce_where_vllm_does(step, gpu, options, custom):
+    """A token is 8 KiB. Outside a graph, that kernel alone needs a copy first."""
+    assert bool(launch_us(step("llama-3.1-8b", options, gpu=gpu), "copy to shared buffer")) == custom
+
+
+@pytest.mark.parametrize(("tokens", "symmetric"), [(24, False), (32, True), (8192, True), (8193, False)])
+def test_only_bf16_takes_symmetric_memory(step, tokens, symmetric):
+    bf16, fp16 = (
+        launch_us(step("llama-3.1-8b", f"--tp 8 --prefill {tokens}", f"--dtype {dtype}"), "all-reduce")
+        for dtype in ("bfloat16", "float16")
+    )
+    assert (bf16 != fp16) == symmetric
+
+
 @pytest.mark.engine
-def test_vllms_all_reduces_and_shared_tensors(run, warptime, engine_bin, tmp_path):
+def test_vllms_all_reduces_cost_what_a_step_says_and_tensors_are_shared(run, step, engine_bin, tmp_path):
     done = run(engine_bin / "python", PROGRAMS / "torch_peers.py", tmp_path / "store", flags=TWO, timeout=900)
     us = json.loads(done.stdout.splitlines()[-1])
-    table = tmp_path / "collectives.csv"
-    rows = (f"engine_all_reduce,vllm,graph,all_reduce,{mib << 20},2,2\n" for mib in (4, 32))
-    table.write_text("kernel,engine,timing,op,message_bytes,gpus,gpus_per_node\n" + "".join(rows))
-    priced = warptime("predict", "collectives", table, "--gpu", "h100-sxm").stdout
-    small_us, large_us = (float(row["predicted_us"]) for row in csv.DictReader(priced.splitlines()))
+    small, large = (step("llama-3.1-8b", f"--tp 2 --prefill {tokens}") for tokens in (768, 4096))
+    small_us, large_us = launch_us(small, "all-reduce"), launch_us(large, "all-reduce")
     assert us["graph"] == pytest.approx(small_us, rel=0.02)
-    assert 1.1 * small_us < us["eager"] < 1.5 * small_us
+    assert us["eager"] == pytest.approx(small_us + launch_us(small, "copy to shared buffer"), rel=0.02)
     assert us["two_shot"] == us["multimem"] == pytest.approx(large_us, rel=0.02)
     assert us["late"] == pytest.approx(us["busy"] + small_us, rel=0.001)
     assert done.result["gpu_time_share"]["unknown"] == 0 and not done.result["unsupported_calls"]

@@ -44,11 +44,11 @@ def time_all_reduces(rank):
     symmetric = SymmMemCommunicator(dist.group.WORLD, rank)
     custom = CustomAllreduce(dist.group.WORLD, rank, symm_mem_enabled=True)
     assert not symmetric.disabled and not custom.disabled
-    small, large = activations(4 * MIB), activations(32 * MIB)
+    small, large = activations(6 * MIB), activations(32 * MIB)
     assert custom.custom_all_reduce(large) is None
     graph = torch.cuda.CUDAGraph()
     with custom.capture(), torch.cuda.graph(graph):
-        custom.custom_all_reduce(activations(4 * MIB))
+        custom.custom_all_reduce(activations(6 * MIB))
     times = {
         "eager": time_us(lambda: custom.custom_all_reduce(small), graph.replay),
         "graph": time_us(graph.replay, graph.replay),
