@@ -25,12 +25,15 @@ static size_t resident_bytes(void)
     return strtoull(strchr(text, ' '), NULL, 10) * getpagesize();
 }
 
-static int open_files(void)
+static int open_shares(void)
 {
     int count = 0;
     DIR *folder = opendir("/proc/self/fd");
-    while (folder && readdir(folder))
-        count++;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char target[64] = "";
+        count += readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+                 strstr(target, "warptime-share");
+    }
     assert_true(folder && !closedir(folder));
     return count;
 }
@@ -43,7 +46,6 @@ static void a_handle_shares_an_allocation(void **state)
     uint32_t *memory;
     size_t before = free_bytes(0), resident = resident_bytes();
     start_partner(__func__);
-    int files = open_files();
     OK(cudaMalloc((void **)&memory, LARGE_BYTES));
     write_cell(memory + FAR_CELL, 7);
     send_memory(memory + 100); /* A handle is to the whole allocation. */
@@ -55,8 +57,9 @@ static void a_handle_shares_an_allocation(void **state)
     assert_true(resident_bytes() < resident + 64 * MIB);
     meet();
     meet();
+    assert_int_equal(open_shares(), 1);
     OK(cudaFree(memory));
-    assert_int_equal(open_files(), files);
+    assert_int_equal(open_shares(), 0);
     assert_int_equal(free_bytes(0), before);
     OK(join_partner());
 }
