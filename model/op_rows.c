@@ -128,15 +128,16 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct 
 }
 
 /* Only one network was measured, and it says nothing of the user's. */
-static void collective_rows(const struct wt_gpu *gpu, const struct wt_collective *collective,
-                            struct wt_op_rows *rows)
+static void collective_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_rows *rows)
 {
+    const struct wt_collective *collective = &op->collective;
     if (collective->gpus < 2 || collective->bytes <= 0 ||
         (collective->gpus_per_node > 0 && collective->gpus_per_node < collective->gpus))
         return;
-    struct wt_row *row = add_row(rows, WT_TABLE_COLLECTIVES, gpu, "bf16");
+    struct wt_row *row = add_row(rows, WT_TABLE_COLLECTIVES, gpu, ""); /* Its table has no types. */
     SHAPE(row, collective->bytes, collective->gpus, collective->gpus);
     row->labels[WT_LABEL_VARIANT] = wt_row_collective_label(collective->kind);
+    row->labels[WT_LABEL_KERNEL] = op->impl == WT_IMPL_PEER_MEMORY ? "engine_all_reduce" : "nccl";
 }
 
 void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_rows *rows)
@@ -150,7 +151,7 @@ void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_r
     else if (op->kind == WT_OP_MOE)
         moe_rows(gpu, &op->moe, rows);
     else if (op->kind == WT_OP_COLLECTIVE)
-        collective_rows(gpu, &op->collective, rows);
+        collective_rows(gpu, op, rows);
 }
 
 void wt_op_adopt(struct wt_op *op, const struct wt_row *row)

@@ -15,6 +15,15 @@ static enum type_class class_of(const char *dtype)
                : UNLIKE_OTHERS;
 }
 
+/* NCCL and an engine's own kernel are different algorithms, and a pair of GPUs is unlike a ring. */
+static bool same_algorithm(const struct wt_series *series, const struct wt_row *row, const uint8_t *tags)
+{
+    uint8_t kernel = tags[WT_LABEL_KERNEL];
+    return (kernel == WT_UNSEEN || !row->labels[WT_LABEL_KERNEL][0] ||
+            kernel == series->tags[WT_LABEL_KERNEL]) &&
+           (row->shape[1] != 2 || series->least[1] <= 2);
+}
+
 /* Whether a series timed the same computation, whatever the software. */
 static bool same_work(const struct wt_stage *stage, const struct wt_series *series, const struct wt_row *row,
                       const uint8_t *tags)
@@ -23,6 +32,8 @@ static bool same_work(const struct wt_stage *stage, const struct wt_series *seri
     if (stage->table == WT_TABLE_ELEMENTWISE || stage->table == WT_TABLE_COPIES
             ? own[WT_LABEL_KERNEL] != tags[WT_LABEL_KERNEL]
             : stage->table != WT_TABLE_MOE && own[WT_LABEL_VARIANT] != tags[WT_LABEL_VARIANT])
+        return false;
+    if (stage->table == WT_TABLE_COLLECTIVES && !same_algorithm(series, row, tags))
         return false;
     if (own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE])
         return true;

@@ -208,6 +208,44 @@ static void a_rows_work_is_charged_once(void **state)
     }
 }
 
+static struct wt_op all_reduce(enum wt_op_impl impl, int64_t bytes, int32_t gpus)
+{
+    return (struct wt_op){WT_OP_COLLECTIVE, impl,
+                          .collective = {WT_COLLECTIVE_ALL_REDUCE, bytes, gpus, gpus}};
+}
+
+static void a_collective_costs_what_its_own_kernel_was_measured_at(void **state)
+{
+    (void)state;
+    for (int64_t bytes = 1 << 13; bytes <= 1 << 28; bytes *= 8) {
+        struct wt_row row = with(ROW("b200", COLLECTIVES, bytes, 8, 8), WT_LABEL_VARIANT, "all_reduce");
+        row.labels[WT_LABEL_DTYPE] = "";
+        struct wt_row engines = with(with(row, WT_LABEL_ENGINE, "vllm"), WT_LABEL_TIMING, "graph");
+        struct wt_price nccl = price("b200", all_reduce(WT_IMPL_UNSPECIFIED, bytes, 8)),
+                        own = price("b200", all_reduce(WT_IMPL_PEER_MEMORY, bytes, 8));
+        assert_true(nccl.provenance == WT_PROVENANCE_LEARNED && own.provenance == WT_PROVENANCE_LEARNED);
+        assert_float_equal(nccl.time_ns / predict(with(row, WT_LABEL_KERNEL, "nccl")).time_ns, 1, 0.001);
+        assert_float_equal(own.time_ns / predict(with(engines, WT_LABEL_KERNEL, "engine_all_reduce")).time_ns,
+                           1, 0.001);
+    }
+}
+
+/* An H20 has the H100's links, and was measured only with NCCL on 4 and 8 GPUs. */
+static void an_unmeasured_collective_is_priced_as_on_a_like_gpu(void **state)
+{
+    (void)state;
+    for (int64_t bytes = 1 << 13; bytes <= 1 << 28; bytes *= 8) {
+        struct wt_op ops[] = {all_reduce(WT_IMPL_UNSPECIFIED, bytes, 2),
+                              all_reduce(WT_IMPL_PEER_MEMORY, bytes, 2),
+                              all_reduce(WT_IMPL_PEER_MEMORY, bytes, 8)};
+        for (size_t i = 0; i < WT_COUNT(ops); i++) {
+            struct wt_price borrowed = price("h20", ops[i]);
+            assert_int_equal(borrowed.provenance, WT_PROVENANCE_EXTRAPOLATED);
+            assert_float_equal((double)borrowed.time_ns / price("h100-sxm", ops[i]).time_ns, 1, 0.25);
+        }
+    }
+}
+
 static void a_ragged_batch_is_priced_by_its_own_lengths(void **state)
 {
     (void)state;
@@ -269,6 +307,8 @@ int main(void)
         cmocka_unit_test(an_unmeasured_version_is_taken_for_the_newest),
         cmocka_unit_test(a_server_is_slower_than_a_burst_only_at_the_power_limit),
         cmocka_unit_test(a_rows_work_is_charged_once),
+        cmocka_unit_test(a_collective_costs_what_its_own_kernel_was_measured_at),
+        cmocka_unit_test(an_unmeasured_collective_is_priced_as_on_a_like_gpu),
         cmocka_unit_test(a_ragged_batch_is_priced_by_its_own_lengths),
         cmocka_unit_test(fp8_is_not_slower_where_weights_dominate),
         cmocka_unit_test(the_file_is_small_and_survives_a_round_trip),
