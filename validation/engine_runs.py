@@ -19,6 +19,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warpti
 KEPT = Path(os.environ.get("WARPTIME_CACHE", CACHE)) / "runs"
 # Short, since a big deployment runs slower than real time on a small host.
 USUAL_LOAD = "--input-len 512:1536 --output-len 64:192 --num-prompts 48 --max-concurrency 16"
+USUAL_FLAGS = "--max-model-len 8192"
+TOLERANCES = {"median_tpot_ms": 5, "output_throughput": 5, "kv_cache_tokens": 3}
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Run:
     model: str | Path
     deployment: str
     """The options that `bench` and `estimate` share, from --gpu on."""
-    flags: str = "--max-model-len 8192"
+    flags: str = USUAL_FLAGS
     load: str = USUAL_LOAD
 
     def options(self) -> tuple[object, ...]:
@@ -61,5 +63,5 @@ def served(run: Run) -> Iterator[Figure]:
     yield equal(f"{run.name}: completed", result["completed"], result["num_prompts"])
     yield below(f"{run.name}: unknown GPU time, %", 100 * result["gpu_time_share"]["unknown"], 3)
     ours = estimate(*run.options())
-    for key, percent in {"median_tpot_ms": 5, "output_throughput": 5, "kv_cache_tokens": 3}.items():
+    for key, percent in TOLERANCES.items():
         yield within(f"{run.name}: estimated {key}", ours[key], result[key], percent)

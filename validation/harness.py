@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -52,6 +53,20 @@ def shared_file(name: str) -> Path:
     if not path.exists():
         raise Skipped(f"../shared/data/{name} is not here")
     return path
+
+
+def rewrite_table(page: str, mark: str, table: str) -> None:
+    """Replaces what stands between `<!-- MARK -->` and `<!-- end -->` in a page of the manual."""
+    path = ROOT / "docs" / page
+    text, found = re.subn(
+        f"(<!-- {mark} -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}\n{table}\n{match[2]}",
+        path.read_text(),
+        flags=re.S,
+    )
+    if found != 1:
+        raise RuntimeError(f"docs/{page} has {found} tables marked '{mark}'")
+    path.write_text(text)
 
 
 def words(*parts: object) -> list[str]:

@@ -3,14 +3,13 @@
 import csv
 import gzip
 import io
-import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from harness import ROOT, WARPTIME, Figure, below, equal, shared_file
+from harness import ROOT, WARPTIME, Figure, below, equal, rewrite_table, shared_file
 
 PROGRAMS = Path(WARPTIME).parent.parent / "tests"
 GROUP_TARGETS = {
@@ -32,10 +31,7 @@ def tables() -> list[Path]:
 def left_out(what: str, statistic: str, targets: dict[str, float]) -> Iterator[Figure]:
     """Also rewrites that table of docs/accuracy.md."""
     table = subprocess.check_output([PROGRAMS / "model_errors", what, *tables()], text=True)
-    page = ROOT / "docs" / "accuracy.md"
-    page.write_text(
-        re.sub(f"(<!-- {what} -->\n).*?(<!-- end -->)", rf"\1\n{table}\n\2", page.read_text(), flags=re.S)
-    )
+    rewrite_table("accuracy.md", what, table)
     lines = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()]
     overall = dict(zip(lines[0], lines[-1], strict=True))
     for family, target in targets.items():

@@ -1,0 +1,64 @@
+"""Rewrites the tables of docs/engines.md from every full-size run of a real engine."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import expert_checks
+import feature_checks
+import link_checks
+import parallel_checks
+import quantisation_checks
+from comparison import estimate
+from engine_runs import BASELINE, TOLERANCES, USUAL_FLAGS, USUAL_LOAD, Run, real, served
+from harness import Figure, equal, rewrite_table
+
+MODULES = (parallel_checks, link_checks, expert_checks, quantisation_checks, feature_checks)
+RUNS = [BASELINE, *(run for module in MODULES for run in module.RUNS)]
+
+
+def markdown(header: Sequence[str], rows: list[list[str]], text_columns: int) -> str:
+    rule = "|" + "---|" * text_columns + "--:|" * (len(header) - text_columns)
+    first, *rest = (f"| {' | '.join(cells)} |".replace("|  |", "| |") for cells in (header, *rows))
+    return "\n".join((first, rule, *rest, ""))
+
+
+def figures(run: Run) -> list[str]:
+    result, ours = real(run), estimate(*run.options())
+    cells = [
+        run.name,
+        f"{result['completed']} of {result['num_prompts']}",
+        f"{100 * result['gpu_time_share']['unknown']:.1f}%",
+        f"{result['median_ttft_ms']:,.0f}",
+        f"{result['median_tpot_ms']:.1f}",
+        f"{result['output_throughput']:,.0f}",
+        f"{result['peak_host_memory_bytes'] / 1e9:.1f}",
+    ]
+    for key, limit in TOLERANCES.items():
+        error = 100 * (ours[key] / result[key] - 1)
+        cells.append(f"{error:+.1f}%" if abs(error) <= limit else f"**{error:+.1f}%**")
+    return cells
+
+
+def command(run: Run) -> list[str]:
+    load = "" if run.load == USUAL_LOAD else run.load
+    flags = run.flags.removeprefix(USUAL_FLAGS).strip()
+    options = " ".join(filter(None, (run.deployment, load, flags and f"-- {flags}")))
+    backends = real(run)["backends"]
+    chosen = (
+        backends[work][0] for work in ("attention", "linear", "moe", "all_reduce") if backends.get(work)
+    )
+    return [run.name, Path(run.model).name, f"`{options}`", ", ".join(chosen)]
+
+
+def engine_table(_: Path) -> Iterator[Figure]:
+    missed = [figure for run in RUNS for figure in served(run) if not figure.met]
+    header = ["Run", "Completed", "Unknown", "TTFT, ms", "TPOT, ms", "Tokens/s", "Host GB"]
+    header += ["`estimate`: TPOT", "Tokens/s", "Cache"]
+    rewrite_table("engines.md", "figures", markdown(header, [figures(run) for run in RUNS], 1))
+    header = ["Run", "Model", "Options", "Backends"]
+    rewrite_table("engines.md", "commands", markdown(header, [command(run) for run in RUNS], 4))
+    yield from missed
+    yield equal(f"figures missed in {len(RUNS)} runs", len(missed), 0)
+
+
+CHECKS = [engine_table]
