@@ -116,8 +116,10 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     for (int section = 0; section < WT_SECTION_COUNT; section++) {
         if (counts[section] <= 0)
             continue;
-        uint32_t count = WT_MIN(counts[section], INT32_MAX),
-                 widest = count > EXACT_TOKENS ? WT_MAX(count / 256, TILE_TOKENS) : 0;
+        uint32_t count = WT_MIN(counts[section], INT32_MAX);
+        /* Experts fill their tiles at no regular count of tokens. */
+        bool smooth = count > EXACT_TOKENS && section != WT_SECTION_EXPERTS;
+        uint32_t widest = smooth ? WT_MAX(count / 256, TILE_TOKENS) : 0;
         struct wt_curve_span span =
             wt_curve_at(&tables_of(stepper)->sections, section, count, widest, section_tolerance);
         add_tally(&tally, span.low, 1 - span.weight);
