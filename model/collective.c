@@ -1,5 +1,6 @@
 /* Collectives as rings: a latency that grows with the number of steps, plus the bytes that pass each GPU. */
 #include "base/memory.h"
+#include "model/links.h"
 #include "model/peaks.h"
 
 struct route {
@@ -21,8 +22,8 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
         steps = 0;
     double sent_bytes = pair && gpus > 1 ? bytes : bytes * (gpus - 1) / gpus;
 
-    bool has_nvlink = gpu->nvlink_one_way_gb_per_s > 0;
     bool one_node = collective->gpus_per_node <= 0 || collective->gpus_per_node >= gpus;
+    bool has_nvlink = wt_nvlink_joins(gpu, one_node ? collective->gpus : collective->gpus_per_node);
     const struct route *route = !one_node ? &network : has_nvlink ? &nvlink : &pcie;
     double link_rate = has_nvlink ? gpu->nvlink_one_way_gb_per_s : gpu->pcie_one_way_gb_per_s;
     double rate = route->efficiency * (one_node ? link_rate : WT_MIN(link_rate, gpu->pcie_one_way_gb_per_s));
@@ -39,4 +40,14 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
     /* A switch that adds up on the way spares an all-reduce its second pass. */
     demand.pipeline_ns[WT_PIPELINE_LINK] = sent_bytes / link_rate;
     return demand;
+}
+
+char *wt_links_assumption(const struct wt_gpu *gpu, int64_t gpus, int64_t gpus_per_node)
+{
+    if (gpus > gpus_per_node)
+        return wt_format("the speed of the network between nodes is a guess: %.3g GB/s each way",
+                         network.efficiency * gpu->pcie_one_way_gb_per_s);
+    if (gpus > 1 && wt_gpu_links_in_pairs(gpu))
+        return wt_format("the cards are taken to have NVLink bridges, which join them in pairs");
+    return NULL;
 }

@@ -1,3 +1,4 @@
+#include "model/links.h"
 #include "model/step_parts.h"
 
 #include <stdlib.h>
@@ -38,8 +39,9 @@ static void list_assumptions(struct wt_stepper *stepper, bool skew_given)
                shape->vision_parameters
                    ? "the image encoder to need memory only for its weights"
                    : "the image encoder, which the config does not describe, to need no memory");
-    if (talking_gpus > layout->gpus_per_node)
-        ASSUME(stepper, "the speed of the network between nodes is a guess");
+    char *links = wt_links_assumption(stepper->gpu, talking_gpus, layout->gpus_per_node);
+    if (links)
+        WT_PUSH(stepper->assumptions, links);
 }
 
 struct wt_stepper *wt_stepper_new(const struct wt_llm *llm, const struct wt_layout *layout,

@@ -24,7 +24,7 @@ static enum path path_for(const struct wt_stepper *stepper, int64_t bytes)
     const struct wt_gpu *gpu = stepper->gpu;
     int32_t tp = stepper->layout.tp;
     if (tp % 2 || tp > 8 || tp > stepper->layout.gpus_per_node ||
-        !(tp == 2 ? wt_gpu_has_peer_access(gpu) : wt_gpu_has_nvlink(gpu)))
+        !(tp == 2 ? wt_gpu_has_peer_access(gpu) : wt_nvlink_joins(gpu, tp)))
         return NCCL;
     int64_t own_bytes = OWN_KERNEL_BYTES, symmetric_bytes = 0;
     for (const struct limits *row = WITH_MULTICAST; row < WITH_MULTICAST + WT_COUNT(WITH_MULTICAST); row++) {

@@ -40,6 +40,20 @@ def test_the_topology_shows_nodes(run):
     ]
 
 
+@pytest.mark.parametrize(
+    ("gpu", "bridge"), [("a100-pcie-40gb", "NV12"), ("h100-nvl", "NV12"), ("a40", "NV4")]
+)
+def test_bridges_join_only_pairs(run, step, gpu, bridge):
+    rows = run("nvidia-smi", "topo", "-m", gpu=gpu, flags=["--gpus", 4]).stdout.splitlines()
+    assert [row.split()[1:5] for row in rows[2:4]] == [
+        [bridge, "X", "PHB", "PHB"],
+        ["PHB", "PHB", "X", bridge],
+    ]
+    pair, four = (step("llama-3.1-8b", f"--tp {tp} --prefill 4096", gpu=gpu) for tp in (2, 4))
+    assert launch_us(four, "all-reduce") > 5 * launch_us(pair, "all-reduce")
+    assert "NVLink bridges" in str(pair["assumptions"])
+
+
 def test_shared_memory(run):
     result = run(BUILT / "cuda_sharing", flags=["--gpus", 3, "--gpus-per-node", 2]).result
     assert list(result["unsupported_calls"]) == ["copies of multicast memory"]
@@ -61,7 +75,9 @@ def launch_us(result, name):
         ("h100-sxm", "--tp 4 --prefill 1024", False),
         ("h100-sxm", "--tp 4 --prefill 600 --gpus-per-node 2", False),
         ("h100-sxm", "--tp 8 --prefill 600", False),
-        ("h100-pcie", "--tp 8 --prefill 600", True),
+        ("a100-sxm-80gb", "--tp 8 --prefill 600", True),
+        ("h100-pcie", "--tp 2 --prefill 600", True),
+        ("h100-pcie", "--tp 4 --prefill 600", False),
         ("b200", "--tp 2 --prefill 600", False),
         ("l40s", "--tp 2 --prefill 600", True),
         ("l40s", "--tp 4 --prefill 600", False),

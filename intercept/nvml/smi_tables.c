@@ -83,18 +83,20 @@ void wt_smi_print_list(const struct wt_smi_selection *selection)
 
 void wt_smi_print_topology(void)
 {
-    char link[16] = "PHB";
-    if (wt_board_nvlinks())
-        snprintf(link, sizeof link, "NV%d", wt_board_nvlinks());
+    char nvlink[16];
+    snprintf(nvlink, sizeof nvlink, "NV%d", wt_board_nvlinks());
+    const char *const names[] = {[WT_LINK_NETWORK] = "NET",
+                                 [WT_LINK_HOST] = "PHB",
+                                 [WT_LINK_PCIE] = "PHB",
+                                 [WT_LINK_NVLINK] = nvlink,
+                                 [WT_LINK_SELF] = " X "};
     for (int gpu = 0; gpu < wt_board_count(); gpu++)
         printf("\tGPU%d", gpu);
     puts("\tCPU Affinity\tNUMA Affinity");
     for (int gpu = 0; gpu < wt_board_count(); gpu++) {
         printf("GPU%d", gpu);
         for (int peer = 0; peer < wt_board_count(); peer++)
-            printf("\t%s", peer == gpu                                     ? " X "
-                           : wt_link_between(gpu, peer) == WT_LINK_NETWORK ? "NET"
-                                                                           : link);
+            printf("\t%s", names[wt_link_between(gpu, peer)]);
         printf("\t0-%ld\t0\n", sysconf(_SC_NPROCESSORS_CONF) - 1);
     }
     puts("\nLegend:\n\n  X    = This GPU\n  PHB  = PCIe, through the host bridge\n  NV#  = A bundle of # "

@@ -1,5 +1,5 @@
 /* NVML's queries about how GPUs are connected. Each node has one NUMA node and one PCIe host bridge,
- * and GPUs that have NVLink reach one another through a switch. */
+ * and every NVLink is said to end at a switch, even a bridge's. */
 #include "sim/device/topology.h"
 #include "intercept/nvml/handles.h"
 
@@ -61,7 +61,7 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device, nvmlDevice_t peer, nvml
                                        (unsigned)capability < NVML_P2P_CAPS_INDEX_UNKNOWN && status);
     bool needs_nvlink = capability == NVML_P2P_CAPS_INDEX_NVLINK || capability == NVML_P2P_CAPS_INDEX_ATOMICS;
     enum wt_link link = wt_link_between(wt_nvml_index(device), wt_nvml_index(peer));
-    if (link == WT_LINK_NETWORK || (needs_nvlink && !wt_board_nvlinks()))
+    if (link == WT_LINK_NETWORK || (needs_nvlink && (link < WT_LINK_NVLINK || !wt_board_nvlinks())))
         *status = NVML_P2P_STATUS_NOT_SUPPORTED;
     else
         *status = link == WT_LINK_HOST ? NVML_P2P_STATUS_GPU_NOT_SUPPORTED : NVML_P2P_STATUS_OK;

@@ -88,8 +88,9 @@ static enum wt_copy_route route_between(const struct wt_region *to, const struct
     bool granted = to->kind != WT_REGION_DEVICE || from->kind != WT_REGION_DEVICE ||
                    wt_peer_is_enabled(to->context, from->context) ||
                    wt_peer_is_enabled(from->context, to->context);
-    /* Otherwise the driver passes it through host memory, in pieces whose two legs overlap. */
-    return granted && wt_gpu_reaches(to->gpu, from->gpu) ? WT_COPY_PEER : WT_COPY_TO_HOST;
+    enum wt_link best = wt_gpu_has_nvlink(wt_device_spec()) ? WT_LINK_NVLINK : WT_LINK_PCIE;
+    /* Otherwise it passes the host at PCIe's rate, in pieces whose two legs overlap. */
+    return granted && wt_link_between(to->gpu, from->gpu) == best ? WT_COPY_PEER : WT_COPY_TO_HOST;
 }
 
 static CUresult check_route(const struct wt_region *to, const struct wt_region *from)

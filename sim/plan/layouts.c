@@ -1,5 +1,7 @@
 #include "sim/plan/layouts.h"
 
+#include "model/links.h"
+
 #include <stdlib.h>
 
 enum { ALL_RANKS = -1, MOST_RANKS = 1024, MOST_STAGES = 16, MOST_STAGES_IN_NODE = 4 };
@@ -55,13 +57,14 @@ static void add_with_experts(wt_designs *layouts, struct wt_design design, const
 }
 
 /* Tensor parallelism stays in a node, and stages cross nodes only once it fills them. Stages within a node
- * are for GPUs without NVLink, whose all-reduces are slow. */
+ * are for GPUs that NVLink does not join, whose all-reduces are slow. */
 static bool is_sensible(const struct wt_design *design, int32_t gpus_per_node)
 {
     bool fills_nodes = 2 * design->tp > gpus_per_node;
     bool in_one_node = design->tp * design->pp <= gpus_per_node;
     return design->pp == 1 || fills_nodes ||
-           (in_one_node && design->pp <= MOST_STAGES_IN_NODE && design->gpu->nvlink_one_way_gb_per_s == 0);
+           (in_one_node && design->pp <= MOST_STAGES_IN_NODE &&
+            !wt_nvlink_joins(design->gpu, (int64_t)design->tp * design->pp));
 }
 
 int wt_list_layouts(wt_designs *layouts, const struct wt_plan_request *request, const struct wt_gpu *gpu,

@@ -1,6 +1,9 @@
 #include "sim/serving/placement.h"
 
+#include "model/links.h"
 #include "sim/serving/vllm.h"
+
+#include <stdlib.h>
 
 static bool can_lay_out(const struct wt_llm *llm, const struct wt_layout *layout, const struct wt_gpu *gpu,
                         struct wt_error *err)
@@ -61,7 +64,8 @@ int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *l
     return size_nodes(fleet, &hardware->gpus_per_node, err);
 }
 
-static json_t *list_assumptions(const struct wt_layout *layout, const struct wt_llm *llm)
+static json_t *list_assumptions(const struct wt_layout *layout, const struct wt_llm *llm,
+                                const struct wt_gpu *gpu)
 {
     struct wt_llm_shape shape;
     bool dense = wt_llm_shape_read(&shape, llm, NULL) == 0 && !shape.experts;
@@ -71,18 +75,22 @@ static json_t *list_assumptions(const struct wt_layout *layout, const struct wt_
             assumptions,
             json_sprintf("the loads of any experts are taken to follow a power law with exponent %g",
                          WT_USUAL_ROUTING_SKEW));
-    if (replica_gpus(layout) / (dense ? layout->dp : 1) > layout->gpus_per_node)
-        json_array_append_new(assumptions, json_string("the speed of the network between nodes is a guess"));
+    char *links =
+        wt_links_assumption(gpu, replica_gpus(layout) / (dense ? layout->dp : 1), layout->gpus_per_node);
+    if (links)
+        json_array_append_new(assumptions, json_string(links));
+    free(links);
     return assumptions;
 }
 
-void wt_placement_describe(const struct wt_bench_fleet *fleet, const struct wt_llm *llm, json_t *result)
+void wt_placement_describe(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
+                           const struct wt_gpu *gpu, json_t *result)
 {
     const struct wt_layout *layout = &fleet->layout;
     json_object_update_new(result, json_pack("{si si si si si ss so}", "tp", layout->tp, "pp", layout->pp,
                                              "dp", layout->dp, "ep", layout->ep, "replicas", fleet->replicas,
                                              "router", wt_routing_name(fleet->routing), "assumptions",
-                                             list_assumptions(layout, llm)));
+                                             list_assumptions(layout, llm, gpu)));
 }
 
 int wt_placement_check_use(const struct wt_session_setup *hardware, const struct wt_account *account,
