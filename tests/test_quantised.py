@@ -1,9 +1,11 @@
-"""vLLM's quantised kernels, against `predict`. The calls are in programs/torch_quantised.py."""
+"""Quantised models under `bench`, and the kernels of programs/torch_quantised.py against `predict`."""
 
 import json
+from pathlib import Path
 
 import pytest
 from conftest import PROGRAMS, read_msgpack
+from test_bench import records
 from test_torch import value
 from test_vllm import write_config
 
@@ -108,3 +110,25 @@ def test_no_kernel_is_unknown(done):
 def test_dummy_weights_commit_no_memory_but_real_ones_are_computed(done):
     assert value(done, "dummy_weights") < 32
     value(done, "nearly_blank_weights")
+
+
+@pytest.mark.parametrize(
+    ("own", "flags", "served"),
+    [
+        (None, "--quantization awq", {"quant_method": "awq", "bits": 4, "group_size": 128}),
+        (None, "-q=gptq_marlin", {"quant_method": "gptq", "bits": 4, "desc_act": False}),
+        (None, "--quantization fp8", None),
+        (None, '-q awq --hf-overrides {"quantization_config":{}}', None),
+        (CONFIGS["int8_wo"], "--quantization gptq", CONFIGS["int8_wo"]),
+    ],
+)
+def test_bench_assumes_a_checkpoint_only_if_one_is_missing(
+    warptime, engine_environment, tmp_path, own, flags, served
+):
+    model = write_config(tmp_path, quantization_config=own)
+    options = f"--gpu h100-sxm --input-len 8 --output-len 2 --num-prompts 1 --json - -- {flags}".split()
+    result = json.loads(warptime("bench", "--model", model, *options, env=engine_environment).stdout)
+    folder = Path(records(tmp_path)[0]["argv"][1])
+    config = json.loads((folder / "config.json").read_text())["quantization_config"]
+    assert config.items() >= served.items() if served else config is None
+    assert any("is taken to be" in warning for warning in result["warnings"]) == (served != own)
