@@ -226,3 +226,15 @@ int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *l
             checkpoint.quantised[part] ? fit_to_gpu(formats, checkpoint.format, part, gpu) : plain;
     return 0;
 }
+
+const char *wt_unmeasured_products(const struct wt_llm_formats *formats)
+{
+    for (int part = 0; part < WT_PART_EXPERTS; part++) {
+        const struct wt_weight_format *format = &formats->parts[part];
+        if (format->weights == WT_WEIGHTS_INT4 || format->weights == WT_WEIGHTS_INT8 ||
+            format->dtype == WT_DTYPE_INT8)
+            return "the built-in cost model has no measurements of weight-only or int8 products, and charges "
+                   "nothing for unpacking, so they are probably too fast";
+    }
+    return NULL;
+}

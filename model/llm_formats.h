@@ -21,8 +21,8 @@ struct wt_weight_format {
     enum wt_dtype dtype; /* Of the arithmetic. */
     enum wt_weights weights;
     double bytes;            /* Per weight, with its part of the scales. */
-    int32_t group;           /* Weights along k that share a scale; 0 for all of them. */
     double zero_point_bytes; /* Of each group; 0 if the format is symmetric. */
+    int32_t group;           /* Weights along k that share a scale; 0 for all of them. */
     bool scales_each_token;  /* The input's scale is found from its whole row, as it is quantised. */
     bool machete;            /* Hopper's kernel for integer weights multiplies them, and not Marlin. */
 };
@@ -52,6 +52,8 @@ struct wt_llm_formats {
 int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *llm,
                           const struct wt_llm_shape *shape, const struct wt_layout *layout,
                           const struct wt_gpu *gpu, struct wt_error *err);
+/* A sentence for a result's assumptions if the built-in model has no measurements of these products. */
+const char *wt_unmeasured_products(const struct wt_llm_formats *formats);
 
 /* A member of the config or of its text_config, or NULL. */
 const json_t *wt_llm_setting(const struct wt_llm *llm, const char *key);

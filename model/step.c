@@ -31,6 +31,9 @@ static void list_assumptions(struct wt_stepper *stepper, bool skew_given)
     if (formats->needs_checkpoint)
         ASSUME(stepper, "the engine needs a checkpoint that is already quantised to %s",
                formats->quantization);
+    const char *unmeasured = wt_unmeasured_products(formats);
+    if (unmeasured)
+        ASSUME(stepper, "%s", unmeasured);
     if (shape->experts && !skew_given)
         ASSUME(stepper, "the experts' loads are taken to follow a power law with exponent %g",
                layout->routing_skew);

@@ -99,6 +99,7 @@ def test_adapters_make_the_host_wait_for_the_gpu(estimate):
     load = "--input-len 50 --output-len 10:40 --num-prompts 200 --max-concurrency 8"
     plain, adapted = (estimate(options, load) for options in ("", "--lora-adapters 4"))
     assert adapted["gpu_utilization"] < plain["gpu_utilization"] - 0.02
+    assert not plain["assumptions"] and "no measurements" in adapted["assumptions"][0]
 
 
 @pytest.mark.parametrize(
@@ -220,6 +221,7 @@ def test_bench_writes_adapters_and_addresses_them(launch, tiny, slots, tensors):
     assert {request["model"] for request in requests} == set(modules) and len(modules) == 3
     limits = [after(argv, flag) for flag in ("--max-loras", "--max-cpu-loras", "--max-lora-rank")]
     assert limits == [str(slots), "3", "16"] and result["lora"]["slots"] == slots
+    assert "no measurements" in result["assumptions"][0]
     folder = Path(modules["warptime-lora-0"])
     assert json.loads((folder / "adapter_config.json").read_text())["r"] == 12
     weights = (folder / "adapter_model.safetensors").read_bytes()

@@ -132,3 +132,4 @@ def test_bench_assumes_a_checkpoint_only_if_one_is_missing(
     config = json.loads((folder / "config.json").read_text())["quantization_config"]
     assert config.items() >= served.items() if served else config is None
     assert any("is taken to be" in warning for warning in result["warnings"]) == (served != own)
+    assert any("no measurements" in sentence for sentence in result["assumptions"]) == ("fp8" not in flags)

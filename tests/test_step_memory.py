@@ -98,6 +98,7 @@ def test_formats_before_hopper_are_those_of_marlin(step, tiny, flags, bytes_per_
         result["weight_bytes_per_gpu"] == MATRICES * bytes_per_weight + 2 * (NORMS + 2 * TABLE) + ROTARY_BYTES
     )
     assert any("multiplied in 16 bits" in sentence for sentence in result["assumptions"]) == widened
+    assert any("no measurements" in sentence for sentence in result["assumptions"]) == (flags != "-q fp8")
 
 
 @pytest.mark.parametrize(

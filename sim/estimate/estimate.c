@@ -215,8 +215,8 @@ int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *tria
                     count_gpus(spec, trial->replicas) +
                         count_gpus(estimator->prefill_spec, trial->prefill_replicas),
                     result);
-        wt_features_report(&spec->features, (double)journal.drafts, (double)journal.accepted_tokens, result);
         report_unchecked(estimator, trial, result);
+        wt_features_report(&spec->features, (double)journal.drafts, (double)journal.accepted_tokens, result);
         warn(spec, &journal, result);
     }
     wt_journal_release(&journal);

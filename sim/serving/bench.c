@@ -189,6 +189,8 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
         wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
         (session = wt_session_new(&gpus, err))) {
         wt_placement_describe(fleet, &llm, &gpus.gpu, result);
+        wt_vllm_assume_prices(
+            &(struct wt_vllm_situation){&gpus.gpu, gpus.gpus, &llm, &fleet->layout, engine_flags}, result);
         json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
                                                  "vllm", "engine_flags", wt_json_texts(engine_flags)));
         status = bench_in_session(

@@ -123,9 +123,16 @@ void wt_features_report(const struct wt_features *features, double drafts, doubl
     const struct wt_lora *lora = &features->lora;
     if (features->speculation.tokens)
         report_speculation(&features->speculation, drafts, accepted_tokens, result);
-    if (lora->adapters)
-        json_object_set_new(result, "lora",
-                            json_pack("{si si si si ss}", "adapters", lora->adapters, "rank", lora->rank,
-                                      "slots", lora->slots.count, "slot_rank", lora->slots.rank, "layers",
-                                      lora->slots.attention_only ? "attention" : "attention and MLP"));
+    if (!lora->adapters)
+        return;
+    json_t *assumptions = json_object_get(result, "assumptions");
+    if (assumptions)
+        json_array_append_new(
+            assumptions,
+            json_string(
+                "LoRA's kernels have no measurements, and are priced as a plain product for each adapter"));
+    json_object_set_new(result, "lora",
+                        json_pack("{si si si si ss}", "adapters", lora->adapters, "rank", lora->rank, "slots",
+                                  lora->slots.count, "slot_rank", lora->slots.rank, "layers",
+                                  lora->slots.attention_only ? "attention" : "attention and MLP"));
 }

@@ -52,6 +52,8 @@ int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_
 /* If the flags name a quantisation that the engine cannot make as it loads, and the model has none, gives the
  * model the usual config of such a checkpoint, and warns of that in `result`. */
 void wt_vllm_assume_checkpoint(struct wt_llm *llm, char *const *flags, json_t *result);
+/* Adds to the result's assumptions if the products of the model's format have no measurements. */
+void wt_vllm_assume_prices(const struct wt_vllm_situation *situation, json_t *result);
 
 struct wt_vllm_launch {
     const char *program, *model_folder, *served_name, *scratch_folder;

@@ -28,6 +28,14 @@ static struct model model_of(const struct wt_vllm_situation *situation)
     return model;
 }
 
+void wt_vllm_assume_prices(const struct wt_vllm_situation *situation, json_t *result)
+{
+    struct model model = model_of(situation);
+    const char *unmeasured = wt_unmeasured_products(&model.formats);
+    if (unmeasured)
+        json_array_append_new(json_object_get(result, "assumptions"), json_string(unmeasured));
+}
+
 /* vLLM takes '_' for '-', and NAME.FIELD for a part of a config. */
 static bool has_flag(const struct wt_vllm_situation *situation, const char *name)
 {
