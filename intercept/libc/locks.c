@@ -27,10 +27,19 @@ static bool try_mutex(void *context)
     return call->result != ETIMEDOUT;
 }
 
+/* A thread that is behind must not park for one of warptime's own locks, or it would lose time there. So the
+ * holder passes no gate before it lets go, and is waited for in real time while it runs. */
+static bool is_own(const pthread_mutex_t *mutex)
+{
+    return wt_is_ordered() && wt_self.slot->meter.paused && !mutex_is_shared(mutex);
+}
+
 int wt_lock_mutex(pthread_mutex_t *mutex, int64_t deadline_ns)
 {
     wt_gate(WT_GATE_PRIVATE);
     struct lock_call call = {.lock = mutex, .result = wt_real.pthread_mutex_trylock(mutex)};
+    while (call.result == EBUSY && is_own(mutex) && wt_nap_while_running(mutex->__data.__owner))
+        call.result = wt_real.pthread_mutex_trylock(mutex);
     if (call.result == EBUSY)
         wt_wait(&(struct wt_wait){.kind = WT_WAIT_MUTEX,
                                   .deadline_ns = deadline_ns,
@@ -81,7 +90,8 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
     if (!wt_intercepts())
         return wt_real.pthread_mutex_unlock(mutex);
-    wt_gate(mutex_is_shared(mutex) ? WT_GATE_SEND : WT_GATE_PRIVATE);
+    if (!is_own(mutex))
+        wt_gate(mutex_is_shared(mutex) ? WT_GATE_SEND : WT_GATE_PRIVATE);
     return wt_unlock_mutex(mutex);
 }
 

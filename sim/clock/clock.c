@@ -5,7 +5,6 @@
 #include "sim/clock/wait.h"
 
 #include <errno.h>
-#include <limits.h>
 
 int64_t wt_clock_now_ns(void)
 {
@@ -91,7 +90,7 @@ void wt_clock_ring_bell(uint32_t *bell)
 {
     __atomic_fetch_add(bell, 1, __ATOMIC_SEQ_CST);
     if (wt_on_clock())
-        wt_wake(WT_WAIT_DEVICE, bell, true, INT_MAX);
+        wt_wake_early(bell);
 }
 
 void wt_clock_lock(void *lock)

@@ -11,6 +11,7 @@
 /* A signal that was handled at a gate this shortly before a wait came too late for the program to notice, and
  * ends the wait. Python, for one, passes a gate between its last check for signals and a sleep. */
 #define SIGNAL_WINDOW_NS (20 * WT_MICROSECOND)
+#define NAP_NS (50 * WT_MICROSECOND)
 
 enum step { STEP_AGAIN, STEP_WOKEN, STEP_DONE, STEP_TIMED_OUT };
 
@@ -226,6 +227,22 @@ enum wt_outcome wt_wait(const struct wt_wait *wait)
     return outcome;
 }
 
+bool wt_nap_while_running(pid_t tid)
+{
+    bool is_running = false;
+    WT_EACH_SLOT(slot, wt_page)
+        is_running |= slot != wt_self.slot && slot->state == WT_RUNNING && !slot->holding &&
+                      (tid ? slot->tid == tid : slot->pid == wt_pid);
+    if (!is_running)
+        return false;
+    wt_enter();
+    wt_self.slot->phase = WT_IN_SCHEDULER;
+    WT_SYS(nanosleep, &(struct timespec){.tv_nsec = NAP_NS});
+    wt_self.slot->phase = WT_IN_PROGRAM;
+    wt_leave();
+    return true;
+}
+
 /* A thread with a slot dispatches when it next gives way. One without has to do it now. */
 static void finish_waking(struct wt_board *board)
 {
@@ -257,6 +274,20 @@ int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most)
     }
     wt_leave_uncharged();
     return WT_MIN(woken, most);
+}
+
+void wt_wake_early(const void *object)
+{
+    uint64_t key = wt_key(object, true);
+    if (!wt_has_waiters(wt_page, key))
+        return;
+    wt_enter_uncharged();
+    struct wt_board board = wt_thread_lock();
+    int64_t earliest_ns = wt_page->warping ? wt_scheduler_set_horizons(&board) : WT_NEVER;
+    int64_t own_ns = waking_time_ns(&board);
+    wt_scheduler_wake(&board, key, INT_MAX, WT_MIN(earliest_ns, own_ns));
+    finish_waking(&board);
+    wt_leave_uncharged();
 }
 
 void wt_io_done(void)

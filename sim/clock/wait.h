@@ -50,6 +50,10 @@ enum wt_outcome { WT_DONE, WT_TIMED_OUT, WT_INTERRUPTED };
 
 enum wt_outcome wt_wait(const struct wt_wait *wait);
 
+/* If that other thread is running, lets a moment of real time pass and returns true. 0 stands for a thread
+ * that is just taking or leaving a lock. */
+bool wt_nap_while_running(pid_t tid);
+
 /* Processes map a shared object at different addresses, so its key is only its place within a page. */
 static inline uint64_t wt_key(const void *object, bool shared)
 {
@@ -59,6 +63,8 @@ static inline uint64_t wt_key(const void *object, bool shared)
 
 /* Wakes up to `most` threads that wait for `object`, and says how many. May be called from `enlisted`. */
 int wt_wake(enum wt_wait_kind kind, const void *object, bool shared, int most);
+/* Wakes all that wait for a shared `object`, at the earliest time at which any thread may still act. */
+void wt_wake_early(const void *object);
 /* Wakes those whose descriptors the thread has just made ready. */
 void wt_io_done(void);
 

@@ -50,12 +50,12 @@ bool wt_process_is_dead(pid_t pid)
 {
     char text[512];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    /* Not close(), which would give way to other threads while the caller holds its locks. */
+    FILE *file = fopen(text, "re");
+    if (!file)
         return errno == ENOENT || errno == ESRCH;
-    ssize_t length = pread(fd, text, sizeof text - 1, 0);
-    close(fd);
-    text[WT_MAX(length, 0)] = '\0';
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
     const char *name_end = strrchr(text, ')');
     return !name_end || name_end[2] == 'Z' || name_end[2] == 'X';
 }

@@ -211,6 +211,11 @@ void wt_schedule_wait(struct wt_mark mark)
 bool wt_schedule_poll(struct wt_mark mark)
 {
     int64_t end_ns = is_finished(mark) ? 0 : wt_schedule_forecast(mark);
+    /* A rank that is behind may yet launch what the mark waits for, in time for it to be reached by now. */
+    if (end_ns == INT64_MAX && is_shared() && wt_clock_floor_ns() < wt_clock_now_ns()) {
+        wt_device_gate();
+        end_ns = wt_schedule_forecast(mark);
+    }
     if (end_ns && end_ns <= wt_clock_now_ns())
         wt_schedule_catch_up();
     if (!is_finished(mark)) {

@@ -80,7 +80,7 @@ CUresult wt_stream_submit(CUstream stream, struct wt_work *work)
     if (work->kind == WT_WORK_INSTANT) {
         /* Ours and not the program's, so it has no latency and takes no place in the driver's queue. */
         add_implicit_waits(stream);
-        wt_queue_add(stream, work, 0);
+        wt_queue_add(stream, work, work->exchange ? wt_clock_now_ns() : 0);
         wt_queue_perform();
         return CUDA_SUCCESS;
     }
