@@ -67,6 +67,33 @@ static void streams_share_the_gpu_but_not_with_copies(void **state)
     OK(cudaDeviceSynchronize());
 }
 
+/* One GiB is copied on each of two streams. Gives the time of the second over that of the same copy alone. */
+static double slowdown(void *to, const void *from, void *other_to, const void *other_from)
+{
+    cudaStream_t a = new_stream(), b = new_stream();
+    double times_ms[2];
+    for (int crowded = 0; crowded < 2; crowded++) {
+        if (crowded)
+            OK(cudaMemcpyAsync(other_to, other_from, GIB, cudaMemcpyDefault, b));
+        cudaEvent_t start = stamp(a);
+        OK(cudaMemcpyAsync(to, from, GIB, cudaMemcpyDefault, a));
+        times_ms[crowded] = between_ms(start, stamp(a));
+        OK(cudaDeviceSynchronize());
+    }
+    return times_ms[1] / times_ms[0];
+}
+
+static void streams_share_bandwidth(void **state)
+{
+    (void)state;
+    char *pinned, *device;
+    OK(cudaMallocHost((void **)&pinned, GIB));
+    OK(cudaMalloc((void **)&device, 2 * GIB));
+    assert_in_range(100 * slowdown(device, device + GIB, device, device + GIB), 180, 201);
+    assert_in_range(100 * slowdown(device, pinned, device + GIB, pinned), 180, 201);
+    assert_in_range(100 * slowdown(device, pinned, pinned, device + GIB), 99, 101);
+}
+
 static void the_legacy_stream_orders_only_blocking_streams(void **state)
 {
     (void)state;
@@ -208,6 +235,7 @@ int main(void)
         cmocka_unit_test(polling_ends_when_the_work_does),
         cmocka_unit_test(a_full_queue_blocks_the_host),
         cmocka_unit_test(streams_share_the_gpu_but_not_with_copies),
+        cmocka_unit_test(streams_share_bandwidth),
         cmocka_unit_test(the_legacy_stream_orders_only_blocking_streams),
         cmocka_unit_test(a_host_function_runs_at_its_time_and_holds_the_stream),
         cmocka_unit_test(a_graph_does_nothing_until_replayed),
