@@ -1,12 +1,13 @@
 """Mixtures of experts, latent attention, and the GPUs on which another attention kernel stands in."""
 
 import json
+import subprocess
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from engine_runs import BASELINE, KEPT, Run, real, served
-from harness import Figure, below, equal, shared_file
+from harness import WARPTIME, Figure, below, equal
 
 DEEPSEEK_FOLDER, QWEN_FOLDER = KEPT / "deepseek-v3-5-layers", KEPT / "qwen3-30b-a3b-8-layers"
 # The host would set the pace of so few layers.
@@ -22,8 +23,9 @@ B200 = Run("B200", BASELINE.model, "--gpu b200")
 RUNS = [QWEN, MIXTRAL, POOLED, DEEPSEEK, EVEN, B200]
 
 
-def write_fewer_layers(name: str, folder: Path, layers: int) -> None:
-    config = json.loads(shared_file(f"models/{name}/config.json").read_text())
+def write_fewer_layers(preset: str, folder: Path, layers: int) -> None:
+    whole = subprocess.check_output([WARPTIME, "model-folder", "--model", preset], text=True).strip()
+    config = json.loads((Path(whole) / "config.json").read_text())
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": layers}))
 
@@ -42,19 +44,19 @@ def sliced_experts(_: Path) -> Iterator[Figure]:
 
 def routing_skew(_: Path) -> Iterator[Figure]:
     """Skewed routing leaves more experts without a token, so a decode step reads fewer weights."""
-    write_fewer_layers("deepseek-ai--DeepSeek-V3", DEEPSEEK_FOLDER, 5)
+    write_fewer_layers("deepseek-v3", DEEPSEEK_FOLDER, 5)
     yield from served(EVEN)
     yield below("TPOT at a skew of 1.2, over that at 0", tpot_ratio(DEEPSEEK, EVEN), 0.9)
 
 
 def pooled_experts(_: Path) -> Iterator[Figure]:
-    write_fewer_layers("Qwen--Qwen3-30B-A3B", QWEN_FOLDER, 8)
+    write_fewer_layers("qwen3-30b-a3b", QWEN_FOLDER, 8)
     yield from served(POOLED)
 
 
 def latent_attention(_: Path) -> Iterator[Figure]:
     """Three dense layers and two of experts."""
-    write_fewer_layers("deepseek-ai--DeepSeek-V3", DEEPSEEK_FOLDER, 5)
+    write_fewer_layers("deepseek-v3", DEEPSEEK_FOLDER, 5)
     yield from served(DEEPSEEK)
 
 
