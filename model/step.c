@@ -119,6 +119,15 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
     return cost;
 }
 
+void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double times)
+{
+    sum->time_ns += times * cost.time_ns;
+    sum->total_ns += times * cost.total_ns;
+    sum->energy_j += times * cost.energy_j;
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        sum->provenance_ns[i] += times * cost.provenance_ns[i];
+}
+
 void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, const struct wt_op *op)
 {
     int32_t count = (int32_t)sink->stepper->whole.counts[scope];
@@ -143,6 +152,16 @@ void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t co
     functions[section](sink, count);
 }
 
+void wt_pool_counts(const struct wt_stepper *stepper, struct wt_pool pool, int64_t counts[WT_SECTION_COUNT])
+{
+    int64_t ranks = stepper->layout.dp, carried = pool.padded_tokens - pool.least_padded_tokens;
+    bool sparse = stepper->shape.experts;
+    /* The busiest link of a ring carries all but the smallest part. These are equal parts that load it so. */
+    counts[WT_SECTION_POOLING] = sparse && ranks > 1 ? carried + carried / (ranks - 1) : 0;
+    counts[WT_SECTION_SORTING] = sparse && ranks > 1 ? pool.padded_tokens : 0;
+    counts[WT_SECTION_EXPERTS] = sparse ? pool.tokens : 0;
+}
+
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT])
 {
@@ -156,7 +175,7 @@ void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *
     }
     bool latent = stepper->shape.kv_rank;
     counts[WT_SECTION_LAYERS] = WT_MAX(tokens, batch->padded_tokens);
-    counts[WT_SECTION_EXPERTS] = stepper->shape.experts ? tokens : 0;
+    wt_pool_counts(stepper, wt_even_pool(stepper->layout.dp, tokens, counts[WT_SECTION_LAYERS]), counts);
     counts[WT_SECTION_PREFILLING] = tokens > decodes;
     counts[WT_SECTION_DECODING] = tokens > decodes ? 0 : counts[WT_SECTION_LAYERS];
     counts[WT_SECTION_ABSORBING] = latent ? absorbed : 0;

@@ -58,6 +58,8 @@ struct wt_step_cost {
     double provenance_ns[WT_PROVENANCE_COUNT]; /* They add up to total_ns. */
 };
 
+void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double times);
+
 /* Op by op, which takes tens of microseconds. */
 struct wt_step_cost wt_step_cost(struct wt_stepper *stepper, const struct wt_batch *batch);
 
@@ -75,6 +77,22 @@ struct wt_step_cost wt_step_ops(struct wt_stepper *stepper, const struct wt_batc
 /* wt_step_cost within 1% for 99 steps in 100, from tables that fill as they are used. The result does not
  * depend on earlier calls. */
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch);
+
+/* The tokens that all data-parallel ranks bring to the experts in a step. Padding travels, but goes to none.
+ */
+struct wt_pool {
+    int64_t tokens, padded_tokens;
+    int64_t least_padded_tokens; /* Of any one rank. */
+};
+
+/* The pool that a batch's cost assumes. */
+static inline struct wt_pool wt_even_pool(int32_t ranks, int64_t tokens, int64_t padded_tokens)
+{
+    return (struct wt_pool){ranks * tokens, ranks * padded_tokens, padded_tokens};
+}
+
+/* The part of a quick price that depends on the pool. */
+struct wt_step_cost wt_step_pool(struct wt_stepper *stepper, struct wt_pool pool);
 
 /* Steps in a row over the same sequences, each of which decodes one token a step. */
 struct wt_step_run {

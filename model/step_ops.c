@@ -174,7 +174,7 @@ static struct wt_moe experts_for(const struct wt_stepper *stepper, int64_t token
 {
     const struct wt_layout *layout = &stepper->layout;
     const struct wt_weight_format *format = &stepper->formats.parts[WT_PART_EXPERTS];
-    return (struct wt_moe){.tokens = tokens * layout->dp,
+    return (struct wt_moe){.tokens = tokens,
                            .hidden = stepper->shape.hidden,
                            .intermediate = stepper->shape.expert_intermediate,
                            .experts = stepper->shape.experts,
@@ -217,21 +217,37 @@ static void add_experts(struct wt_op_sink *sink, int64_t tokens)
 /* Data-parallel ranks pool their tokens for the experts. If those are spread over the tensor-parallel GPUs
  * too, each of these sends only its own part of the tokens, and they gather the results instead of adding
  * them. */
-static void add_sparse_mlp(struct wt_op_sink *sink, int64_t tokens)
+static bool parts_tokens(const struct wt_layout *layout)
+{
+    return layout->dp > 1 && layout->ep > 1;
+}
+
+void wt_pooling_ops(struct wt_op_sink *sink, int64_t count)
 {
     const struct wt_layout *layout = &sink->stepper->layout;
-    const enum wt_scope scope = WT_IN_SPARSE_LAYER;
-    int64_t values = tokens * sink->stepper->shape.hidden;
-    bool parted = layout->dp > 1 && layout->ep > 1;
-    int32_t rank_gpus = parted ? layout->tp : 1;
-    struct wt_collective pooling = {WT_COLLECTIVE_ALL_GATHER, 2 * values * layout->dp, layout->dp * rank_gpus,
+    int32_t rank_gpus = parts_tokens(layout) ? layout->tp : 1;
+    struct wt_collective pooling = {WT_COLLECTIVE_ALL_GATHER, 2 * count * sink->stepper->shape.hidden,
+                                    layout->dp * rank_gpus,
                                     WT_MAX(layout->gpus_per_node / (layout->tp * layout->pp), 1) *
                                         WT_MIN(rank_gpus, layout->gpus_per_node)};
-    wt_sink_matrix(sink, WT_MATRIX_ROUTER, tokens);
-    add_collective(sink, "dispatch tokens", scope, pooling);
-    add_experts(sink, tokens);
+    add_collective(sink, "dispatch tokens", WT_IN_SPARSE_LAYER, pooling);
     pooling.kind = WT_COLLECTIVE_REDUCE_SCATTER;
-    add_collective(sink, "return tokens", scope, pooling);
+    add_collective(sink, "return tokens", WT_IN_SPARSE_LAYER, pooling);
+}
+
+void wt_sorting_ops(struct wt_op_sink *sink, int64_t count)
+{
+    add_experts(sink, count);
+}
+
+static void add_sparse_mlp(struct wt_op_sink *sink, int64_t tokens)
+{
+    const enum wt_scope scope = WT_IN_SPARSE_LAYER;
+    int64_t values = tokens * sink->stepper->shape.hidden;
+    bool parted = parts_tokens(&sink->stepper->layout);
+    wt_sink_matrix(sink, WT_MATRIX_ROUTER, tokens);
+    if (sink->stepper->layout.dp == 1)
+        add_experts(sink, tokens);
     add_mlp(sink, WT_MATRIX_SHARED_UP, tokens);
     if (sink->stepper->shape.shared_intermediate)
         wt_sink_pass(sink, "add shared experts", scope, pointwise(values, 2, 1, 1));

@@ -102,7 +102,9 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
 /* The sections, with what each one's count is. It is 0 where a step has no such section. */
 #define WT_SECTIONS(X)                                                                                       \
     X(LAYERS, wt_layer_ops)          /* Padded tokens. */                                                    \
-    X(EXPERTS, wt_expert_ops)        /* Tokens. Padding goes to no expert. */                                \
+    X(POOLING, wt_pooling_ops)       /* With data parallelism, the tokens that the ranks exchange. */        \
+    X(SORTING, wt_sorting_ops)       /* With data parallelism, the padded tokens of all ranks. */            \
+    X(EXPERTS, wt_expert_ops)        /* The tokens of all ranks. Padding goes to no expert. */               \
     X(DECODING, wt_decoding_ops)     /* Padded tokens, if all sequences decode. */                           \
     X(PREFILLING, wt_prefilling_ops) /* 1, if not. */                                                        \
     X(ABSORBING, wt_absorbing_ops)   /* With latent attention, the tokens in its absorbed form. */           \
@@ -117,6 +119,7 @@ WT_SECTIONS(X)
 #undef X
 
 void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t count);
+void wt_pool_counts(const struct wt_stepper *stepper, struct wt_pool pool, int64_t counts[WT_SECTION_COUNT]);
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT]);
 

@@ -108,11 +108,9 @@ static void add_tally(struct wt_tally *restrict sum, const struct wt_tally *rest
         sum->provenance_ns[i] += weight * part->provenance_ns[i];
 }
 
-static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct wt_batch *batch)
+static struct wt_tally tally_counts(struct wt_stepper *stepper, const int64_t counts[WT_SECTION_COUNT])
 {
     struct wt_tally tally = {0};
-    int64_t counts[WT_SECTION_COUNT];
-    wt_section_counts(stepper, batch, counts);
     for (int section = 0; section < WT_SECTION_COUNT; section++) {
         if (counts[section] <= 0)
             continue;
@@ -127,6 +125,21 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
             add_tally(&tally, span.high, span.weight);
     }
     return tally;
+}
+
+static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct wt_batch *batch)
+{
+    int64_t counts[WT_SECTION_COUNT];
+    wt_section_counts(stepper, batch, counts);
+    return tally_counts(stepper, counts);
+}
+
+struct wt_step_cost wt_step_pool(struct wt_stepper *stepper, struct wt_pool pool)
+{
+    int64_t counts[WT_SECTION_COUNT] = {0};
+    wt_pool_counts(stepper, pool, counts);
+    struct wt_tally tally = tally_counts(stepper, counts);
+    return wt_tally_cost(&tally, stepper);
 }
 
 static void add_point(struct even_point *sum, const struct even_point *point)

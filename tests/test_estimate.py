@@ -209,6 +209,21 @@ def test_ranks_that_share_experts_wait_for_each_others_prefills(estimate, trace)
     assert shared["weight_bytes_per_gpu"] < 0.6 * apart["weight_bytes_per_gpu"]
 
 
+def test_shared_experts_serve_the_tokens_that_the_ranks_have(warptime, estimate):
+    """`predict step` gives both ranks the batch. Beside an idle rank, the experts get half of that."""
+
+    def priced(tokens):
+        options = f"--model qwen3-30b-a3b --gpu h100-sxm --dp 2 --ep 2 --prefill {tokens} --json -"
+        result = json.loads(warptime("predict", "step", *options.split()).stdout)
+        pooled = [op for op in result["ops"] if "expert" in op["name"]]
+        return result["step_ms"], sum(op["total_ms"] for op in pooled)
+
+    alone = estimate(f"{load(4096, 1, 1)} --dp 2 --ep 2 --host-speed inf", model="qwen3-30b-a3b")
+    (step_ms, experts_ms), (_, half_ms) = priced(4096), priced(2048)
+    assert alone["mean_ttft_ms"] == pytest.approx(step_ms - experts_ms + half_ms, rel=0.01)
+    assert half_ms < 0.7 * experts_ms
+
+
 def test_a_prefill_pool_spares_decodes_and_pays_for_the_copy(estimate, trace):
     """8,000 tokens of 128 KiB take 33 ms over half of a PCIe link of 64 GB/s, and then one more step."""
 

@@ -73,6 +73,8 @@ static void coast(struct wt_rank *rank, struct wt_planned_step *step, struct wt_
 {
     struct wt_lane *lane = rank->lane;
     step->launch = lane->launch;
+    step->tokens = (int32_t)lane->sequences.count;
+    step->padded_tokens = lane->padded_tokens;
     step->cost = &lane->run.mean;
     step->scale = 1 + lane->run.growth * (lane->run_step++ - (lane->run.steps - 1) / 2.0);
     decode(rank, step, output);
@@ -99,6 +101,7 @@ static void price_run(struct wt_rank *rank, struct wt_planned_step *step)
     reserve_batch(rank, lane->sequences.count);
     struct wt_batch batch = {count, rank->batch_queries.items, lane->contexts.items, .sampled = count};
     lane->launch = wt_launch_of(spec, false, count, &batch.padded_tokens);
+    lane->padded_tokens = batch.padded_tokens;
     lane->run = wt_step_run(spec->stepper, &batch, (int32_t)WT_MIN(safe_steps, lane->steps_to_finish));
     lane->run_step = 0;
     if (spec->features.lora.adapters) {
@@ -130,6 +133,8 @@ static void price_with_prefills(struct wt_rank *rank, size_t decodes, struct wt_
     }
     if (rank->spec->features.lora.adapters)
         wt_add_adapters(rank, decodes, tokens, batch.padded_tokens, &step->own_cost, step);
+    step->tokens = tokens;
+    step->padded_tokens = batch.padded_tokens;
     step->cost = &step->own_cost;
     step->scale = 1;
     for (size_t i = decodes; i < (size_t)batch.sequences; i++)

@@ -16,6 +16,7 @@ struct wt_step_output {
 
 struct wt_planned_step {
     int32_t sequences, admitted;
+    int32_t tokens, padded_tokens;
     enum wt_launch launch;
     const struct wt_step_cost
         *cost;    /* Valid until the next step is planned, and NULL if this one is empty. */

@@ -86,21 +86,12 @@ int wt_spec_add_features(struct wt_replica_spec *spec, const struct wt_model *co
 }
 
 /* With pipeline stages, the slowest is taken to be the one with the added work. */
-static void add_cost(struct wt_step_cost *sum, struct wt_step_cost part, double times)
-{
-    sum->time_ns += times * part.time_ns;
-    sum->total_ns += times * part.total_ns;
-    sum->energy_j += times * part.energy_j;
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        sum->provenance_ns[i] += times * part.provenance_ns[i];
-}
-
 static void add_draft_passes(const struct wt_replica_spec *spec, const struct wt_batch *batch, int32_t passes,
                              struct wt_step_cost *cost)
 {
-    add_cost(cost, wt_step_quick(spec->drafter, batch), passes);
+    wt_step_cost_add(cost, wt_step_quick(spec->drafter, batch), passes);
     if (spec->features.speculation.method != WT_DRAFT_MODEL)
-        add_cost(cost, wt_head_joining_cost(spec->drafter, batch->padded_tokens), passes);
+        wt_step_cost_add(cost, wt_head_joining_cost(spec->drafter, batch->padded_tokens), passes);
 }
 
 /* The drafter's first pass has the target's batch, and each further one a token of every sequence. */
@@ -180,7 +171,7 @@ void wt_add_adapters(struct wt_rank *rank, size_t decodes, int32_t tokens, int32
     WT_EACH(prefill, rank->prefills)
         if (prefill->chunk_tokens)
             map_sequence(&mapping, rank, prefill->sequence.request, prefill->chunk_tokens);
-    add_cost(cost, wt_lora_cost(spec->stepper, slots, tokens, padded_tokens, mapping.adapters), 1);
+    wt_step_cost_add(cost, wt_lora_cost(spec->stepper, slots, tokens, padded_tokens, mapping.adapters), 1);
     if (mapping.digest != rank->adapter_digest) {
         step->before_wait_ns = CONVERTING_NS + CONVERTING_TOKEN_NS * tokens;
         step->after_wait_ns = SORTING_NS;

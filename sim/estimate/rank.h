@@ -36,6 +36,7 @@ struct wt_lane {
     struct wt_step_run run;
     int32_t run_step; /* It coasts while this is below run.steps. */
     enum wt_launch launch;
+    int32_t padded_tokens;
     int64_t delivered_ns; /* When its latest tokens reached their clients. */
 };
 

@@ -3,6 +3,8 @@
  */
 #include "sim/estimate/replica.h"
 
+#include "sim/estimate/pool.h"
+
 #include <stdlib.h>
 
 struct wt_replica {
@@ -10,6 +12,7 @@ struct wt_replica {
     struct wt_journal *journal;
     struct wt_rank *ranks;
     struct wt_front *fronts;
+    struct wt_planned_step *planned; /* Room for the next step of each rank. */
     /* The steps in flight, as a ring. Each has an output for every rank. */
     int64_t *ends_ns;
     struct wt_step_output *outputs;
@@ -30,6 +33,7 @@ struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_
                             .journal = journal,
                             .ranks = wt_alloc(ranks, sizeof *replica->ranks),
                             .fronts = wt_alloc(ranks, sizeof *replica->fronts),
+                            .planned = wt_alloc(ranks, sizeof *replica->planned),
                             .ends_ns = wt_alloc(steps, sizeof *replica->ends_ns),
                             .outputs = wt_alloc(steps * ranks, sizeof *replica->outputs),
                             .lane_ends_ns = wt_alloc((size_t)spec->layout.pp, sizeof *replica->lane_ends_ns),
@@ -51,6 +55,7 @@ void wt_replica_free(struct wt_replica *replica)
     }
     free(replica->ranks);
     free(replica->fronts);
+    free(replica->planned);
     free(replica->ends_ns);
     free(replica->outputs);
     free(replica->lane_ends_ns);
@@ -121,12 +126,14 @@ static void launch(struct wt_replica *replica)
     place -= place < spec->steps_in_flight ? 0 : spec->steps_in_flight;
     struct wt_step_output *outputs = &replica->outputs[place * spec->ranks];
     struct step_times times = {0};
+    for (int32_t i = 0; i < spec->ranks; i++)
+        wt_plan_step(&replica->ranks[i], replica->host_free_ns, &replica->planned[i], &outputs[i]);
+    if (spec->ranks > 1)
+        wt_pool_steps(spec, replica->planned);
     for (int32_t i = 0; i < spec->ranks; i++) {
-        struct wt_planned_step step;
-        wt_plan_step(&replica->ranks[i], replica->host_free_ns, &step, &outputs[i]);
         times.decoded |= outputs[i].decoded;
-        if (step.cost)
-            add_rank(&times, spec, &step);
+        if (replica->planned[i].cost)
+            add_rank(&times, spec, &replica->planned[i]);
     }
     if (times.total_ns > 0)
         run_on_gpus(replica, &times, outputs->lane);
