@@ -103,15 +103,51 @@ static double logits_bytes(const struct wt_replica_spec *spec)
     return 4 * (double)spec->settings.running_requests * wt_stepper_shape(spec->stepper)->vocab;
 }
 
-/* The most that a step allocates: in an MLP with a full budget of tokens, or in sampling a full batch. */
+static int32_t widest_mlp(const struct wt_llm_shape *shape)
+{
+    for (int32_t i = 0; i < shape->layers; i++)
+        if (!(shape->layer_kinds[i] & WT_LAYER_SPARSE))
+            return WT_MAX(shape->intermediate, shape->shared_intermediate);
+    return shape->shared_intermediate;
+}
+
+/* The cached tokens that latent attention expands at a time. */
+static double latent_chunk_tokens(const struct wt_replica_spec *spec)
+{
+    const struct wt_settings *settings = &spec->settings;
+    double wanted = WT_MAX(8.0 * spec->limits.context_tokens,
+                           4.0 * (double)(settings->running_requests * settings->block_tokens));
+    return wt_stepper_shape(spec->stepper)->kv_rank ? WT_MIN(wanted, 65536) : 0;
+}
+
+/* Such a chunk's keys and values, beside a full budget of queries and their results. */
+static double expansion_values(const struct wt_replica_spec *spec)
+{
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    double heads = (double)shape->heads / spec->layout.tp, width = shape->head_dim + shape->value_dim;
+    return latent_chunk_tokens(spec) * heads * (width - shape->rotary_dim) +
+           (shape->kv_rank ? (double)spec->settings.step_tokens * (heads * width + shape->hidden) : 0);
+}
+
+/* Kept for good: a chunk of latent vectors, and two buffers with a row for each choice of an expert, by all
+ * ranks and wherever that expert is. */
+static double workspace_values(const struct wt_replica_spec *spec)
+{
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    const struct wt_layout *layout = &spec->layout;
+    double width = (double)shape->expert_intermediate * layout->ep / (layout->tp * layout->dp);
+    double rows = (double)spec->settings.step_tokens * spec->ranks * shape->top_k;
+    return rows * (WT_MAX(width, shape->hidden) + WT_MAX(2 * width, shape->hidden)) +
+           latent_chunk_tokens(spec) * (shape->kv_rank + shape->rotary_dim);
+}
+
+/* The most that a step allocates: with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
-    double width =
-        WT_MAX(shape->intermediate, shape->top_k * shape->expert_intermediate + shape->shared_intermediate);
-    double token_values = 3 * width / spec->layout.tp + (4 + shape->top_k) * shape->hidden;
-    double layer_bytes = (double)spec->settings.step_tokens * token_values * spec->footprint.activation_bytes;
-    return WT_MAX(layer_bytes, 2 * logits_bytes(spec));
+    double token_values = 3.0 * widest_mlp(shape) / spec->layout.tp + 4 * shape->hidden;
+    double values = WT_MAX((double)spec->settings.step_tokens * token_values, expansion_values(spec));
+    return WT_MAX(values * spec->footprint.activation_bytes, 2 * logits_bytes(spec));
 }
 
 /* The sizes are those that the engine's log gives on virtual GPUs, but for NCCL's, which is a guess. */
@@ -124,9 +160,9 @@ static double resident_bytes(const struct wt_replica_spec *spec)
     double communicators = layout->tp * layout->pp * spec->ranks > 1 ? GIB : 0;
     if (spec->gpu->compute_major == 9)
         graphs += 4.0 * FLASH_ATTENTION_3_SPLITS * (double)spec->settings.decode_graph_tokens * shape->heads *
-                  shape->value_dim / layout->tp;
+                  (shape->kv_rank ? shape->kv_rank : shape->value_dim) / layout->tp;
     return (double)spec->limits.weight_bytes_per_gpu + sampler + (spec->settings.no_graphs ? 0 : graphs) +
-           communicators;
+           communicators + workspace_values(spec) * spec->footprint.activation_bytes;
 }
 
 /* vLLM measures what is free after its warm-up, and leaves room for a step's transients and a margin. */
