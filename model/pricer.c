@@ -2,6 +2,7 @@
 
 #include "model/op_rows.h"
 #include "model/power.h"
+#include "model/row_ops.h"
 #include "model/stage.h"
 
 #include <math.h>
@@ -27,6 +28,25 @@ static struct wt_correction correction_in_server(const struct wt_model *model, c
     return correction;
 }
 
+/* The trees know only the routings that were measured, so another power law takes the factor of the nearest.
+ * Returns whether the row's own was measured. */
+static bool settle_routing(const struct wt_model *model, struct wt_row *row)
+{
+    double wanted = wt_routing_skew(row->labels[WT_LABEL_VARIANT]), least = INFINITY;
+    WT_EACH(stage, model->stages) {
+        if (stage->table != WT_TABLE_MOE)
+            continue;
+        WT_EACH(name, stage->names[WT_LABEL_VARIANT]) {
+            double skew = wt_routing_skew(*name), distance = fabs(skew - wanted);
+            if (**name && (skew > 0) == (wanted > 0) && distance < least) {
+                least = distance;
+                row->labels[WT_LABEL_VARIANT] = *name;
+            }
+        }
+    }
+    return least == 0;
+}
+
 struct wt_op_correction wt_model_op_correction(const struct wt_model *model, const struct wt_gpu *gpu,
                                                struct wt_op *op)
 {
@@ -37,6 +57,8 @@ struct wt_op_correction wt_model_op_correction(const struct wt_model *model, con
                                                  : like.loosely            ? WT_PROVENANCE_EXTRAPOLATED
                                                                            : WT_PROVENANCE_LEARNED};
     WT_EACH(row, like) {
+        if (row->table == WT_TABLE_MOE && !settle_routing(model, row))
+            sum.provenance = WT_PROVENANCE_EXTRAPOLATED;
         wt_model_complete_labels(model, row);
         wt_op_adopt(op, row);
         struct wt_row_analysis analysis = wt_model_analyse(model, row);

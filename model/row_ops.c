@@ -94,8 +94,7 @@ const char *wt_row_collective_label(enum wt_collective_kind kind)
     return (unsigned)kind < WT_COUNT(collectives) ? collectives[kind] : "";
 }
 
-/* 0 for balanced routing, and -1 for a label that means nothing. */
-static double routing_skew(const char *routing)
+double wt_routing_skew(const char *routing)
 {
     static const char prefix[] = "power_law_";
     if (strncmp(routing, prefix, sizeof prefix - 1) != 0)
@@ -218,7 +217,7 @@ static void moe_ops(const struct wt_row *row, struct wt_row_ops *ops)
 {
     const int64_t *shape = row->shape;
     const struct format *format = format_of(row, WT_LABEL_DTYPE);
-    double skew = routing_skew(row->labels[WT_LABEL_VARIANT]);
+    double skew = wt_routing_skew(row->labels[WT_LABEL_VARIANT]);
     struct wt_moe moe = {.tokens = shape[0],
                          .hidden = shape[1],
                          .intermediate = shape[2],
@@ -331,7 +330,7 @@ static int check_work(const struct wt_row *row, struct wt_error *err)
         return *variant && check_name("phase", variant, NAMES(phases), err) ? -1
                                                                             : check_at_most(row, 1, 2, err);
     case WT_TABLE_MOE:
-        if (routing_skew(variant) < 0)
+        if (wt_routing_skew(variant) < 0)
             return wt_bad_input(err, "unknown routing '%s'; it must be balanced, or like power_law_1.2",
                                 variant);
         return check_at_most(row, 4, 3, err) || check_at_most(row, 6, 2, err) ? -1

@@ -26,4 +26,7 @@ const char *wt_row_collective_label(enum wt_collective_kind kind);
 /* Refuses labels that say what work was done but are not known, and sizes that contradict each other. */
 int wt_row_check(const struct wt_row *row, struct wt_error *err);
 
+/* 0 for balanced routing, and -1 for a label that means nothing. */
+double wt_routing_skew(const char *routing);
+
 #endif

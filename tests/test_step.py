@@ -108,6 +108,16 @@ def test_skewed_routing_reads_fewer_experts(step):
     assert time_of(skewed, "experts") < 0.9 * time_of(even, "experts")
 
 
+def test_a_skew_that_was_not_measured_is_priced_like_the_nearest(step):
+    def experts(skew):
+        result = step("deepseek-v3", f"--prefill 4096 --tp 8 --ep 8 --routing-skew {skew}", gpu="h200-sxm")
+        return next(op for op in result["ops"] if op["name"] == "experts")
+
+    measured, near = experts(1.2), experts(1.21)
+    assert (measured["provenance"], near["provenance"]) == ("learned", "extrapolated")
+    assert near["predicted_us"] == pytest.approx(measured["predicted_us"], rel=0.01)
+
+
 def test_narrow_types_save_time_where_they_apply(step):
     plain, narrow = (
         step("llama-3.1-8b", "--decode 64x4000", flags)
