@@ -61,6 +61,7 @@ def waited(call, excuse):
 ABSENCES = {
     "killed": waited("ncclAllReduce of 16 float32", "has ended"),
     "unborn": waited("ncclCommInitRank", "has not called it"),
+    "stopped": waited("ncclAllReduce", "has not called it"),
     "blocked": waited("ncclAllReduce", "has not called it"),
     "spinning": waited("ncclAllReduce", "has not called it"),
     "dozing": waited("ncclAllReduce", "has not called it"),

@@ -57,6 +57,8 @@ static void stay_away(void)
     sem_init(&never, 0, 0);
     if (is("killed"))
         raise(SIGKILL);
+    if (is("stopped"))
+        raise(SIGSTOP);
     if (is("blocked"))
         sem_wait(&never);
     if (is("spinning"))

@@ -247,7 +247,7 @@ static bool is_right(const struct act *acts, const struct act *act)
                fabs(since(act->ended_ns) - act->stamp_ns) <= TOLERANCE_NS;
     if (act->kind == SLEEP)
         return act->returned_ns >= act->called_ns + act->size * 1000;
-    return !act->found_done || since(act->returned_ns) + TOLERANCE_NS >= subject->stamp_ns;
+    return !subject || !act->found_done || since(act->returned_ns) + TOLERANCE_NS >= subject->stamp_ns;
 }
 
 /* A waiter trusts its forecast. Now and then a later launch holds up a competitor, and so beats it. */
