@@ -90,6 +90,7 @@ void wt_board_remove(struct wt_board *board, struct wt_slot *slot)
 {
     struct wt_page *page = board->page;
     page->retired_host_ns += slot->meter.host_ns;
+    page->retired_program_ns += slot->meter.program_ns;
     page->retired_own_ns += slot->meter.own_ns;
     wt_board_set_key(board, slot, WT_KEY_NONE);
     wt_board_set(board, slot, WT_FREE, WT_NEVER);

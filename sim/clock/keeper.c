@@ -145,12 +145,14 @@ struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper)
     struct wt_keeper_totals totals = {
         .now_ns = page->warping ? page->floor_ns : wt_scheduler_present(&board),
         .host_cpu_ns = page->retired_host_ns,
+        .program_cpu_ns = page->retired_program_ns,
         .own_cpu_ns = page->retired_own_ns,
         .cpu_scale = wt_mean_cpu_scale(&page->calibration),
     };
     WT_EACH_SLOT(slot, page) {
         if (slot->state != WT_FREE) {
             totals.host_cpu_ns += slot->meter.host_ns;
+            totals.program_cpu_ns += slot->meter.program_ns;
             totals.own_cpu_ns += slot->meter.own_ns;
         }
     }

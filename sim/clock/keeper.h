@@ -17,10 +17,11 @@ enum wt_pace {
 };
 
 struct wt_keeper_totals {
-    int64_t now_ns;      /* The run's CLOCK_MONOTONIC. */
-    int64_t host_cpu_ns; /* CPU time charged to the run's threads at WT_PACE_WARP, after scaling. */
-    int64_t own_cpu_ns;  /* Real CPU time that was warptime's own and was not charged. */
-    double cpu_scale;    /* Reference-CPU time per unit of this machine's, on average, before host_speed. */
+    int64_t now_ns;         /* The run's CLOCK_MONOTONIC. */
+    int64_t host_cpu_ns;    /* CPU time charged to the run's threads at WT_PACE_WARP, after scaling. */
+    int64_t program_cpu_ns; /* The real CPU time behind that: unscaled, and without the driver's. */
+    int64_t own_cpu_ns;     /* Real CPU time that was warptime's own and was not charged. */
+    double cpu_scale; /* Reference-CPU time per unit of this machine's, on average, before host_speed. */
 };
 
 struct wt_keeper;

@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b02)
+#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b03)
 
 enum { WT_SLOTS = 16384, WT_BUCKETS = 4096, WT_CLOCK_IDS = 12, WT_NOTED_FDS = 8 };
 
@@ -65,7 +65,7 @@ struct wt_meter {
     volatile int64_t cpu_ns; /* Its CPU clock. */
     volatile uint64_t ticks; /* The time-stamp counter. */
     volatile int paused;     /* Depth of sections that are warptime's own. */
-    volatile int64_t host_ns, own_ns;
+    volatile int64_t host_ns, program_ns, own_ns;
 };
 
 /* See spin.h. Threads are named by their `birth`. */
@@ -86,8 +86,8 @@ struct wt_slot {
     volatile bool holding;            /* Between wt_clock_hold_begin and _end. Written without the lock. */
     bool woken;                       /* Its last wait was ended by its key. */
     bool nudged;                      /* Its next wait is to end at once. */
-    volatile int64_t horizon_ns;      /* While it runs: the earliest time of any other thread. */
     volatile bool loose;              /* See wt_clock_run_loosely. */
+    volatile int64_t horizon_ns;      /* While it runs: the earliest time of any other thread. */
     volatile int64_t near_horizon_ns; /* Of a loose thread: the same, but within its process. */
     struct wt_meter meter;
 
@@ -135,7 +135,7 @@ struct wt_page { // NOLINT(clang-analyzer-optin.performance.Padding)
     bool io_unseen;       /* A thread has run since those with WT_KEY_ANY_IO last looked. */
     int64_t idleness;     /* Grows with each timeout, and shrinks with each sign of work. */
     int64_t idle_wall_ns; /* For how long nothing has run. */
-    int64_t retired_host_ns, retired_own_ns;
+    int64_t retired_host_ns, retired_program_ns, retired_own_ns;
 
     _Alignas(64) _Atomic uint32_t waiters[WT_BUCKETS]; /* By wt_bucket(key). Read without the lock. */
     /* By slot, and apart from the slots so that scans are quick. The time is a running thread's lower bound,

@@ -65,6 +65,7 @@ static void read_meter(bool exactly)
         slot->meter.own_ns += spent_ns;
     } else {
         wt_self.work_ns += spent_ns;
+        slot->meter.program_ns += spent_ns;
         wt_thread_charge((double)spent_ns * wt_page->calibration.cpu_scale);
         if (wt_self.work_ns - wt_self.calibrated_work_ns > CALIBRATION_PERIOD_NS)
             recalibrate(&slot->meter);

@@ -19,7 +19,10 @@
 #define VIGILANCE_NS (200 * WT_MILLISECOND)
 #define UNSETTLED_TICK_NS (100 * WT_MICROSECOND)
 #define IDLE_TICK_NS (10 * WT_MILLISECOND)
-#define SWEEP_PERIOD_NS (250 * WT_MILLISECOND)
+/* A sweep reads /proc for every thread, so a run with many is swept less often. */
+#define SWEEP_PERIOD_PER_THREAD_NS (4 * WT_MILLISECOND)
+#define SHORTEST_SWEEP_PERIOD_NS (250 * WT_MILLISECOND)
+#define LONGEST_SWEEP_PERIOD_NS WT_SECOND
 /* How far from the kernel's start of a stack libc's may lie. */
 enum { STACK_START_TOLERANCE = 64 };
 
@@ -263,7 +266,8 @@ static int64_t tick(struct wt_watchdog *watchdog, bool runners_are_due)
         watch_runners(watchdog);
     uint64_t upsets = page->upsets;
     bool unsettled = page->unsettled_ns != WT_NEVER, calm = false;
-    bool sweep_is_due = wall_ns > watchdog->swept_wall_ns + SWEEP_PERIOD_NS;
+    int64_t period_ns = WT_MAX(page->slot_count * SWEEP_PERIOD_PER_THREAD_NS, SHORTEST_SWEEP_PERIOD_NS);
+    bool sweep_is_due = wall_ns > watchdog->swept_wall_ns + WT_MIN(period_ns, LONGEST_SWEEP_PERIOD_NS);
     if (sweep_is_due)
         watchdog->swept_wall_ns = wall_ns;
     if (sweep_is_due || (unsettled && page->warping))

@@ -66,6 +66,20 @@ static void replay(const struct wt_action *action, CUstream stream, int64_t read
         wt_queue_add_wait(stream, action->event->mark);
 }
 
+/* In two stages, since a node has to be there before what it points to can be asked for. */
+static void prefetch_after(const wt_node_list *nodes, size_t index)
+{
+    enum { NEAR = 8, FAR = 16 };
+    if (index + FAR >= nodes->count)
+        return;
+    __builtin_prefetch(nodes->items[index + FAR]);
+    __builtin_prefetch(&nodes->items[index + FAR]->dependencies);
+    const struct CUgraphNode_st *near = nodes->items[index + NEAR];
+    __builtin_prefetch(near->dependencies.items);
+    if (near->action.work)
+        wt_work_prefetch(near->action.work);
+}
+
 CUresult wt_graph_launch(CUgraphExec exec, CUstream stream)
 {
     int64_t ready_ns;
@@ -80,6 +94,7 @@ CUresult wt_graph_launch(CUgraphExec exec, CUstream stream)
         wt_queue_add_wait(*lane, wt_queue_end(stream));
     struct wt_mark *ends = wt_alloc(graph->nodes.count, sizeof *ends);
     WT_EACH(node, graph->nodes) {
+        prefetch_after(&graph->nodes, node - graph->nodes.items);
         CUstream lane = (*node)->lane ? exec->side_lanes.items[(*node)->lane - 1] : stream;
         WT_EACH(dependency, (*node)->dependencies)
             wt_queue_add_wait(lane, ends[(*dependency)->index]);

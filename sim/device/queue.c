@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+enum { ITEMS_AHEAD = 8 };
+
 wt_stream_list wt_busy_streams;
 
 static uint32_t helper_bell; /* The helper listens to this while no stream is held. */
@@ -34,6 +36,8 @@ static struct wt_item *add(CUstream stream, struct wt_item item)
     if (stream->submitted - stream->finished == stream->capacity)
         grow(stream);
     struct wt_item *place = wt_queue_item(stream, stream->submitted++);
+    __builtin_prefetch(wt_queue_item(stream, stream->submitted + ITEMS_AHEAD), 1);
+    __builtin_prefetch(wt_schedule_step(stream, stream->submitted + ITEMS_AHEAD), 1);
     *place = item;
     return place;
 }

@@ -86,8 +86,21 @@ struct wt_step *wt_schedule_step(CUstream stream, uint64_t position)
     return wt_lane_step(timetable, &timetable->lanes[stream->lane], position);
 }
 
+static void prefetch_for_retiring(CUstream stream)
+{
+    enum { NEAR = 12, FAR = 24 };
+    if (stream->finished + FAR >= stream->passed)
+        return;
+    __builtin_prefetch(wt_queue_item(stream, stream->finished + FAR));
+    __builtin_prefetch(wt_schedule_step(stream, stream->finished + FAR));
+    const struct wt_item *near = wt_queue_item(stream, stream->finished + NEAR);
+    if (near->role == WT_ITEM_WORK)
+        __builtin_prefetch(near->work, 1);
+}
+
 static void retire_next(CUstream stream)
 {
+    prefetch_for_retiring(stream);
     const struct wt_step *step = wt_schedule_step(stream, stream->finished);
     const struct wt_item *item = wt_queue_item(stream, stream->finished++);
     if (item->role == WT_ITEM_WORK) {

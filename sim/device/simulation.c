@@ -6,6 +6,8 @@
 /* Less than this is left of a step only through rounding. */
 static const double done_ns = 0.01;
 
+enum { STEPS_AHEAD = 8 };
+
 /* A busy lane. A simulation works on its `trial`, and settling copies that back. */
 struct runner {
     struct wt_lane *lane;
@@ -23,7 +25,7 @@ struct simulation {
 static WT_ARRAY(struct runner) runners;
 static double loads[WT_MAX_GPUS][WT_ENGINE_COUNT];
 
-static void aim(const struct simulation *sim, struct runner *runner)
+static inline void aim(const struct simulation *sim, struct runner *runner)
 {
     struct wt_lane *lane = runner->lane;
     uint64_t next = lane->trial.finished;
@@ -32,6 +34,7 @@ static void aim(const struct simulation *sim, struct runner *runner)
         lane->trial.running = false;
         return;
     }
+    __builtin_prefetch(runner->step + STEPS_AHEAD, 1);
     runner->load = &loads[lane->gpu][runner->step->engine];
     runner->share = lane->abandoned ? 0 : runner->step->share;
 }

@@ -17,13 +17,20 @@ struct wt_work {
     /* Changes memory as the work would. It may also revise `op` from memory, and must then reprice. Optional.
      */
     void (*perform)(struct wt_work *work);
-    void (*release)(struct wt_work *work); /* Frees what the larger struct owns. Optional. */
-    struct wt_op op;
-    struct wt_price price;
     uint32_t entry;               /* In the ledger. */
     int64_t end_ns;               /* When it last finished. */
     struct wt_exchange *exchange; /* For a collective: what it does with other ranks. See collective.h. */
+    struct wt_price price;
+    struct wt_op op;
+    void (*release)(struct wt_work *work); /* Frees what the larger struct owns. Optional. */
 };
+
+/* Between two steps an engine pushes a graph's work out of the cache. This fetches what a replay reads. */
+static inline void wt_work_prefetch(const struct wt_work *work)
+{
+    __builtin_prefetch(work, 1);
+    __builtin_prefetch(&work->op);
+}
 
 /* `bytes` is the size of the larger struct, which starts zeroed. The caller holds the one reference. */
 void *wt_work_new(size_t bytes, enum wt_work_kind kind);

@@ -28,6 +28,7 @@ void wt_span_end(struct wt_span *span, struct wt_session *session)
     span->wall_ns = wt_monotonic_ns() - span->wall_start_ns;
     span->end_ns = host.now_ns;
     host.host_cpu_ns -= span->host.host_cpu_ns;
+    host.program_cpu_ns -= span->host.program_cpu_ns;
     host.own_cpu_ns -= span->host.own_cpu_ns;
     span->host = host;
     struct wt_account *before = span->account;
@@ -205,12 +206,13 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
                           "cost_model", wt_json_text(setup->cost_model_path), "host_speed",
                           wt_json_number(setup->host_speed), "virtual_s", seconds(virtual_ns), "wall_s",
                           seconds(span->wall_ns), "speedup", share(virtual_ns, span->wall_ns)));
-    json_object_update_new(result,
-                           json_pack("{so so so so}", "host_cpu_s",
-                                     paced ? json_null() : seconds(span->host.host_cpu_ns), "host_time_share",
-                                     wt_json_number(paced ? NAN : share(span->host.host_cpu_ns, virtual_ns)),
-                                     "own_cpu_s", paced ? json_null() : seconds(span->host.own_cpu_ns),
-                                     "cpu_scale", wt_json_number(paced ? NAN : span->host.cpu_scale)));
+    json_object_update_new(
+        result,
+        json_pack("{so so so so so}", "host_cpu_s", paced ? json_null() : seconds(span->host.host_cpu_ns),
+                  "host_time_share", wt_json_number(paced ? NAN : share(span->host.host_cpu_ns, virtual_ns)),
+                  "program_cpu_s", paced ? json_null() : seconds(span->host.program_cpu_ns), "own_cpu_s",
+                  paced ? json_null() : seconds(span->host.own_cpu_ns), "cpu_scale",
+                  wt_json_number(paced ? NAN : span->host.cpu_scale)));
     json_object_update_new(result, json_pack("{si sf}", "gpus_per_node", setup->gpus_per_node, "routing_skew",
                                              setup->routing_skew));
     report_work(span, setup->gpus, result);
