@@ -45,9 +45,11 @@ static double real_s(void)
 static void compile(void)
 {
     pid_t child = fork();
-    for (double end_s = real_s() + SLOW_S; !child;)
-        if (real_s() > end_s)
-            _exit(0);
+    if (!child) {
+        for (double end_s = real_s() + SLOW_S; real_s() < end_s;)
+            continue;
+        _exit(0);
+    }
     waitpid(child, NULL, 0);
 }
 
