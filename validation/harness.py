@@ -109,7 +109,7 @@ class Server:
             json.dumps({"server": self.command, "log": str(self.log), "url": self.url, "clients": clients})
         )
         driver = [sys.executable, str(ROOT / "validation" / "with_server.py"), str(plan)]
-        if subprocess.run([WARPTIME, "run", "--gpu", gpu, "--", *driver]).returncode:
+        if subprocess.run([WARPTIME, *words("run --gpu", gpu, "--"), *driver]).returncode:
             raise RuntimeError(f"the server or a client failed:\n{self.log.read_text()[-4000:]}")
 
     def result(self, name: str) -> Result:
