@@ -65,6 +65,7 @@ ABSENCES = {
     "blocked": waited("ncclAllReduce", "has not called it"),
     "spinning": waited("ncclAllReduce", "has not called it"),
     "dozing": waited("ncclAllReduce", "has not called it"),
+    "timed_out": r"left incomplete:\s+" + waited("ncclAllReduce", "has not called it"),
     "crossed": waited("ncclAllReduce", "has it queued behind other work"),
     "kind": r"disagree.*(ncclAllReduce.*ncclBroadcast|ncclBroadcast.*ncclAllReduce)",
     "size": r"disagree.*(of 16 .*of 32 |of 32 .*of 16 )",

@@ -48,7 +48,7 @@ int wt_keeper_check(struct wt_keeper *keeper, struct wt_error *err);
 /* How likely a thread is to go on without help, from the least to the most. */
 enum wt_outlook {
     WT_OUTLOOK_BLOCKED, /* It spins, or waits for another thread of the run with no timeout worth the name. */
-    WT_OUTLOOK_POLLING, /* The same with a short timeout. */
+    WT_OUTLOOK_POLLING, /* The same with a short timeout, or it has been stopped. */
     WT_OUTLOOK_ASLEEP,  /* It sleeps, or waits for something that may come from outside. */
     WT_OUTLOOK_WORKING,
 };

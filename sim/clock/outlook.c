@@ -36,7 +36,9 @@ static enum wt_outlook outlook_of_wait(const struct wt_slot *slot, const struct 
 {
     bool is_endless = look->timeout_ns > ENDLESS_TIMEOUT_NS;
     if (slot->state == WT_AWAY || (slot->state == WT_RUNNING && slot->phase == WT_IN_PROGRAM))
-        return wt_waits_within_run(slot) ? WT_OUTLOOK_BLOCKED : WT_OUTLOOK_ASLEEP;
+        return wt_inspect_task(look->tid).state == WT_TASK_STOPPED ? WT_OUTLOOK_POLLING
+               : wt_waits_within_run(slot)                         ? WT_OUTLOOK_BLOCKED
+                                                                   : WT_OUTLOOK_ASLEEP;
     switch (slot->wait_kind) {
     case WT_WAIT_DEVICE:
         return slot->deadline_ns == WT_NEVER ? WT_OUTLOOK_BLOCKED : WT_OUTLOOK_WORKING;

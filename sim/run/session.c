@@ -268,19 +268,22 @@ int wt_session_watch(struct wt_session *session, struct wt_error *err)
     if (fatal)
         return wt_fail(err, "%s", fatal);
     if (wt_keeper_check(session->keeper, err))
-        wt_standoff_describe(session->ledger, false, err->message, sizeof err->message);
+        wt_standoff_describe(session->ledger, INT64_MAX, err->message, sizeof err->message);
     else if (!wt_standoff_check(&session->standoff, session->ledger, session->keeper, wt_monotonic_ns(), err))
         return 0;
     session->standoff.is_reported = true;
     return -1;
 }
 
-/* Launchers such as torchrun end the other ranks as soon as one dies, before the wait for it is past hope. */
+/* Launchers such as torchrun end the other ranks as soon as one dies, and engines have timeouts of their own.
+ * Either may come before the wait is past hope. */
 static void name_broken_collectives(struct wt_session *session)
 {
+    static const int64_t LONG_WAIT_NS = 5000000000;
     char lines[sizeof(struct wt_error)] = "";
     if (!session->stop_signal && !session->standoff.is_reported &&
-        wt_standoff_describe(session->ledger, true, lines, sizeof lines))
+        wt_standoff_describe(session->ledger, wt_keeper_totals(session->keeper).now_ns - LONG_WAIT_NS, lines,
+                             sizeof lines))
         wt_say("a collective was left incomplete:%s", lines);
 }
 

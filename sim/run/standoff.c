@@ -26,6 +26,7 @@ struct stuck {
     int island;
     uint64_t waiting, absent; /* Seats. */
     uint64_t awaited;         /* The absent seats that have something left to do on the host. */
+    int64_t since_ns;         /* When the last of those that wait arrived. */
     struct wt_seat members[WT_MAX_GPUS];
 };
 
@@ -42,8 +43,10 @@ static void add_stuck(struct wt_timetable *table, wt_ref ref, int island, stuck_
         struct wt_spot arrival = meeting->seats[seat].arrival;
         const struct wt_lane *lane = &table->lanes[arrival.lane];
         stuck.members[seat] = *wt_channel_member(table, meeting->channel, seat);
-        *(arrival.lane && lane->trial.finished >= arrival.position ? &stuck.waiting : &stuck.absent) |=
-            wt_seat_bit(seat);
+        bool has_arrived = arrival.lane && lane->trial.finished >= arrival.position;
+        *(has_arrived ? &stuck.waiting : &stuck.absent) |= wt_seat_bit(seat);
+        if (has_arrived)
+            stuck.since_ns = WT_MAX(stuck.since_ns, lane->trial.last_end_ns);
         if (!arrival.lane || lane->published < arrival.position)
             stuck.awaited |= wt_seat_bit(seat);
     }
@@ -189,22 +192,22 @@ int wt_standoff_check(struct wt_standoff *standoff, struct wt_ledger *ledger, st
     }
     free(list.items);
     char lines[MOST_LISTED * LINE_BYTES] = "";
-    if (!is_past || !wt_standoff_describe(ledger, false, lines, sizeof lines))
+    if (!is_past || !wt_standoff_describe(ledger, INT64_MAX, lines, sizeof lines))
         return 0;
     return wt_fail(err, "a collective cannot complete:%s", lines);
 }
 
 /* Those that lack a dead rank come first, since the others follow from them. */
-bool wt_standoff_describe(struct wt_ledger *ledger, bool only_gone, char *text, size_t size)
+bool wt_standoff_describe(struct wt_ledger *ledger, int64_t before_ns, char *text, size_t size)
 {
     struct wt_timetable *table = wt_ledger_timetable(ledger);
     stuck_list list = table->meetings ? find_stuck(table) : (stuck_list){0};
     int listed = 0;
-    for (int gone = 1; gone >= only_gone; gone--) {
+    for (int gone = 1; gone >= 0; gone--) {
         WT_EACH(stuck, list) {
             size_t used = strlen(text);
-            if ((gone_among(stuck, stuck->absent) != 0) != gone || listed == MOST_LISTED ||
-                size - used < LINE_BYTES)
+            if ((gone_among(stuck, stuck->absent) != 0) != gone || (!gone && stuck->since_ns >= before_ns) ||
+                listed == MOST_LISTED || size - used < LINE_BYTES)
                 continue;
             wt_lock(&table->lock, gettid());
             if (((struct wt_meeting *)wt_at(table, stuck->meeting))->serial == stuck->serial) {

@@ -23,8 +23,8 @@ struct wt_standoff {
 int wt_standoff_check(struct wt_standoff *standoff, struct wt_ledger *ledger, struct wt_keeper *keeper,
                       int64_t wall_ns, struct wt_error *err);
 
-/* Appends a line to `text` for each of the first few collectives that wait for a rank now, if `only_gone`
- * then for one that has ended or left. Returns whether there was any. */
-bool wt_standoff_describe(struct wt_ledger *ledger, bool only_gone, char *text, size_t size);
+/* Appends a line to `text` for each of the first few collectives that wait for a rank now: for one that
+ * has ended or left, or since before `before_ns`. Returns whether there was any. */
+bool wt_standoff_describe(struct wt_ledger *ledger, int64_t before_ns, char *text, size_t size);
 
 #endif

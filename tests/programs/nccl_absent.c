@@ -65,7 +65,7 @@ static void stay_away(void)
         sem_wait(&never);
     if (is("spinning"))
         spin(NULL);
-    while (is("dozing"))
+    while (is("dozing") || is("timed_out"))
         sleep(1);
     if (is("asleep"))
         sleep(SLOW_S);
@@ -105,5 +105,7 @@ static void body(void)
 int main(int argc, char **argv)
 {
     excuse = argc == 2 ? argv[1] : "";
+    if (!strcmp(excuse, "timed_out"))
+        alarm(30); /* The parent gives up, and leaves its ranks as they are. */
     return run_ranks(3, body);
 }
