@@ -191,7 +191,7 @@ def test_twice_the_gpus_give_up_to_twice_the_throughput(estimate, layout, least_
         for more in ("", layout)
     )
     assert least_gain < two["request_throughput"] / one["request_throughput"] < 2.05
-    assert (two["gpus"], len(two["unchecked"]), one["unchecked"]) == (2, 1, [])
+    assert (two["gpus"], one["unchecked"]) == (2, [])
 
 
 def test_stages_do_not_hasten_a_lone_request(estimate):

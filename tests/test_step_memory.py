@@ -34,6 +34,15 @@ def test_tied_embeddings_count_once_but_twice_in_a_pipeline(step, tiny):
     assert step(model, "--pp 2")["weight_bytes_per_gpu"] == 2 * last_stage + ROTARY_BYTES
 
 
+def test_a_later_stage_has_room_for_what_it_receives(step, tiny):
+    """Against a model as deep as that stage: two tensors of a full step, as received and as copied."""
+    flags = "--tp 2 -- --max-num-seqs 8 --max-num-batched-tokens 8192"
+    alone = step(tiny(tie_word_embeddings=True, num_hidden_layers=2), flags)
+    staged = step(tiny(tie_word_embeddings=True), f"--pp 2 {flags}")
+    lost_bytes = (alone["kv_cache_tokens"] - staged["kv_cache_tokens"]) * staged["kv_bytes_per_token"]
+    assert lost_bytes == 4 * 8192 * 1024 * 2
+
+
 def test_a_declared_head_dim_wins(step, tiny):
     result = step(tiny(head_dim=64))
     assert shapes(result, "qkv_proj") == [(4, 1, 12 * 64, 1024, 1)]

@@ -135,8 +135,6 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         bool applies;
         const char *phrase;
     } parts[] = {{spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
-                 {layout->tp > 1, "tensor parallelism"},
-                 {layout->pp > 1, "pipeline parallelism"},
                  {layout->dp > 1, "data parallelism"},
                  {layout->ep > 1, "expert parallelism"},
                  {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},

@@ -141,13 +141,21 @@ static double workspace_values(const struct wt_replica_spec *spec)
            latent_chunk_tokens(spec) * (shape->kv_rank + shape->rotary_dim);
 }
 
+/* A later stage receives the hidden state and the residual, and copies them to buffers that it keeps. */
+static double received_values(const struct wt_replica_spec *spec)
+{
+    double hidden = wt_stepper_shape(spec->stepper)->hidden;
+    return spec->layout.pp > 1 ? 2 * (double)spec->settings.step_tokens * hidden : 0;
+}
+
 /* The most that a step allocates: with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
     double token_values = 3.0 * widest_mlp(shape) / spec->layout.tp + 4 * shape->hidden;
     double values = WT_MAX((double)spec->settings.step_tokens * token_values, expansion_values(spec));
-    return WT_MAX(values * spec->footprint.activation_bytes, 2 * logits_bytes(spec));
+    return WT_MAX((values + received_values(spec)) * spec->footprint.activation_bytes,
+                  2 * logits_bytes(spec));
 }
 
 /* The sizes are those that the engine's log gives on virtual GPUs, but for NCCL's, which is a guess. */
@@ -162,7 +170,8 @@ static double resident_bytes(const struct wt_replica_spec *spec)
         graphs += 4.0 * FLASH_ATTENTION_3_SPLITS * (double)spec->settings.decode_graph_tokens * shape->heads *
                   (shape->kv_rank ? shape->kv_rank : shape->value_dim) / layout->tp;
     return (double)spec->limits.weight_bytes_per_gpu + sampler + (spec->settings.no_graphs ? 0 : graphs) +
-           communicators + workspace_values(spec) * spec->footprint.activation_bytes;
+           communicators +
+           (workspace_values(spec) + received_values(spec)) * spec->footprint.activation_bytes;
 }
 
 /* vLLM measures what is free after its warm-up, and leaves room for a step's transients and a margin. */
