@@ -23,6 +23,7 @@ struct wt_footprint {
     double window_bytes_per_token; /* Of those that see only the last `window_tokens`. */
     int32_t window_tokens;
     int32_t layers, window_layers;                     /* The first includes the second. */
+    int32_t sparse_layers;                             /* Those with experts. */
     int32_t activation_bytes;                          /* Of one value. */
     const char *dtype, *quantization, *kv_cache_dtype; /* As chosen. The second may be NULL. */
     int64_t table_bytes; /* Rotary tables, which engines count with the weights. */

@@ -235,6 +235,7 @@ struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper)
         .window_tokens = shape->window_tokens,
         .layers = (int32_t)fullest[WT_IN_LAYER],
         .window_layers = (int32_t)fullest[WT_IN_WINDOWED_LAYER],
+        .sparse_layers = (int32_t)fullest[WT_IN_SPARSE_LAYER],
         .activation_bytes = value_bytes,
         .dtype = wt_dtype_name(stepper->formats.activations),
         .quantization = stepper->formats.quantization,
