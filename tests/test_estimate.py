@@ -224,6 +224,15 @@ def test_shared_experts_serve_the_tokens_that_the_ranks_have(warptime, estimate)
     assert half_ms < 0.7 * experts_ms
 
 
+def test_the_host_paces_a_short_prefill_through_many_small_experts(estimate):
+    """Above 512 tokens there is no graph, and each of 48 layers takes the host about a millisecond."""
+
+    def ttft_ms(tokens, layout):
+        return estimate(f"{load(tokens, 1, 1)} {layout}", model="qwen3-30b-a3b")["mean_ttft_ms"]
+
+    assert ttft_ms(520, "--tp 2") > ttft_ms(520, "--tp 1") > 1.3 * ttft_ms(512, "--tp 1")
+
+
 def test_a_prefill_pool_spares_decodes_and_pays_for_the_copy(estimate, trace):
     """8,000 tokens of 128 KiB take 33 ms over half of a PCIe link of 64 GB/s, and then one more step."""
 
