@@ -166,6 +166,17 @@ def test_host_time_hides_behind_the_gpu_only_with_overlap(estimate):
     assert tpot_ms("--engine sglang -- --disable-decode-cuda-graph") > 1.3 * gpu_ms
 
 
+def test_all_reduces_cost_host_time_only_outside_graphs(estimate):
+    """The host is so slow that the GPU always waits. A prompt of 600 tokens is beyond the largest graph."""
+
+    def ttft_ms(tokens, tp):
+        options = f"{load(tokens, 1, 1)} --host-speed 0.1 --tp {tp}"
+        return estimate(options, model="llama-3.1-8b")["median_ttft_ms"]
+
+    assert ttft_ms(500, 2) == ttft_ms(500, 1)
+    assert ttft_ms(600, 4) == ttft_ms(600, 2) > 1.1 * ttft_ms(600, 1)
+
+
 def test_the_api_server_limits_a_small_model(estimate):
     one, four = (estimate(f"{load(16, 2, 1000)} -- --api-server-count {count}") for count in (1, 4))
     assert one["gpu_utilization"] < 0.6
