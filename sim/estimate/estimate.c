@@ -135,7 +135,7 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         bool applies;
         const char *phrase;
     } parts[] = {{spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
-                 {layout->dp > 1, "data parallelism"},
+                 {spec->ranks > 1, "data parallelism with experts"},
                  {layout->ep > 1, "expert parallelism"},
                  {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
                  {spec->settings.api_servers > layout->dp, "several API servers"},

@@ -15,7 +15,7 @@ static const struct {
     {"", "starting vLLM", false},
     {"Using max model len", "starting vLLM's engine process", false},
     {"Initializing a V1 LLM engine", "loading the model", false},
-    {"Model loading took", "compiling the model (slow the first time)", false},
+    {"Model loading took", "compiling the model (slowest the first time)", false},
     {"torch.compile took", "sizing the KV cache and warming kernels up", true},
     {"Capturing CUDA graphs", "capturing CUDA graphs", true},
     {"init engine (profile", "starting the API server", true},
