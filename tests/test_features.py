@@ -66,6 +66,12 @@ def test_a_drafter_takes_memory(estimate, tiny):
     assert 5 * head["kv_cache_tokens"] == 5 * whole["kv_cache_tokens"] == 4 * plain["kv_cache_tokens"]
 
 
+def test_drafts_leave_the_cache_that_the_engine_logs(estimate):
+    """Verifying and the drafter's graphs take more than its weights. The size is from vLLM 0.35.0's log."""
+    result = estimate(f"{drafts(0.8)} -- --max-model-len 8192")
+    assert result["kv_cache_tokens"] == pytest.approx(453_632, rel=0.02)
+
+
 def test_a_model_with_mtp_layers_drafts_with_one(estimate, tiny):
     result = estimate(drafts(0.8, 1), model=tiny(**DEEPSEEK, num_nextn_predict_layers=1))
     assert result["speculation"]["method"] == "mtp"

@@ -148,29 +148,48 @@ static double received_values(const struct wt_replica_spec *spec)
     return spec->layout.pp > 1 ? 2 * (double)spec->settings.step_tokens * hidden : 0;
 }
 
+/* Drafts are verified on the 16-bit logits of all their tokens, which are widened a GiB at a time. */
+static double sampling_bytes(const struct wt_replica_spec *spec)
+{
+    double wide_bytes = logits_bytes(spec) * spec->decode_tokens;
+    return WT_MAX(2 * logits_bytes(spec), wide_bytes / 2 + WT_MIN(wide_bytes, GIB));
+}
+
 /* The most that a step allocates: with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
     double token_values = 3.0 * widest_mlp(shape) / spec->layout.tp + 4 * shape->hidden;
     double values = WT_MAX((double)spec->settings.step_tokens * token_values, expansion_values(spec));
-    return WT_MAX((values + received_values(spec)) * spec->footprint.activation_bytes,
-                  2 * logits_bytes(spec));
+    return WT_MAX((values + received_values(spec)) * spec->footprint.activation_bytes, sampling_bytes(spec));
+}
+
+/* In a graph, FlashAttention 3 has room for the results of its most splits. */
+static double split_bytes(const struct wt_replica_spec *spec, const struct wt_stepper *stepper,
+                          int64_t tokens)
+{
+    enum { SPLITS = 32 };
+    const struct wt_llm_shape *shape = wt_stepper_shape(stepper);
+    double values = (double)tokens * shape->heads * (shape->kv_rank ? shape->kv_rank : shape->value_dim);
+    return spec->gpu->compute_major == 9 ? 4.0 * SPLITS * values / spec->layout.tp : 0;
+}
+
+/* A drafter's later passes have graphs for every number of requests, with their 16-bit logits inside. */
+static double graph_bytes(const struct wt_replica_spec *spec)
+{
+    double bytes = 0.12 * GIB + split_bytes(spec, spec->stepper, spec->settings.decode_graph_tokens);
+    if (spec->features.speculation.tokens > 1)
+        bytes += split_bytes(spec, spec->drafter, spec->settings.running_requests) + logits_bytes(spec) / 2;
+    return spec->settings.no_graphs ? 0 : bytes;
 }
 
 /* The sizes are those that the engine's log gives on virtual GPUs, but for NCCL's, which is a guess. */
 static double resident_bytes(const struct wt_replica_spec *spec)
 {
-    enum { FLASH_ATTENTION_3_SPLITS = 32 };
-    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
     const struct wt_layout *layout = &spec->layout;
-    double sampler = 1.2 * logits_bytes(spec), graphs = 0.12 * GIB;
+    double sampler = 1.2 * logits_bytes(spec);
     double communicators = layout->tp * layout->pp * spec->ranks > 1 ? GIB : 0;
-    if (spec->gpu->compute_major == 9)
-        graphs += 4.0 * FLASH_ATTENTION_3_SPLITS * (double)spec->settings.decode_graph_tokens * shape->heads *
-                  (shape->kv_rank ? shape->kv_rank : shape->value_dim) / layout->tp;
-    return (double)spec->limits.weight_bytes_per_gpu + sampler + (spec->settings.no_graphs ? 0 : graphs) +
-           communicators +
+    return (double)spec->limits.weight_bytes_per_gpu + sampler + graph_bytes(spec) + communicators +
            (workspace_values(spec) + received_values(spec)) * spec->footprint.activation_bytes;
 }
 
