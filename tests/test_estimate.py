@@ -241,7 +241,7 @@ def test_the_host_paces_a_short_prefill_through_many_small_experts(estimate):
     def ttft_ms(tokens, layout):
         return estimate(f"{load(tokens, 1, 1)} {layout}", model="qwen3-30b-a3b")["mean_ttft_ms"]
 
-    assert ttft_ms(520, "--tp 2") > ttft_ms(520, "--tp 1") > 1.3 * ttft_ms(512, "--tp 1")
+    assert ttft_ms(520, "--dp 2 --ep 2") > ttft_ms(520, "--tp 1") > 1.3 * ttft_ms(512, "--tp 1")
 
 
 def test_a_prefill_pool_spares_decodes_and_pays_for_the_copy(estimate, trace):

@@ -34,7 +34,7 @@ def ratio(key: str, run: Run, other: Run) -> float:
 
 
 def expert_parallelism(_: Path) -> Iterator[Figure]:
-    """A decode step reads half of the experts. Prefills of this size wait for the host, so TPOT gains less."""
+    """Each GPU reads half of the experts. These prefills wait for the host, so TPOT gains less."""
     yield from served(QWEN)
     yield below("Median ITL at EP2, over one GPU's", ratio("median_itl_ms", QWEN, SKEWED), 0.9)
 

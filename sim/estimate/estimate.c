@@ -136,11 +136,10 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         const char *phrase;
     } parts[] = {{spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
                  {spec->ranks > 1, "data parallelism with experts"},
-                 {layout->ep > 1, "expert parallelism"},
                  {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
                  {spec->settings.api_servers > layout->dp, "several API servers"},
                  {trial->prefill_replicas > 0, "separate prefill and decode pools"},
-                 {wt_stepper_shape(spec->stepper)->experts > 0, "mixtures of experts"},
+                 {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
                  {spec->footprint.quantization != NULL, "quantised weights"},
                  {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
                  {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,

@@ -19,5 +19,6 @@ const struct wt_host_costs wt_reference_host = {
     .layer_ns[WT_LAUNCH_EAGER] = 1000e3,
     .experts_ns = 520e3,
     .all_reduce_ns = 200e3,
+    .pooling_ns = 870e3,
     .sample_ns = 570e3,
 };

@@ -82,8 +82,9 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
     double layer_ns = host->layer_ns[step->launch] + spec->adapted_layer_ns[step->launch];
     double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns + step->extra_host_ns;
     if (step->launch == spec->launch_without_graph)
-        host_ns += host->experts_ns * spec->footprint.sparse_layers +
-                   (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
+        host_ns +=
+            (host->experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
+            (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
     times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);
     times->prepare_ns = WT_MAX(times->prepare_ns, prepare_ns);
     times->host_ns = WT_MAX(times->host_ns, host_ns);

@@ -155,13 +155,22 @@ static double sampling_bytes(const struct wt_replica_spec *spec)
     return WT_MAX(2 * logits_bytes(spec), wide_bytes / 2 + WT_MIN(wide_bytes, GIB));
 }
 
+/* The warm-up asks for a prompt's log-probabilities, which are worked out a chunk at a time. */
+static double prompt_logits_bytes(const struct wt_replica_spec *spec)
+{
+    enum { CHUNK_TOKENS = 1024 };
+    double tokens = (double)WT_MIN(spec->settings.step_tokens, CHUNK_TOKENS);
+    return tokens * wt_stepper_shape(spec->stepper)->vocab * spec->footprint.activation_bytes;
+}
+
 /* The most that a step allocates: with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
     double token_values = 3.0 * widest_mlp(shape) / spec->layout.tp + 4 * shape->hidden;
     double values = WT_MAX((double)spec->settings.step_tokens * token_values, expansion_values(spec));
-    return WT_MAX((values + received_values(spec)) * spec->footprint.activation_bytes, sampling_bytes(spec));
+    return WT_MAX((values + received_values(spec)) * spec->footprint.activation_bytes,
+                  WT_MAX(sampling_bytes(spec), prompt_logits_bytes(spec)));
 }
 
 /* In a graph, FlashAttention 3 has room for the results of its most splits. */
