@@ -1,8 +1,8 @@
-"""Measures vLLM where only its host time counts, for the constants of sim/estimate/host.c.
+"""Measures vLLM for the constants of sim/estimate/host.c.
 
     python validation/host_loads.py FOLDER && build/tests/host_fit FOLDER/*.json
 
-The models are so narrow that the GPU always waits. None of these loads is used in a check.
+Three models are so narrow that the GPU always waits, and one is whole. No check uses these models or loads.
 """
 
 import json
@@ -38,20 +38,28 @@ TOGETHER = {
     },
     "closed": "--input-len 800:1000 --output-len 50:100 --num-prompts 160 --max-concurrency 32",
 }
-SERVERS = {
+# A server that waits for its GPU wakes with cold caches, and then needs longer for the same work.
+PACED = {
+    f"paced-{r}": f"--input-len 50:1500 --output-len 50:350 --num-prompts {n} --request-rate {r}"
+    for r, n in ((1, 20), (4, 50), (8, 100), (13, 160), (18, 220), (24, 280))
+}
+# A preset, or the layers of the narrow model.
+SERVERS: dict[str, tuple[str | int, str, dict[str, str]]] = {
     "deep": (32, "", ALONE | TOGETHER),
     "shallow": (2, "", ALONE | TOGETHER),
     "eager": (32, "--enforce-eager", ALONE),
+    "whole": ("qwen3-8b", "", ALONE | PACED),
 }
 
 
 def main(folder: Path, names: list[str]) -> None:
     for name in names or SERVERS:
-        layers, flags, loads = SERVERS[name]
+        size, flags, loads = SERVERS[name]
         (folder / name).mkdir(parents=True, exist_ok=True)
-        config = folder / name / "config.json"
-        config.write_text(json.dumps(CONFIG | {"num_hidden_layers": layers}))
-        for load, result in serve(config, "h100-sxm", flags, loads, folder / name).items():
+        model = size if isinstance(size, str) else folder / name / "config.json"
+        if isinstance(model, Path):
+            model.write_text(json.dumps(CONFIG | {"num_hidden_layers": size}))
+        for load, result in serve(model, "h200-sxm", flags, loads, folder / name).items():
             (folder / f"{name}-{load}.json").write_text(json.dumps(result))
 
 
