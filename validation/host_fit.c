@@ -2,7 +2,8 @@
  *
  *     host_fit RESULT.json...
  *
- * It searches one constant at a time for the least absolute logarithmic error of four figures of each load.
+ * It moves one or two constants at a time, for the least absolute logarithmic error of four figures of each
+ * load.
  */
 #include "base/memory.h"
 #include "sim/estimate/estimate.h"
@@ -26,6 +27,8 @@ static const struct {
              COST(token_ns),
              COST(chunk_ns),
              COST(finish_ns),
+             COST(lone_accept_ns),
+             COST(woken_chunk_ns),
              COST(tokenise_ns),
              COST(prepare_ns),
              COST(sequence_ns),
@@ -48,6 +51,11 @@ struct load {
     struct wt_workload workload;
     struct wt_estimator *estimator;
 };
+
+static double *cost_at(struct wt_host_costs *costs, size_t index)
+{
+    return (double *)((char *)costs + COSTS[index].offset);
+}
 
 static double number_at(const json_t *object, const char *key)
 {
@@ -126,6 +134,30 @@ static bool try_factor(double *cost, double factor, const struct load *loads, si
     return better;
 }
 
+/* Several constants often stand for the same time, so one can rise only if another falls. */
+static void try_trades(struct wt_host_costs *costs, const struct load *loads, size_t count, double *least)
+{
+    static const double FACTOR = 1.25;
+    for (size_t up = 0; up < WT_COUNT(COSTS); up++)
+        for (size_t down = 0; down < WT_COUNT(COSTS); down++) {
+            double *rising = cost_at(costs, up), before = *rising;
+            *rising *= FACTOR;
+            if (up == down || !try_factor(cost_at(costs, down), 1 / FACTOR, loads, count, least))
+                *rising = before;
+        }
+}
+
+static void try_each(struct wt_host_costs *costs, double factor, const struct load *loads, size_t count,
+                     double *least)
+{
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (size_t i = 0; i < WT_COUNT(COSTS); i++)
+            moved |= try_factor(cost_at(costs, i), factor, loads, count, least) ||
+                     try_factor(cost_at(costs, i), 1 / factor, loads, count, least);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const double FACTORS[] = {2, 1.4, 1.2, 1.1, 1.05, 1.02};
@@ -144,20 +176,16 @@ int main(int argc, char **argv)
     }
     double least = mean_error(loads, count, false);
     printf("mean error with the built-in constants: %.1f%%\n", 100 * least);
-    for (size_t round = 0; round < WT_COUNT(FACTORS); round++)
-        for (bool moved = true; moved;) {
-            moved = false;
-            for (size_t i = 0; i < WT_COUNT(COSTS); i++) {
-                double *cost = (double *)((char *)&costs + COSTS[i].offset);
-                moved |= try_factor(cost, FACTORS[round], loads, count, &least) ||
-                         try_factor(cost, 1 / FACTORS[round], loads, count, &least);
-            }
-        }
+    for (size_t round = 0; round < WT_COUNT(FACTORS); round++) {
+        try_each(&costs, FACTORS[round], loads, count, &least);
+        if (FACTORS[round] > 1.1)
+            try_trades(&costs, loads, count, &least);
+    }
     for (size_t i = 0; i < WT_COUNT(FIGURES); i++)
         printf("%16s", FIGURES[i]);
     putchar('\n');
     printf("mean error after the fit: %.1f%%\n", 100 * mean_error(loads, count, true));
     for (size_t i = 0; i < WT_COUNT(COSTS); i++)
-        printf("    .%s = %.1fe3,\n", COSTS[i].name, *(double *)((char *)&costs + COSTS[i].offset) / 1e3);
+        printf("    .%s = %.1fe3,\n", COSTS[i].name, *cost_at(&costs, i) / 1e3);
     return 0;
 }

@@ -45,10 +45,12 @@ void wt_front_add_output(struct wt_front *front, const struct wt_step_output *st
 static double take_in(struct wt_front *front, struct wt_queue *queue)
 {
     struct wt_ticket *tickets = front->rank->journal->tickets;
+    const struct wt_host_costs *host = front->rank->spec->host;
+    bool alone = front->inside.count == 0;
     int32_t request = wt_queue_take(queue, tickets);
     tickets[request].ready_ns = front->turns + REQUEST_TURNS;
     wt_queue_append(&front->inside, tickets, request);
-    return front->rank->spec->host->accept_ns;
+    return host->accept_ns + (alone ? host->lone_accept_ns : 0);
 }
 
 /* Prompts are tokenised by a pool of threads, so a short one overtakes a long one. */
@@ -134,9 +136,11 @@ static size_t take_outputs(struct wt_front *front, double *busy_ns)
         most_tokens = WT_MAX(most_tokens, step->tokens);
         *busy_ns += spec->host->finish_ns * step->finished + spec->host->token_ns * step->accepted;
     }
+    double chunk_ns =
+        spec->host->chunk_ns + (front->next_ns > front->free_ns ? spec->host->woken_chunk_ns : 0);
     if (tokens)
         *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens +
-                    spec->host->chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
+                    chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
     return end;
 }
 
