@@ -151,3 +151,24 @@ int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err)
         "unknown GPU '%s'; `warptime gpus` lists the known ones, and a JSON spec file describes any other",
         id);
 }
+
+/* From the table of technical specifications per compute capability in the CUDA C++ Programming Guide. */
+const struct wt_residency *wt_gpu_residency(const struct wt_gpu *gpu)
+{
+    static const struct row {
+        int from_sm;
+        struct wt_residency most;
+    } ROWS[] = {{120, {1536, 24}}, {90, {2048, 32}}, {89, {1536, 24}}, {86, {1536, 16}},
+                {80, {2048, 32}},  {75, {1024, 16}}, {0, {2048, 32}}};
+    const struct row *row = ROWS;
+    while (row->from_sm > 10 * gpu->compute_major + gpu->compute_minor)
+        row++;
+    return &row->most;
+}
+
+/* Mostly stacks for every thread that can be resident. An estimate: 2 KiB a thread gives 528 MiB on an H100
+ * and 432 MiB on an A100, about what nvidia-smi is commonly seen to show for an empty context on each. */
+int64_t wt_gpu_context_bytes(const struct wt_gpu *gpu)
+{
+    return (int64_t)gpu->sms * wt_gpu_residency(gpu)->threads * 2048;
+}

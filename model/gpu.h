@@ -31,4 +31,12 @@ const struct wt_gpu *wt_gpu_at(size_t index);
 /* Looks an id up in the catalogue. For an unknown one the error suggests near names. */
 int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err);
 
+/* The most that one SM holds at a time. */
+struct wt_residency {
+    int threads, blocks;
+};
+const struct wt_residency *wt_gpu_residency(const struct wt_gpu *gpu);
+/* What an empty CUDA context takes. */
+int64_t wt_gpu_context_bytes(const struct wt_gpu *gpu);
+
 #endif

@@ -307,6 +307,13 @@ def test_flags_set_the_layout_and_the_memory(estimate):
     assert gain("--engine sglang -- --mem-fraction-static 0.5") == pytest.approx(0.5, abs=0.02)
 
 
+def test_a_small_card_has_the_cache_of_a_start_that_compiles(warptime):
+    """vLLM 0.35.0 logs 48,640 tokens. The compiler's copy of the embeddings takes a tenth."""
+    options = f"--model llama-3.1-8b --gpu rtx-4090 {load(8, 2, 1)} --json - -- --max-model-len 8192"
+    result = json.loads(warptime("estimate", *options.split()).stdout)
+    assert result["kv_cache_tokens"] == pytest.approx(48_640, rel=0.02)
+
+
 def test_flags_that_are_not_modelled_are_named(call):
     flags = (
         '--api-key a b --max-num-seqs 9 --stream-interval=4 -cc {"mode":3} --api-key c --trust-remote-code'

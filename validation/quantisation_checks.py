@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
-from engine_runs import BASELINE, Run, real, served
+from engine_runs import BASELINE, KEPT, Run, real, served
 from harness import WARPTIME, Figure, at_least, below, within
 
 MODEL, H100, FLAGS = BASELINE.model, BASELINE.deployment, BASELINE.flags
@@ -66,13 +68,20 @@ def fp8_cache(_scratch: Path) -> Iterator[Figure]:
     yield below("TPOT over 16 bits'", ratio(FP8_CACHE, BASELINE, "median_tpot_ms"), 1)
 
 
-def cards(_scratch: Path) -> Iterator[Figure]:
+def cards(scratch: Path) -> Iterator[Figure]:
+    # `estimate` gives the KV cache of a start that compiles, so the cache of kernels is left behind.
+    for folder in KEPT.parent.glob("*"):
+        if folder.name != "kernels":
+            (scratch / folder.name).symlink_to(folder)
+    with mock.patch.dict(os.environ, WARPTIME_CACHE=str(scratch)):
+        for run in CARDS.values():
+            real(run)
     for run in CARDS.values():
         yield from served(run)
     specs = json.loads(
         subprocess.run([WARPTIME, "gpus", "--json", "-"], capture_output=True, check=True).stdout
     )
-    bandwidths = {spec["id"]: spec["memory_gb_per_s"] for spec in specs["gpus"]}
+    bandwidths = {spec["gpu"]: spec["memory_gb_per_s"] for spec in specs["gpus"]}
     runs = CARDS | {"h100-sxm": BASELINE}
     for slow, fast in itertools.pairwise(sorted(runs, key=lambda gpu: bandwidths[gpu])):
         yield below(f"TPOT on {fast} over {slow}", ratio(runs[fast], runs[slow], "median_tpot_ms"), 1)

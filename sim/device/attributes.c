@@ -8,18 +8,9 @@
 
 enum { KIB = 1024, WARP = 32, REGISTERS_PER_SM = 65536 };
 
-/* From the table of technical specifications per compute capability in the CUDA C++ Programming Guide. */
-static const struct residency {
-    int from_sm, threads, blocks;
-} residencies[] = {{120, 1536, 24}, {90, 2048, 32}, {89, 1536, 24}, {86, 1536, 16},
-                   {80, 2048, 32},  {75, 1024, 16}, {0, 2048, 32}};
-
-static const struct residency *residency(void)
+static const struct wt_residency *residency(void)
 {
-    const struct residency *row = residencies;
-    while (row->from_sm > wt_device_sm())
-        row++;
-    return row;
+    return wt_gpu_residency(wt_device_spec());
 }
 
 /* The specification has only the bandwidth. Programs work it out as 2 x clock x width, so we report a typical

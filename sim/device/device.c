@@ -185,18 +185,11 @@ CUcontext wt_context_primary(int device)
     return device >= 0 && device < device_count ? &primaries[device] : NULL;
 }
 
-/* Mostly stacks for every thread that can be resident. An estimate: 2 KiB a thread gives 528 MiB on an H100
- * and 432 MiB on an A100, about what nvidia-smi is commonly seen to show for an empty context on each. */
-static int64_t context_bytes(void)
-{
-    return (int64_t)setup->gpu.sms * wt_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) * 2048;
-}
-
 CUresult wt_context_activate(CUcontext context)
 {
     if (context->active)
         return CUDA_SUCCESS;
-    if (!wt_ledger_take_memory(wt_ledger_attached(), context->gpu, context_bytes()))
+    if (!wt_ledger_take_memory(wt_ledger_attached(), context->gpu, wt_gpu_context_bytes(&setup->gpu)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     context->active = true;
     if (!context->legacy_stream)
@@ -210,7 +203,7 @@ void wt_context_reset(CUcontext context)
         return;
     wt_context_synchronize(context);
     wt_memory_free_all(context);
-    wt_ledger_take_memory(wt_ledger_attached(), context->gpu, -context_bytes());
+    wt_ledger_take_memory(wt_ledger_attached(), context->gpu, -wt_gpu_context_bytes(&setup->gpu));
     context->active = false;
 }
 

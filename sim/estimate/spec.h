@@ -74,10 +74,10 @@ static inline int64_t wt_kv_bytes(const struct wt_replica_spec *spec, int32_t co
     return tokens * spec->token_bytes + (tokens - dropped) * spec->window_token_bytes;
 }
 
-/* What a GPU has left once there is a CUDA context, which takes about 4 MiB for each SM. */
+/* What a GPU has left once there is a CUDA context. */
 static inline double wt_usable_bytes(const struct wt_replica_spec *spec)
 {
-    return (double)spec->gpu->cuda_memory_bytes - 0x1p22 * spec->gpu->sms;
+    return (double)(spec->gpu->cuda_memory_bytes - wt_gpu_context_bytes(spec->gpu));
 }
 
 static inline int64_t wt_host_ns(const struct wt_replica_spec *spec, double reference_ns)

@@ -163,6 +163,17 @@ static double prompt_logits_bytes(const struct wt_replica_spec *spec)
     return tokens * wt_stepper_shape(spec->stepper)->vocab * spec->footprint.activation_bytes;
 }
 
+/* A start that compiles the model times the fused look-up and norm on a copy of the embedding table, and
+ * counts that as a step's. Split tables and multimodal models look tokens up apart from the compiler. */
+static double compiling_bytes(const struct wt_replica_spec *spec)
+{
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    if (spec->settings.eager || spec->layout.tp > 1 || shape->multimodal)
+        return 0;
+    double rows = shape->vocab + 2 * (double)spec->settings.step_tokens;
+    return rows * shape->hidden * spec->footprint.activation_bytes;
+}
+
 /* The most that a step allocates: with a full budget of tokens, or in sampling a full batch. */
 static double transient_bytes(const struct wt_replica_spec *spec)
 {
@@ -205,7 +216,8 @@ static double resident_bytes(const struct wt_replica_spec *spec)
 /* vLLM measures what is free after its warm-up, and leaves room for a step's transients and a margin. */
 static double kv_room_bytes(const struct wt_replica_spec *spec)
 {
-    double transient = transient_bytes(spec), fraction = spec->settings.memory_fraction;
+    double transient = WT_MAX(transient_bytes(spec), compiling_bytes(spec));
+    double fraction = spec->settings.memory_fraction;
     double budget = wt_usable_bytes(spec) - WT_MAX(GIB, 0.75 * transient);
     if (fraction > 0)
         budget = WT_MIN(budget, fraction * (double)spec->gpu->cuda_memory_bytes);
