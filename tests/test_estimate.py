@@ -303,6 +303,8 @@ def test_flags_set_the_layout_and_the_memory(estimate):
     assert estimate(f"{load(8, 2, 1)} -- --kv-cache-dtype fp8")["unchecked"] == ["a quantised KV cache"]
     assert gain("-- -tp 2") == gain("--tp 2") == pytest.approx(2, rel=0.05)
     assert 1 < gain("-- --quantization fp8") < 1.05
+    unchecked = [estimate(f"{load(8, 2, 1)} -- -q {name}")["unchecked"] for name in ("fp8", "modelopt_fp4")]
+    assert unchecked == [[], ["this format of weights"]]
     assert gain("-- --gpu-memory-utilization 0.5") == pytest.approx(0.48, abs=0.02)
     assert gain("--engine sglang -- --mem-fraction-static 0.5") == pytest.approx(0.5, abs=0.02)
 

@@ -131,21 +131,23 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
 {
     const struct wt_replica_spec *spec = &estimator->spec;
     const struct wt_layout *layout = &spec->layout;
+    const char *format = spec->footprint.quantization;
     const struct {
         bool applies;
         const char *phrase;
-    } parts[] = {{spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
-                 {spec->ranks > 1, "data parallelism with experts"},
-                 {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
-                 {spec->settings.api_servers > layout->dp, "several API servers"},
-                 {trial->prefill_replicas > 0, "separate prefill and decode pools"},
-                 {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
-                 {spec->footprint.quantization != NULL, "quantised weights"},
-                 {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
-                 {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,
-                  "drafters other than EAGLE heads"},
-                 {spec->window_token_bytes > 0, "sliding windows"},
-                 {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
+    } parts[] = {
+        {spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
+        {spec->ranks > 1, "data parallelism with experts"},
+        {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
+        {spec->settings.api_servers > layout->dp, "several API servers"},
+        {trial->prefill_replicas > 0, "separate prefill and decode pools"},
+        {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
+        {format && (strcmp(format, "fp8") != 0 || spec->gpu->fp8_tflops <= 0), "this format of weights"},
+        {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
+        {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,
+         "drafters other than EAGLE heads"},
+        {spec->window_token_bytes > 0, "sliding windows"},
+        {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
     json_t *unchecked = json_array(), *assumptions = json_array();
     for (size_t i = 0; i < WT_COUNT(parts); i++)
         if (parts[i].applies)
