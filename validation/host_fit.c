@@ -1,7 +1,8 @@
 /* Fits the constants of sim/estimate/host.c to results of real engines, which host_loads.py collects.
  *
- *     host_fit RESULT.json...
+ *     host_fit warm|cold RESULT.json...
  *
+ * `cold` fits what cold caches add, and `warm` all the rest.
  * It moves one or two constants at a time, for the least absolute logarithmic error of four figures of each
  * load.
  */
@@ -12,6 +13,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Not handover_ns or the launch of a compiled layer: these loads confuse them with their neighbours, and a
  * timeline shows both directly. */
@@ -27,8 +29,6 @@ static const struct {
              COST(token_ns),
              COST(chunk_ns),
              COST(finish_ns),
-             COST(lone_accept_ns),
-             COST(woken_chunk_ns),
              COST(tokenise_ns),
              COST(prepare_ns),
              COST(sequence_ns),
@@ -37,7 +37,11 @@ static const struct {
              COST(update_ns),
              COST(layer_ns[WT_LAUNCH_PIECES]),
              COST(layer_ns[WT_LAUNCH_EAGER]),
-             COST(sample_ns)};
+             COST(sample_ns),
+             COST(lone_accept_ns),
+             COST(woken_chunk_ns)};
+enum { COLD_COSTS = 2 }; /* The last. */
+static size_t first_cost, end_cost;
 static const char *const FIGURES[] = {"duration", "median_ttft_ms", "median_tpot_ms", "mean_itl_ms"};
 
 enum { MOST_FLAGS = 16 };
@@ -138,8 +142,8 @@ static bool try_factor(double *cost, double factor, const struct load *loads, si
 static void try_trades(struct wt_host_costs *costs, const struct load *loads, size_t count, double *least)
 {
     static const double FACTOR = 1.25;
-    for (size_t up = 0; up < WT_COUNT(COSTS); up++)
-        for (size_t down = 0; down < WT_COUNT(COSTS); down++) {
+    for (size_t up = first_cost; up < end_cost; up++)
+        for (size_t down = first_cost; down < end_cost; down++) {
             double *rising = cost_at(costs, up), before = *rising;
             *rising *= FACTOR;
             if (up == down || !try_factor(cost_at(costs, down), 1 / FACTOR, loads, count, least))
@@ -152,7 +156,7 @@ static void try_each(struct wt_host_costs *costs, double factor, const struct lo
 {
     for (bool moved = true; moved;) {
         moved = false;
-        for (size_t i = 0; i < WT_COUNT(COSTS); i++)
+        for (size_t i = first_cost; i < end_cost; i++)
             moved |= try_factor(cost_at(costs, i), factor, loads, count, least) ||
                      try_factor(cost_at(costs, i), 1 / factor, loads, count, least);
     }
@@ -162,12 +166,15 @@ int main(int argc, char **argv)
 {
     static const double FACTORS[] = {2, 1.4, 1.2, 1.1, 1.05, 1.02};
     struct wt_host_costs costs = wt_reference_host;
-    struct wt_error err = {.message = "usage: host_fit RESULT.json..."};
-    size_t count = (size_t)argc - 1;
+    struct wt_error err = {.message = "usage: host_fit warm|cold RESULT.json..."};
+    size_t count = argc > 2 ? (size_t)argc - 2 : 0;
     static struct load loads[256];
-    bool valid = count > 0 && count <= WT_COUNT(loads);
+    bool cold = count > 0 && strcmp(argv[1], "cold") == 0;
+    first_cost = cold ? WT_COUNT(COSTS) - COLD_COSTS : 0;
+    end_cost = WT_COUNT(COSTS) - (cold ? 0 : COLD_COSTS);
+    bool valid = count > 0 && (cold || strcmp(argv[1], "warm") == 0) && count <= WT_COUNT(loads);
     for (size_t i = 0; valid && i < count; i++) {
-        loads[i].path = argv[i + 1];
+        loads[i].path = argv[i + 2];
         valid = read_load(&loads[i], &costs, &err) == 0;
     }
     if (!valid) {
@@ -185,7 +192,7 @@ int main(int argc, char **argv)
         printf("%16s", FIGURES[i]);
     putchar('\n');
     printf("mean error after the fit: %.1f%%\n", 100 * mean_error(loads, count, true));
-    for (size_t i = 0; i < WT_COUNT(COSTS); i++)
+    for (size_t i = first_cost; i < end_cost; i++)
         printf("    .%s = %.1fe3,\n", COSTS[i].name, *cost_at(&costs, i) / 1e3);
     return 0;
 }

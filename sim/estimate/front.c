@@ -136,11 +136,15 @@ static size_t take_outputs(struct wt_front *front, double *busy_ns)
         most_tokens = WT_MAX(most_tokens, step->tokens);
         *busy_ns += spec->host->finish_ns * step->finished + spec->host->token_ns * step->accepted;
     }
-    double chunk_ns =
-        spec->host->chunk_ns + (front->next_ns > front->free_ns ? spec->host->woken_chunk_ns : 0);
-    if (tokens)
-        *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens +
-                    chunk_ns * (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
+    if (!tokens)
+        return end;
+    double chunks = (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
+    *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens + spec->host->chunk_ns * chunks;
+    /* Cold caches never make it fall behind: by then it no longer sleeps. */
+    double slept_ns = (double)(front->next_ns - front->free_ns);
+    if (slept_ns > 0)
+        *busy_ns +=
+            spec->host->woken_chunk_ns * chunks * slept_ns / (slept_ns + (double)wt_host_ns(spec, *busy_ns));
     return end;
 }
 

@@ -12,7 +12,7 @@ struct wt_host_costs {
     double token_ns, chunk_ns;   /* Making text of an output token, and writing a chunk to a client. */
     /* Work that has not been done for a while finds the caches cold, and takes this much more. */
     double lone_accept_ns; /* A request that comes when no other is on its way in. */
-    double woken_chunk_ns; /* A chunk of a turn that follows a sleep. */
+    double woken_chunk_ns; /* A chunk of a turn that follows a long sleep. */
     /* In other threads. */
     double tokenise_ns; /* A prompt token. */
     double handover_ns; /* A message between the API server and the engine, each way. */
