@@ -11,6 +11,12 @@ struct route {
  * says nothing of the network, which is taken to carry half of what the host link does. */
 static const struct route nvlink = {5000, 800, 0.72}, pcie = {4000, 1300, 0.6}, network = {20000, 1500, 0.5};
 
+/* A ring leaves each bridged pair once, and two rings use the slots of both its cards. */
+static double bridged_rate(double slot_rate, double gpus)
+{
+    return 2 * pcie.efficiency * slot_rate / WT_MAX(gpus / 2 - 1, 1);
+}
+
 struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective,
                                       enum wt_op_impl impl)
 {
@@ -29,7 +35,9 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
     double rate = route->efficiency * (one_node ? link_rate : WT_MIN(link_rate, gpu->pcie_one_way_gb_per_s));
     /* Over PCIe, the GPUs of a node share the way through the host. */
     double neighbours = (one_node ? gpus : collective->gpus_per_node) - 1;
-    if (!has_nvlink && !pair && neighbours > 1)
+    if (!has_nvlink && !pair && one_node && wt_gpu_links_in_pairs(gpu))
+        rate = bridged_rate(link_rate, gpus);
+    else if (!has_nvlink && !pair && neighbours > 1)
         rate = WT_MIN(rate, pcie.efficiency * link_rate / neighbours);
 
     struct wt_demand demand = {.family = WT_FAMILY_COLLECTIVE,
@@ -38,7 +46,7 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
                                .wire_ns = passes * sent_bytes / rate};
     wt_demand_memory(&demand, gpu, sent_bytes, 0);
     /* A switch that adds up on the way spares an all-reduce its second pass. */
-    demand.pipeline_ns[WT_PIPELINE_LINK] = sent_bytes / link_rate;
+    demand.pipeline_ns[WT_PIPELINE_LINK] = sent_bytes / WT_MAX(link_rate, rate);
     return demand;
 }
 

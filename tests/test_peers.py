@@ -50,7 +50,10 @@ def test_bridges_join_only_pairs(run, step, gpu, bridge):
         ["PHB", "PHB", "X", bridge],
     ]
     pair, four = (step("llama-3.1-8b", f"--tp {tp} --prefill 4096", gpu=gpu) for tp in (2, 4))
-    assert launch_us(four, "all-reduce") > 5 * launch_us(pair, "all-reduce")
+    assert launch_us(four, "all-reduce") > 1.5 * launch_us(pair, "all-reduce")
+    slot_gb_per_s = 64 if gpu == "h100-nvl" else 32
+    crossing_us = 1.5 * 4096 * 4096 * 2 / (2 * 0.6 * slot_gb_per_s * 1e3)
+    assert launch_us(four, "all-reduce") == pytest.approx(crossing_us, rel=0.05)
     assert "NVLink bridges" in str(pair["assumptions"])
 
 
