@@ -9,9 +9,9 @@
 #include <string.h>
 
 /* The clock is listed so that it is still found by a script that has replaced LD_LIBRARY_PATH. */
-static const char *const stand_ins[] = {"libcuda.so.1",        "libcudart.so.13", "libcublas.so.13",
-                                        "libcublasLt.so.13",   "libnccl.so.2",    "libnvidia-ml.so.1",
-                                        "libwarptime-clock.so"};
+static const char *const stand_ins[] = {
+    "libcuda.so.1",    "libcudart.so.13",   "libcublas.so.13", "libcublasLt.so.13", "libcudart.so.12",
+    "libcublas.so.12", "libcublasLt.so.12", "libnccl.so.2",    "libnvidia-ml.so.1", "libwarptime-clock.so"};
 
 /* libcudart.so, libcudart.so.13 and libcudart.so.13.0.96 all ask for libcudart.so.13. */
 static bool asks_for(const char *file, const char *soname)

@@ -60,15 +60,15 @@ cublasStatus_t cublasGetVersion(cublasHandle_t handle, int *version)
 {
     if (!version)
         return CUBLAS_STATUS_INVALID_VALUE;
-    *version = CUBLAS_VERSION;
+    *version = WT_BLAS_VERSION;
     return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)
 {
-    static const int parts[] = {[MAJOR_VERSION] = CUBLAS_VER_MAJOR,
-                                [MINOR_VERSION] = CUBLAS_VER_MINOR,
-                                [PATCH_LEVEL] = CUBLAS_VER_PATCH};
+    static const int parts[] = {[MAJOR_VERSION] = WT_BLAS_VERSION / 10000,
+                                [MINOR_VERSION] = WT_BLAS_VERSION / 100 % 100,
+                                [PATCH_LEVEL] = WT_BLAS_VERSION % 100};
     if (!value || type >= WT_COUNT(parts))
         return CUBLAS_STATUS_INVALID_VALUE;
     *value = parts[type];

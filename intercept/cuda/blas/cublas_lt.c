@@ -58,7 +58,7 @@ DESTROYER(cublasLtMatmulPreferenceDestroy, cublasLtMatmulPreference_t)
 
 size_t cublasLtGetVersion(void)
 {
-    return CUBLAS_VERSION;
+    return WT_BLAS_VERSION;
 }
 
 size_t cublasLtGetCudartVersion(void)

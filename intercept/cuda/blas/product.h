@@ -5,8 +5,16 @@
 #include "model/op.h"
 
 #include <cublas_v2.h>
+#include <cuda_runtime_api.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* cuBLAS 12 is built from 13's headers, so it has to be told its version. */
+#if CUDART_VERSION >= 13000
+enum { WT_BLAS_VERSION = CUBLAS_VERSION };
+#else
+enum { WT_BLAS_VERSION = 120901 };
+#endif
 
 /* Column-major, so the result is m x n. For a linear layer, m is the width of the output and n counts tokens.
  */

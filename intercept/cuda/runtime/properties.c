@@ -40,8 +40,14 @@
     X(cooperativeLaunch, COOPERATIVE_LAUNCH)                                                                 \
     X(hostRegisterSupported, HOST_REGISTER_SUPPORTED)                                                        \
     X(ipcEventSupported, IPC_EVENT_SUPPORTED)                                                                \
-    X(clusterLaunch, CLUSTER_LAUNCH)                                                                         \
-    X(deviceNumaId, NUMA_ID)
+    X(clusterLaunch, CLUSTER_LAUNCH)
+
+#if CUDART_VERSION >= 13000
+#define PROPERTIES_OF_VERSION(X) X(deviceNumaId, NUMA_ID)
+#else
+#define PROPERTIES_OF_VERSION(X)                                                                             \
+    X(clockRate, CLOCK_RATE) X(memoryClockRate, MEMORY_CLOCK_RATE) X(deviceOverlap, GPU_OVERLAP)
+#endif
 
 static CUresult get_properties(struct cudaDeviceProp *properties, int device)
 {
@@ -55,6 +61,7 @@ static CUresult get_properties(struct cudaDeviceProp *properties, int device)
     cuDeviceGetAttribute(&value, CU_DEVICE_ATTRIBUTE_##attribute, device);                                   \
     properties->member = value;
     PROPERTIES(X)
+    PROPERTIES_OF_VERSION(X)
 #undef X
     return CUDA_SUCCESS;
 }

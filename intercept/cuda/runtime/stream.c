@@ -2,6 +2,20 @@
 #include "intercept/cuda/runtime/runtime.h"
 
 /* clang-format off */
+#if CUDART_VERSION >= 13000
+#define CAPTURE_INFO_WITH_EDGES cudaStreamGetCaptureInfo
+#define DEPENDENCIES_WITH_EDGES cudaGraphNodeGetDependencies
+#else
+#define CAPTURE_INFO_WITH_EDGES cudaStreamGetCaptureInfo_v3
+#define DEPENDENCIES_WITH_EDGES cudaGraphNodeGetDependencies_v2
+WT_RUNTIME(cudaStreamGetCaptureInfo,
+           (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id, cudaGraph_t *graph,
+            const cudaGraphNode_t **frontier, size_t *count),
+           (CUresult)CAPTURE_INFO_WITH_EDGES(stream, status, id, graph, frontier, NULL, count))
+WT_RUNTIME(cudaGraphNodeGetDependencies, (cudaGraphNode_t node, cudaGraphNode_t *nodes, size_t *count),
+           cuGraphNodeGetDependencies(node, nodes, NULL, count))
+#endif
+
 WT_RUNTIME(cudaStreamCreate, (cudaStream_t *stream), cuStreamCreate(stream, CU_STREAM_DEFAULT))
 WT_RUNTIME(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), cuStreamCreate(stream, flags))
 WT_RUNTIME(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int priority),
@@ -38,14 +52,14 @@ WT_RUNTIME(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureM
 WT_RUNTIME(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), cuStreamEndCapture(stream, graph))
 WT_RUNTIME(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
            cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))
-WT_RUNTIME(cudaStreamGetCaptureInfo,
+WT_RUNTIME(CAPTURE_INFO_WITH_EDGES,
            (cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id, cudaGraph_t *graph,
             const cudaGraphNode_t **frontier, const cudaGraphEdgeData **edges, size_t *count),
            cuStreamGetCaptureInfo(stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph, frontier,
                                   (const CUgraphEdgeData **)edges, count))
 WT_RUNTIME(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count),
            cuGraphGetNodes(graph, nodes, count))
-WT_RUNTIME(cudaGraphNodeGetDependencies,
+WT_RUNTIME(DEPENDENCIES_WITH_EDGES,
            (cudaGraphNode_t node, cudaGraphNode_t *nodes, cudaGraphEdgeData *edges, size_t *count),
            cuGraphNodeGetDependencies(node, nodes, (CUgraphEdgeData *)edges, count))
 WT_RUNTIME(cudaGraphDestroy, (cudaGraph_t graph), cuGraphDestroy(graph))
