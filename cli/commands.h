@@ -14,6 +14,7 @@ int wt_command_cost(const struct wt_options *options, struct wt_error *err);
 int wt_command_fit(const struct wt_options *options, struct wt_error *err);
 int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
 int wt_command_model_folder(const struct wt_options *options, struct wt_error *err);
+int wt_command_gguf(const struct wt_options *options, struct wt_error *err);
 int wt_command_models(const struct wt_options *options, struct wt_error *err);
 int wt_command_doctor(const struct wt_options *options, struct wt_error *err);
 

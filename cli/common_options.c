@@ -1,6 +1,7 @@
 /* The options of most commands. */
 #include "cli/option.h"
 #include "sim/device/ledger.h"
+#include "sim/serving/gguf.h"
 
 enum {
     RUN = WT_FORM_RUN,
@@ -17,13 +18,15 @@ enum {
 enum { MOST_REQUESTS = 10000000, MOST_RANKS = 1024, MOST_REPLICAS = 100000 };
 
 const struct wt_option wt_common_options[] = {
-    {"--model", "M", LOAD | STEP | WT_FORM_FOLDER, TEXT, FIELD(model),
+    {"--model", "M", LOAD | STEP | WT_FORM_FOLDER | WT_FORM_GGUF, TEXT, FIELD(model),
      "a preset, a Hugging Face name, a config.json or its folder", ANY},
     {"--gpu", "ID", RUN | ENGINE | MODEL | LAYOUT, TEXT, FIELD(gpu),
      "an id from `warptime gpus`, or a JSON spec file", ANY},
     {"--gpus", "N", RUN, INTEGER, FIELD(gpus), "how many GPUs the command sees (1)", 1, WT_MAX_GPUS},
     {"--engine", "NAME", ENGINE, TEXT, FIELD(engine), "the engine, found on PATH (vllm)", ANY},
     {"--engine", "NAME", LAYOUT | PLAN, TEXT, FIELD(engine), "vllm or sglang (vllm)", ANY},
+    {"--gguf-type", "TYPE", WT_FORM_GGUF, TEXT, FIELD(gguf_type),
+     "llama.cpp's weights: " WT_GGUF_TYPES " (f16)", ANY},
     {"--tp", "N", ENGINE | LAYOUT, INTEGER, FIELD(tp), "GPUs that share each layer (1)", 1, MOST_RANKS},
     {"--pp", "N", ENGINE | LAYOUT, INTEGER, FIELD(pp), "pipeline stages (1)", 1, MOST_RANKS},
     {"--dp", "N", ENGINE | LAYOUT, INTEGER, FIELD(dp), "data-parallel ranks of one server (1)", 1,

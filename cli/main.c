@@ -52,6 +52,11 @@ static const struct command {
      "warptime model-folder --model M",
      "warptime run --gpu h100-sxm --realtime -- vllm serve $(warptime model-folder --model llama-3.1-8b) "
      "--load-format dummy"},
+    {"gguf", wt_command_gguf, WT_FORM_GGUF,
+     "Make a GGUF file for llama.cpp whose weights take no disk, and print its path",
+     "warptime gguf --model M [--gguf-type TYPE]",
+     "warptime run --gpu rtx-4090 -- llama-bench -m $(warptime gguf --model llama-3.1-8b --gguf-type "
+     "q4_k_m)"},
     {"doctor", wt_command_doctor, WT_FORM_DOCTOR,
      "Try each thing that a run needs, and say how to mend what fails", "warptime doctor [--json FILE]",
      "warptime doctor"},

@@ -26,10 +26,11 @@ enum wt_form {
     WT_FORM_ESTIMATE = 1 << 9,
     WT_FORM_PLAN = 1 << 10,
     WT_FORM_COST = 1 << 11,
+    WT_FORM_GGUF = 1 << 12,
 };
 
 struct wt_options {
-    const char *gpu, *model, *engine, *url;
+    const char *gpu, *model, *engine, *url, *gguf_type;
     int64_t gpus;
     int32_t tp, pp, dp, ep, gpus_per_node, replicas;
     int32_t prefill_replicas, prefill_tp; /* 0 where not given. */

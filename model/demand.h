@@ -44,6 +44,7 @@ struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
 
 struct wt_demand wt_gemm_demand(const struct wt_gpu *gpu, const struct wt_gemm *gemm,
                                 const struct wt_constants *constants);
+struct wt_demand wt_block_gemm_demand(const struct wt_gpu *gpu, const struct wt_gemm *gemm);
 struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_attention *attention,
                                      enum wt_op_impl impl);
 struct wt_demand wt_elementwise_demand(const struct wt_gpu *gpu, const struct wt_elementwise *work);

@@ -79,6 +79,8 @@ struct wt_demand wt_gemm_demand(const struct wt_gpu *gpu, const struct wt_gemm *
     struct wt_demand demand = {.family = WT_FAMILY_GEMM};
     if (gemm->m <= 0 || gemm->n <= 0 || gemm->batch <= 0)
         return demand;
+    if (gemm->weights == WT_WEIGHTS_BLOCKS)
+        return wt_block_gemm_demand(gpu, gemm);
     struct wt_math_peak peak = wt_math_peak(gpu, gemm->dtype);
     struct problem p = {
         .m = gemm->m,

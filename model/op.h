@@ -61,6 +61,11 @@ enum wt_weights {
     WT_WEIGHTS_MXFP4,
     WT_WEIGHTS_INT4,
     WT_WEIGHTS_INT8,
+    WT_WEIGHTS_BLOCKS, /* Of a GEMM only, whose inputs are in blocks too. */
+};
+
+struct wt_weight_block {
+    int32_t values, bytes;
 };
 
 /* `batch` products of an m x k input (m tokens) and a k x n weight. */
@@ -68,6 +73,7 @@ struct wt_gemm {
     int64_t m, n, k, batch;
     enum wt_dtype dtype, out_dtype;
     enum wt_weights weights;
+    struct wt_weight_block block; /* For WT_WEIGHTS_BLOCKS. */
 };
 
 /* The attention kernel alone: writing the new keys and values to the cache is another op. */

@@ -112,7 +112,7 @@ static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t ke
     switch (op->kind) {
     case WT_OP_GEMM:
         KEY(op->gemm.m, op->gemm.n, op->gemm.k, op->gemm.batch, pair(op->gemm.dtype, op->gemm.out_dtype),
-            op->gemm.weights);
+            op->gemm.weights, pair(op->gemm.block.values, op->gemm.block.bytes));
         return true;
     case WT_OP_ATTENTION:
         if (a->sequences != 1 && (a->sequences < 1 || a->sequences > WT_PRICER_SEQUENCES || a->repeats))

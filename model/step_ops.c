@@ -87,8 +87,13 @@ void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t token
         return;
     if (!fuses_quantising(stepper, id))
         add_quantising(sink, matrix->scope, format->dtype, tokens * matrix->k);
-    struct wt_gemm gemm = {
-        tokens, matrix->n, matrix->k, 1, format->dtype, stepper->formats.activations, format->weights};
+    struct wt_gemm gemm = {tokens,
+                           matrix->n,
+                           matrix->k,
+                           1,
+                           format->dtype,
+                           stepper->formats.activations,
+                           .weights = format->weights};
     if (format->machete && clears_counters(stepper->gpu, &gemm))
         wt_sink_launches(sink, "clear counters", matrix->scope, 1);
     wt_sink_op(

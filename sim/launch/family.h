@@ -9,7 +9,8 @@
 /* The first rule that matches wins. The last family takes any kernel of CUTLASS. */
 #define WT_FAMILIES(X)                                                                                       \
     X(collective)                                                                                            \
-    X(attention) X(latent) X(routing) X(moe) X(sampling) X(speculation) X(lora) X(layer) X(aten) X(quant)
+    X(attention)                                                                                             \
+    X(latent) X(routing) X(moe) X(sampling) X(speculation) X(lora) X(layer) X(ggml) X(aten) X(quant)
 
 #define WT_TRITON "triton::"
 
