@@ -127,6 +127,22 @@ void wt_print_prices_and_power(FILE *out, const json_t *result)
     fputc('\n', out);
 }
 
+static void print_breakdown(FILE *out, const json_t *result)
+{
+    enum { MOST_UNKNOWN = 5, NAME_BYTES = 80 };
+    size_t index;
+    json_t *kernel;
+    double all_s = wt_number_at(result, "gpus") * wt_number_at(result, "virtual_s");
+    print_shares(out, "Waits for", json_object_get(result, "time_by_limit_s"), all_s);
+    fprintf(out, "%-12s%s; GPUs idle %.1f%%; %.0f us from a launch to its start\n", "Bound by",
+            wt_text_at(result, "bound_by"), 100 * wt_number_at(result, "gpu_idle_s") / all_s,
+            1e6 * wt_number_at(result, "launch_and_queue_s") / wt_number_at(result, "launches"));
+    json_array_foreach(json_object_get(result, "unknown_kernels"), index, kernel)
+        if (index < MOST_UNKNOWN)
+            fprintf(out, "%-12s%.1f%% %.*s\n", index ? "" : "Unknown", 100 * wt_number_at(kernel, "share"),
+                    NAME_BYTES, wt_text_at(kernel, "name"));
+}
+
 void wt_print_span(FILE *out, const json_t *result)
 {
     fprintf(out, "%-12s%.3f s virtual in %.3f s (%.1fx)", "Time", wt_number_at(result, "virtual_s"),
@@ -139,8 +155,10 @@ void wt_print_span(FILE *out, const json_t *result)
     fprintf(out, "%.0f launches, %.3f s of work (%.0f%%), peak memory %.2f GiB\n",
             wt_number_at(result, "launches"), gpu_time_s, 100 * wt_number_at(result, "gpu_utilization"),
             wt_number_at(result, "peak_memory_bytes") / (1 << 30));
-    if (gpu_time_s > 0)
+    if (gpu_time_s > 0) {
         print_shares(out, "GPU work", json_object_get(result, "gpu_time_by_kind_s"), gpu_time_s);
+        print_breakdown(out, result);
+    }
     wt_print_prices_and_power(out, result);
 }
 

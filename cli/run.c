@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/result.h"
 #include "model/gpu_spec.h"
+#include "sim/run/breakdown.h"
 #include "sim/run/lag.h"
 #include "sim/run/span.h"
 #include "sim/run/text.h"
@@ -40,6 +41,7 @@ static int report(const struct wt_options *options, struct wt_session *session, 
                            json_pack("{so sb sI}", "command", wt_json_texts(options->rest), "realtime",
                                      options->realtime, "seed", (json_int_t)options->workload.seed));
     wt_span_report(span, session, options->realtime, result);
+    wt_breakdown_report(span, session->setup.gpus, 0, result);
     wt_print_span(stderr, result);
     wt_print_warnings(result);
     return wt_result_write(result, options, err) ? -1 : wt_span_write_timeline(span, session, err);

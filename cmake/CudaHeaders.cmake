@@ -1,6 +1,6 @@
 # NVIDIA's headers, the source of every signature, struct and enum that we answer to. They come from folders that
 # are given, or else from NVIDIA's packages on PyPI, fetched once. Defines wt_cuda_headers, for CUDA 13, and
-# wt_cuda12_headers, in which CUDA 12's runtime stands in front of those.
+# wt_cuda12_headers, the same with CUDA 12's runtime.
 set(WT_CUDA_INCLUDE "" CACHE PATH "A folder with the CUDA 13, cuBLAS, NCCL and NVML headers")
 set(WT_CUDA12_INCLUDE "" CACHE PATH "A folder with the headers of CUDA 12.9's runtime")
 
@@ -48,7 +48,7 @@ set(WT_CUDA_HEADER_DIR ${WT_CUDA_INCLUDE})
 if(NOT WT_CUDA_INCLUDE)
   wt_fetch_headers(WT_CUDA_HEADER_DIR nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
                    nvidia-cuda-profiler-api==13.0.85 nvidia-cublas==13.1.1.3 nvidia-nccl-cu13==2.30.7
-                   nvidia-nvml-dev==13.0.87)
+                   nvidia-nvml-dev==13.0.87 nvidia-cuda-cccl==13.0.85)
 endif()
 wt_require_headers(${WT_CUDA_HEADER_DIR} cuda.h cudaTypedefs.h cuda_runtime_api.h cuda_profiler_api.h cublas_api.h
                    cublasLt.h nccl.h nvml.h)
@@ -60,15 +60,19 @@ if(NOT cuda12 AND NOT WT_CUDA_INCLUDE)
   wt_fetch_headers(cuda12 nvidia-cuda-runtime-cu12==12.9.79)
 endif()
 if(cuda12)
-  # Only the runtime's own: the driver is CUDA 13's for every program.
-  set(runtime cuda_runtime_api.h cuda_device_runtime_api.h builtin_types.h device_types.h driver_types.h
-              surface_types.h texture_types.h vector_types.h)
-  wt_require_headers(${cuda12} ${runtime})
+  # Headers look for each other in their own folder first, so all go into one. The driver and cuBLAS stay 13's.
+  wt_require_headers(${cuda12} cuda_runtime_api.h)
+  file(GLOB runtime RELATIVE ${cuda12} ${cuda12}/*.h ${cuda12}/*.hpp)
+  list(REMOVE_ITEM runtime cuda.h cudaTypedefs.h library_types.h)
+  file(GLOB others RELATIVE ${WT_CUDA_HEADER_DIR} ${WT_CUDA_HEADER_DIR}/*.h ${WT_CUDA_HEADER_DIR}/crt
+       ${WT_CUDA_HEADER_DIR}/nv)
+  list(REMOVE_ITEM others ${runtime})
+  list(TRANSFORM others PREPEND ${WT_CUDA_HEADER_DIR}/)
   list(TRANSFORM runtime PREPEND ${cuda12}/)
   set(WT_CUDA12_HEADER_DIR ${PROJECT_BINARY_DIR}/cuda12)
-  file(COPY ${runtime} DESTINATION ${WT_CUDA12_HEADER_DIR})
+  file(COPY ${runtime} ${others} DESTINATION ${WT_CUDA12_HEADER_DIR})
   add_library(wt_cuda12_headers INTERFACE)
-  target_include_directories(wt_cuda12_headers SYSTEM INTERFACE ${WT_CUDA12_HEADER_DIR} ${WT_CUDA_HEADER_DIR})
+  target_include_directories(wt_cuda12_headers SYSTEM INTERFACE ${WT_CUDA12_HEADER_DIR})
 else()
   message(WARNING "Without -DWT_CUDA12_INCLUDE=FOLDER, programs that were built for CUDA 12 will not run")
 endif()

@@ -1,33 +1,15 @@
-# Reads `header` from the first of the folders in ARGN that has it.
-function(wt_read_header out header)
-  foreach(folder ${ARGN})
-    if(EXISTS ${folder}/${header})
-      file(READ ${folder}/${header} text)
-      set(${out} "${text}" PARENT_SCOPE)
-      return()
-    endif()
-  endforeach()
-endfunction()
-
-# wt_stand_in(TARGET SONAME name HEADERS ... STATUS type REFUSAL value EXPORTS pattern... SOURCES ... LINK ...
-#             [CUDA 12])
+# wt_stand_in(TARGET SONAME name HEADERS ... STATUS type REFUSAL value EXPORTS pattern... SOURCES ... LINK ...)
 #
 # A library that takes the place of one of NVIDIA's. Its table of entry points is read from NVIDIA's headers: each
 # function that returns STATUS and that SOURCES do not define becomes a stub that names itself in the run's result
 # and returns REFUSAL. So does each name after ALSO: those that other libraries need in order to load.
 function(wt_stand_in target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SONAME;STATUS;REFUSAL;CUDA" "HEADERS;ALSO;EXPORTS;SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SONAME;STATUS;REFUSAL" "HEADERS;ALSO;EXPORTS;SOURCES;LINK")
   set(names ${arg_ALSO})
   set(includes "")
-  set(folders ${WT_CUDA_HEADER_DIR})
-  set(headers_target wt_cuda_headers)
-  if(arg_CUDA EQUAL 12)
-    list(PREPEND folders ${WT_CUDA12_HEADER_DIR})
-    set(headers_target wt_cuda12_headers)
-  endif()
   foreach(header ${arg_HEADERS})
     string(APPEND includes "#include <${header}>\n")
-    wt_read_header(text ${header} ${folders})
+    file(READ ${WT_CUDA_HEADER_DIR}/${header} text)
     string(REGEX MATCHALL "${arg_STATUS}[ \n]+([A-Z]+[ \n]+)?[a-z][A-Za-z0-9_]+ *\\(" declared "${text}")
     list(TRANSFORM declared REPLACE ".*[ \n]([A-Za-z0-9_]+) *\\($" "\\1")
     # Later versions of a function, and its per-thread-stream twin, are reached through macros.
@@ -55,7 +37,8 @@ function(wt_stand_in target)
   string(REGEX MATCH "^lib(.*)(\\.so.*)$" parts ${arg_SONAME})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${CMAKE_MATCH_1} SUFFIX ${CMAKE_MATCH_2}
                                              LINK_DEPENDS ${stem}.map)
-  target_link_libraries(${target} PRIVATE ${headers_target} ${arg_LINK})
+  target_include_directories(${target} SYSTEM PRIVATE ${WT_CUDA_HEADER_DIR})
+  target_link_libraries(${target} PRIVATE ${arg_LINK})
   target_link_options(${target} PRIVATE LINKER:--version-script=${stem}.map LINKER:-Bsymbolic)
   wt_private_library(${target})
 endfunction()

@@ -121,9 +121,10 @@ struct wt_copy {
     bool pageable; /* The host side is not pinned. */
 };
 
-/* A kernel that nothing recognised. Only its launch geometry is known. */
+/* A kernel that nothing recognised. */
 struct wt_unknown {
     int64_t blocks, threads_per_block;
+    int64_t buffer_bytes; /* Of what it seems to work on. */
 };
 
 struct wt_op {

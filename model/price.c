@@ -18,6 +18,19 @@ const char *wt_provenance_name(enum wt_provenance provenance)
     return (unsigned)provenance < WT_PROVENANCE_COUNT ? names[provenance] : "?";
 }
 
+const char *wt_limit_name(enum wt_limit limit)
+{
+    return limit == WT_LIMIT_LINKS ? "links" : limit == WT_LIMIT_COMPUTE ? "compute" : "memory";
+}
+
+static enum wt_limit limit_of(const struct wt_demand *demand, double floor_ns)
+{
+    if (demand->family >= WT_KERNEL_FAMILIES)
+        return WT_LIMIT_LINKS;
+    double memory_ns = WT_MAX(demand->pipeline_ns[WT_PIPELINE_DRAM], demand->pipeline_ns[WT_PIPELINE_L2]);
+    return floor_ns > memory_ns ? WT_LIMIT_COMPUTE : WT_LIMIT_MEMORY;
+}
+
 struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
                               const struct wt_constants *constants)
 {
@@ -54,6 +67,7 @@ struct wt_price wt_price_demand(const struct wt_gpu *gpu, const struct wt_demand
         /* Never below the floor's share, so that overlapping kernels cannot outrun the hardware together. */
         .share = fmin(fmax(fmax(factor * timing.busy_ns, floor_ns) / time_ns, least_share), 1),
         .provenance = provenance,
+        .limit = limit_of(demand, floor_ns),
         .energy_j = wt_power_w(gpu, demand, time_ns) * fmin(time_ns, longest_ns) * 1e-9,
     };
 }

@@ -39,7 +39,9 @@ struct wt_demand wt_elementwise_demand(const struct wt_gpu *gpu, const struct wt
 struct wt_demand wt_unknown_demand(const struct wt_gpu *gpu, const struct wt_unknown *launch)
 {
     double threads = amount(launch->blocks) * amount(launch->threads_per_block);
-    return streaming_demand(gpu, 2 * GUESSED_BYTES_PER_THREAD * threads, 0, amount(launch->blocks));
+    return streaming_demand(
+        gpu, launch->buffer_bytes > 0 ? amount(launch->buffer_bytes) : 2 * GUESSED_BYTES_PER_THREAD * threads,
+        0, amount(launch->blocks));
 }
 
 struct wt_demand wt_copy_demand(const struct wt_gpu *gpu, const struct wt_copy *copy)

@@ -15,15 +15,21 @@ def properties(run, **options):
     return [json.loads(line) for line in run(BUILT / "cuda_properties", **options).stdout.splitlines()]
 
 
-def test_memory(run):
-    result = run(BUILT / "cuda_memory").result
+@pytest.mark.parametrize("cuda", ["", "12"])
+def test_memory(run, cuda):
+    result = run(BUILT / f"cuda_memory{cuda}").result
     assert any("append" in warning for warning in result["warnings"])
 
 
-def test_streams_and_graphs(run):
-    result = run(BUILT / "cuda_streams", flags=["--host-speed", "inf"]).result
+@pytest.mark.parametrize("cuda", ["", "12"])
+def test_streams_and_graphs(run, cuda):
+    result = run(BUILT / f"cuda_streams{cuda}", flags=["--host-speed", "inf"]).result
     assert result["gpu_time_share"]["unknown"] == 0
     assert not result["unsupported_calls"]
+
+
+def test_what_differs_in_cuda_12(run):
+    assert run(BUILT / "cuda_twelve").result["unsupported_calls"] == {}
 
 
 def test_libraries_and_refusals(run):

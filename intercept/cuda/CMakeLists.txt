@@ -1,7 +1,6 @@
-# Writes NAME.inc, with an X(...) for each match of `pattern` in one of NVIDIA's headers. A further argument is a
-# folder to look in first.
+# Writes NAME.inc, with an X(...) for each match of `pattern` in one of NVIDIA's headers.
 function(wt_header_list name header pattern arguments)
-  wt_read_header(text ${header} ${ARGN} ${WT_CUDA_HEADER_DIR})
+  file(READ ${WT_CUDA_HEADER_DIR}/${header} text)
   string(REGEX MATCHALL "${pattern}" rows "${text}")
   list(TRANSFORM rows REPLACE "${pattern}" "X(${arguments})")
   list(REMOVE_DUPLICATES rows)
@@ -22,15 +21,16 @@ wt_stand_in(wt_cuda SONAME libcuda.so.1 HEADERS cuda.h STATUS CUresult REFUSAL C
 # Each major version of CUDA is these same sources under its sonames. cuBLAS's interface is the same in both.
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 function(wt_toolkit major suffix folder)
-  wt_header_list(${major}/runtime_errors driver_types.h "[\n,] +(cudaSuccess|cudaError[A-Za-z0-9]+) *=" "\\1" ${folder})
-  wt_stand_in(wt_cudart${suffix} CUDA ${major} SONAME libcudart.so.${major}
+  set(WT_CUDA_HEADER_DIR ${folder})
+  wt_header_list(${major}/runtime_errors driver_types.h "[\n,] +(cudaSuccess|cudaError[A-Za-z0-9]+) *=" "\\1")
+  wt_stand_in(wt_cudart${suffix} SONAME libcudart.so.${major}
               HEADERS cuda_runtime_api.h cuda_profiler_api.h STATUS cudaError_t REFUSAL cudaErrorNotSupported
               EXPORTS "cuda*" "__cuda*" SOURCES ${runtime_sources} LINK wt_cuda warptime-device)
   target_include_directories(wt_cudart${suffix} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${major})
-  wt_stand_in(wt_cublas${suffix} CUDA ${major} SONAME libcublas.so.${major} HEADERS cublas_api.h STATUS cublasStatus_t
+  wt_stand_in(wt_cublas${suffix} SONAME libcublas.so.${major} HEADERS cublas_api.h STATUS cublasStatus_t
               REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublas*" SOURCES blas/cublas.c blas/product.c
               ALSO cublasSetEnvironmentMode LINK wt_cudart${suffix} warptime-device)
-  wt_stand_in(wt_cublas_lt${suffix} CUDA ${major} SONAME libcublasLt.so.${major} HEADERS cublasLt.h
+  wt_stand_in(wt_cublas_lt${suffix} SONAME libcublasLt.so.${major} HEADERS cublasLt.h
               STATUS cublasStatus_t REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublasLt*"
               SOURCES blas/cublas_lt.c blas/product.c LINK warptime-device)
 endfunction()

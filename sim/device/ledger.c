@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LAYOUT = 3, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
+enum { LAYOUT = 4, MAX_HOLDINGS = 1024, INDEX_SLOTS = 2 * WT_MAX_ENTRIES, FATAL_BYTES = 2048 };
 
 /* Ops may not fill the table: warnings must always find room. */
 enum { MAX_OP_ENTRIES = WT_MAX_ENTRIES - 1024 };
@@ -135,6 +135,11 @@ struct wt_account *wt_ledger_snapshot(struct wt_ledger *ledger, const struct wt_
     memcpy(copy->entries, live->entries, copy->count * sizeof *copy->entries);
     memcpy(copy->peak_memory_bytes, live->peak_memory_bytes, sizeof copy->peak_memory_bytes);
     unlock(ledger->page);
+    copy->usage = ledger->page->timetable.usage;
+    copy->usage.busy_ns -= since ? since->usage.busy_ns : 0;
+    copy->usage.queued_ns -= since ? since->usage.queued_ns : 0;
+    for (int limit = 0; limit < WT_LIMIT_COUNT; limit++)
+        copy->limit_ns[limit] = live->limit_ns[limit] - (since ? since->limit_ns[limit] : 0);
     for (size_t i = 0; since && i < since->count; i++) {
         copy->entries[i].count -= since->entries[i].count;
         copy->entries[i].energy_uj -= since->entries[i].energy_uj;
@@ -231,6 +236,7 @@ void wt_ledger_add_price(struct wt_ledger *ledger, uint32_t entry, const struct 
     struct wt_entry *row = &ledger->page->account.entries[entry];
     __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED);
     __atomic_fetch_add(&row->time_ns[price->provenance], price->time_ns, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&ledger->page->account.limit_ns[price->limit], price->time_ns, __ATOMIC_RELAXED);
     __atomic_fetch_add(&row->energy_uj, (int64_t)(price->energy_j * 1e6), __ATOMIC_RELAXED);
 }
 

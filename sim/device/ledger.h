@@ -36,11 +36,19 @@ struct wt_entry {
     int64_t energy_uj;                    /* Likewise. */
 };
 
+/* Sums over all GPUs, of the work that has been timed. */
+struct wt_usage {
+    int64_t busy_ns;   /* With at least one op running. */
+    int64_t queued_ns; /* From the end of each op's launch to its start. */
+};
+
 /* Entries are only ever appended, so an index means the same in every snapshot of a run. */
 struct wt_account {
     size_t count;
     struct wt_entry entries[WT_MAX_ENTRIES];
     int64_t peak_memory_bytes[WT_MAX_GPUS];
+    int64_t limit_ns[WT_LIMIT_COUNT]; /* The sums of prices. */
+    struct wt_usage usage;            /* Only in a snapshot. */
 };
 
 struct wt_ledger_setup {

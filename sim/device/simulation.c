@@ -1,6 +1,7 @@
 #include "sim/device/simulation.h"
 
 #include "base/memory.h"
+#include "sim/device/host_cost.h"
 #include "sim/device/meeting.h"
 
 /* Less than this is left of a step only through rounding. */
@@ -19,6 +20,7 @@ struct simulation {
     struct wt_timetable *table;
     int64_t now_ns;
     int64_t next_ready_ns; /* The earliest step that waits only for its own launch. */
+    struct wt_usage usage;
 };
 
 /* The lock guards these too. */
@@ -104,7 +106,9 @@ static bool start_next(struct simulation *sim, struct runner *runner)
         step->start_ns = sim->now_ns;
         progress->running = true;
         progress->remaining_ns = (double)step->time_ns;
-        if (!step->time_ns) {
+        if (step->time_ns) {
+            sim->usage.queued_ns += sim->now_ns - step->ready_ns + WT_LAUNCH_LATENCY_NS;
+        } else {
             finish(sim, runner);
             moved = true;
         }
@@ -151,9 +155,13 @@ static bool advance(struct simulation *sim, int64_t limit_ns)
     if (next_ns == INT64_MAX || next_ns <= sim->now_ns)
         return false;
     double span_ns = (double)(next_ns - sim->now_ns);
+    uint64_t busy_gpus = 0;
     sim->now_ns = next_ns;
     EACH_RUNNING(runner)
     {
+        uint64_t bit = (uint64_t)1 << runner->lane->gpu;
+        sim->usage.busy_ns += busy_gpus & bit ? 0 : (int64_t)span_ns;
+        busy_gpus |= bit;
         struct wt_progress *progress = &runner->lane->trial;
         progress->remaining_ns -= *runner->load > 1 ? span_ns / *runner->load : span_ns;
         if (progress->remaining_ns < done_ns)
@@ -169,6 +177,8 @@ void wt_simulation_settle(struct wt_timetable *table, int gpu, int64_t until_ns)
     do
         start_all(&sim);
     while (advance(&sim, until_ns));
+    table->usage.busy_ns += sim.usage.busy_ns;
+    table->usage.queued_ns += sim.usage.queued_ns;
     table->islands[island].version++;
     table->islands[island].settled_ns = sim.now_ns;
     wt_commit();

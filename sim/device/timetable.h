@@ -75,6 +75,7 @@ struct wt_timetable {
     int parents[WT_MAX_GPUS];    /* Another GPU of the same island, plus one; 0 for the GPU that heads it. */
     struct wt_island islands[WT_MAX_GPUS];
     uint64_t meetings; /* How many there have been. */
+    struct wt_usage usage;
     wt_ref channels[WT_CHANNEL_BUCKETS];
 
     uint32_t last_lane;

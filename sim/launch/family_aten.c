@@ -109,6 +109,32 @@ static struct wt_work *pass(const struct wt_launch *launch, const struct wt_rule
     return wt_streaming_work(launch, read, written);
 }
 
+/* An op on lists of tensors, such as an optimiser's. Each block takes one chunk of one tensor of each list.
+ */
+static struct wt_work *lists(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    enum { CHUNK_ELEMENTS = 65536 };
+    (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    const struct wt_operand *first = source_of(bracket);
+    int64_t chunks = 0, list_bytes = 0;
+    for (size_t i = 0; first && i < bracket->count; i++) {
+        if (!strcmp(bracket->operands[i].name, first->name)) {
+            chunks += (wt_operand_elements(&bracket->operands[i]) + CHUNK_ELEMENTS - 1) / CHUNK_ELEMENTS;
+            list_bytes += wt_operand_bytes(&bracket->operands[i]);
+        }
+    }
+    if (!chunks)
+        return NULL;
+    struct traffic sum = traffic_of(bracket, INT64_MAX);
+    bool reduces = strstr(bracket->op, "_norm") || strstr(bracket->op, "_foreach_max");
+    bool overwrites = strstr(bracket->op, "_copy_") || strstr(bracket->op, "_zero_");
+    double part = WT_MIN((double)wt_launch_blocks(launch) / (double)chunks, 1);
+    int64_t read = sum.read + (overwrites ? 0 : sum.written),
+            written = sum.written || reduces ? sum.written : list_bytes;
+    return wt_streaming_work(launch, (int64_t)(part * (double)read), (int64_t)(part * (double)written));
+}
+
 static struct wt_work *set_up(const struct wt_launch *launch, const struct wt_rule *rule)
 {
     (void)rule;
@@ -135,6 +161,7 @@ const struct wt_rule wt_aten_rules[] = {
     {"tensor_kernel_scan_", pass, KEEPS_SIZE},
     {"DeviceScanKernel", pass, KEEPS_SIZE},
     {"DeviceScanInitKernel", set_up, 0},
+    {"25multi_tensor_apply_kernel", lists, 0},
     {"triu_tril_kernel", pass, KEEPS_SIZE},
     {0},
 };

@@ -2,6 +2,7 @@
 
 #include "sim/device/memory.h"
 #include "sim/launch/bridge.h"
+#include "sim/launch/unknown.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -133,14 +134,12 @@ static const struct wt_ptx_work *measure(const struct wt_launch *launch, struct 
 
 static struct wt_op op_for(const struct wt_launch *launch, const struct wt_ptx_work *work)
 {
-    int64_t blocks = wt_launch_blocks(launch);
-    if (!work) {
-        int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
-        return (struct wt_op){.kind = WT_OP_UNKNOWN, .unknown = {blocks, threads}};
-    }
-    return (struct wt_op){.kind = WT_OP_ELEMENTWISE,
-                          .impl = WT_IMPL_TRITON,
-                          .elementwise = {work->read_bytes, work->write_bytes, work->flops, blocks}};
+    if (!work)
+        return wt_unknown_op(launch);
+    return (struct wt_op){
+        .kind = WT_OP_ELEMENTWISE,
+        .impl = WT_IMPL_TRITON,
+        .elementwise = {work->read_bytes, work->write_bytes, work->flops, wt_launch_blocks(launch)}};
 }
 
 bool wt_op_from_ptx(const struct wt_launch *launch, struct wt_op *op)
@@ -211,7 +210,8 @@ struct wt_work *wt_work_from_ptx(const struct wt_launch *launch)
     struct wt_op op = op_for(launch, counted);
     bool executes = should_execute(analysis, counted);
     size_t params_bytes = executes ? wt_ptx_params_bytes(analysis->kernel) : 0;
-    struct execution *execution = wt_work_new_op(sizeof *execution + params_bytes, &op, analysis->name);
+    struct execution *execution =
+        wt_work_new_op(sizeof *execution + params_bytes, &op, wt_readable_name(launch->function));
     if (counted && counted->tensor_flops)
         price_tensor_work(&execution->work, counted->tensor_flops);
     if (counted && (counted->tensor_flops || counted->guessed))

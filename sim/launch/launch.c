@@ -5,9 +5,8 @@
 #include "sim/launch/family.h"
 #include "sim/launch/family_moe.h"
 #include "sim/launch/from_ptx.h"
+#include "sim/launch/unknown.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define X(family) extern const struct wt_rule wt_##family##_rules[];
@@ -31,27 +30,6 @@ const struct wt_rule *wt_rule_for(const char *kernel_name)
             if (matches(rule->pattern, kernel_name))
                 return rule;
     return NULL;
-}
-
-/* A program with C++ kernels has the C++ library loaded, so we need not bring it into those that do not. */
-static char *demangled(const char *name)
-{
-    static char *(*demangle)(const char *, char *, size_t *, int *);
-    void *library = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
-    if (library)
-        *(void **)&demangle = dlsym(library, "__cxa_demangle");
-    char *text = demangle && !strncmp(name, "_Z", 2) ? demangle(name, NULL, NULL, &(int){0}) : NULL;
-    return text ? text : wt_format("%s", name);
-}
-
-static struct wt_work *unknown_work(const struct wt_launch *launch)
-{
-    CUfunction function = launch->function;
-    int64_t threads = (int64_t)launch->block[0] * launch->block[1] * launch->block[2];
-    struct wt_op op = {.kind = WT_OP_UNKNOWN, .unknown = {wt_launch_blocks(launch), threads}};
-    if (!function->readable_name)
-        function->readable_name = demangled(function->name);
-    return wt_work_new_op(sizeof(struct wt_work), &op, function->readable_name);
 }
 
 static bool is_valid(const struct wt_launch *launch)
@@ -100,7 +78,7 @@ CUresult wt_launch_kernel(const struct wt_launch *launch, CUstream stream)
     work = work ? work : unrecognised_work(launch);
     if (work)
         wt_scale_to_local_experts(work);
-    return wt_stream_submit(stream, work ? work : unknown_work(launch));
+    return wt_stream_submit(stream, work ? work : wt_unknown_work(launch));
 }
 
 CUresult wt_launch_op(const struct wt_op *op, const char *name, CUstream stream)

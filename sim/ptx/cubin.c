@@ -8,7 +8,7 @@
 /* A record of an .nv.info section is a format byte, an attribute byte and 16 bits: a value or a length. */
 enum { FORMAT_SIZED = 4 };
 enum { ATTRIBUTE_MAX_THREADS = 0x05, ATTRIBUTE_REQUIRED_THREADS = 0x10 };
-enum { ATTRIBUTE_FRAME_BYTES = 0x11, ATTRIBUTE_REGISTERS = 0x2f };
+enum { ATTRIBUTE_FRAME_BYTES = 0x11, ATTRIBUTE_PARAM = 0x17, ATTRIBUTE_REGISTERS = 0x2f };
 enum { SYMBOL_IS_ENTRY = 0x10, SYMBOL_CUDA_OBJECT = STT_LOPROC };
 enum { MAX_CUBIN_BYTES = 1 << 30, RESERVED_SHARED_BYTES = 1024 };
 
@@ -93,6 +93,8 @@ static void apply_attribute(const struct reader *reader, int attribute, const ui
         named->local_bytes = (int)words[1];
     else if ((attribute == ATTRIBUTE_MAX_THREADS || attribute == ATTRIBUTE_REQUIRED_THREADS) && owner)
         owner->max_threads = (int)(words[0] * words[1] * words[2]);
+    else if (attribute == ATTRIBUTE_PARAM && owner && (words[1] & 0xffff) < WT_IMAGE_PARAMS)
+        owner->params[words[1] & 0xffff] = (struct wt_image_param){words[1] >> 16, words[2] >> 18};
 }
 
 static void read_attributes(const struct reader *reader, const Elf_Data *data, struct wt_image_kernel *owner)

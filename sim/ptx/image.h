@@ -9,10 +9,18 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { WT_IMAGE_PARAMS = 24 };
+
+struct wt_image_param {
+    uint16_t offset, bytes;
+};
+
 struct wt_image_kernel {
     int registers, static_shared_bytes, local_bytes;
     int max_threads;    /* From launch bounds, or 0. */
     int binary_version; /* Such as 90; 0 where there is only PTX. */
+    struct wt_image_param
+        params[WT_IMAGE_PARAMS]; /* The first so many, from a cubin. Zeros after the last. */
 };
 
 struct wt_image;

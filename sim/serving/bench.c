@@ -1,5 +1,6 @@
 #include "sim/serving/bench.h"
 
+#include "sim/run/breakdown.h"
 #include "sim/run/text.h"
 #include "sim/serving/bench_parts.h"
 #include "sim/serving/engine.h"
@@ -103,6 +104,8 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
         status = wt_bench_report_load(bench, load, result, err);
     }
     if (status == 0) {
+        int gpus = engine->session->setup.gpus, replicas = engine->fleet->replicas;
+        wt_breakdown_report(&span, gpus, gpus / replicas * wt_load_unloaded_ns(load), result);
         report_token_energy(result);
         wt_progress_show(&engine->progress, "shutting down", "");
         wt_engine_shut_down(engine);

@@ -189,3 +189,24 @@ int wt_load_observations(struct wt_load *load, struct wt_observations *seen, str
                                      header->duration_ns};
     return move_chunks(load, (char *)load->chunks, false, err);
 }
+
+/* Requests are sent in their order. */
+int64_t wt_load_unloaded_ns(const struct wt_load *load)
+{
+    const struct wt_load_header *header = load->header;
+    int64_t *ends_ns = wt_alloc(header->count, sizeof *ends_ns);
+    int64_t *loaded_until_ns = wt_alloc(header->spread.replicas, sizeof *loaded_until_ns);
+    int64_t unloaded_ns = header->spread.replicas * header->duration_ns;
+    for (const struct wt_chunk *chunk = load->chunks; chunk < load->chunks + header->chunk_count; chunk++)
+        ends_ns[chunk->request] = chunk->at_ns;
+    for (size_t i = 0; i < header->count; i++) {
+        const struct wt_outcome *outcome = &load->outcomes[i];
+        if (outcome->replica < 0 || ends_ns[i] <= WT_MAX(loaded_until_ns[outcome->replica], outcome->sent_ns))
+            continue;
+        unloaded_ns -= ends_ns[i] - WT_MAX(loaded_until_ns[outcome->replica], outcome->sent_ns);
+        loaded_until_ns[outcome->replica] = ends_ns[i];
+    }
+    free(ends_ns);
+    free(loaded_until_ns);
+    return unloaded_ns;
+}

@@ -72,5 +72,7 @@ int wt_load_store_chunks(struct wt_load *load, const struct wt_chunk *chunks, si
                          struct wt_error *err);
 /* Once the load has been sent. `seen` points into it. */
 int wt_load_observations(struct wt_load *load, struct wt_observations *seen, struct wt_error *err);
+/* After that: the time, summed over the replicas, in which one had no request in flight. */
+int64_t wt_load_unloaded_ns(const struct wt_load *load);
 
 #endif

@@ -33,9 +33,11 @@ int main(int argc, char **argv)
     if (!spool)
         return 1;
     for (int i = 0; i < 3; i++)
-        enter(spool, "product", WT_OP_GEMM, (struct wt_price){1000000, 1, 1, WT_PROVENANCE_ANALYTICAL, 0.7});
+        enter(spool, "product", WT_OP_GEMM,
+              (struct wt_price){1000000, 1, 1, WT_PROVENANCE_ANALYTICAL, .energy_j = 0.7});
     for (int i = 0; i < 2; i++) {
-        enter(spool, "mystery", WT_OP_UNKNOWN, (struct wt_price){500000, 1, 1, WT_PROVENANCE_UNKNOWN, 0.2});
+        enter(spool, "mystery", WT_OP_UNKNOWN,
+              (struct wt_price){500000, 1, 1, WT_PROVENANCE_UNKNOWN, .energy_j = 0.2});
         wt_ledger_note(WT_ENTRY_UNSUPPORTED, "cuMadeUp");
     }
     wt_ledger_note(WT_ENTRY_WARNING, "take care");

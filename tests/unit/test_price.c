@@ -235,8 +235,8 @@ static void streaming_is_bound_by_launch_blocks_or_dram(void **state)
     assert_true(price(&h100, stream(1 << 20, 1)).time_ns > 10 * price(&h100, stream(1 << 20, 256)).time_ns);
     assert_int_equal(price(&h100, stream(1 << 30, 0)).floor_ns, 640657); /* 2^31 / 3352. */
     assert_true(price(&h100, stream(1 << 30, 0)).share > 0.95);
-    struct wt_op small = {WT_OP_UNKNOWN, .unknown = {1, 32}},
-                 large = {WT_OP_UNKNOWN, .unknown = {1 << 16, 1024}};
+    struct wt_op small = {WT_OP_UNKNOWN, .unknown = {1, 32, 0}},
+                 large = {WT_OP_UNKNOWN, .unknown = {1 << 16, 1024, 0}};
     assert_in_range(price(&h100, small).time_ns, 1400, 2600);
     assert_int_equal(price(&h100, large).floor_ns, 640657);
 }
@@ -269,7 +269,7 @@ static void degenerate_sizes_have_sane_prices(void **state)
         price(gpu, op);
         price(gpu, (struct wt_op){WT_OP_ELEMENTWISE,
                                   .elementwise = {ANY(sizes), ANY(sizes), ANY(sizes), ANY(sizes)}});
-        price(gpu, (struct wt_op){WT_OP_UNKNOWN, .unknown = {ANY(sizes), ANY(sizes)}});
+        price(gpu, (struct wt_op){WT_OP_UNKNOWN, .unknown = {ANY(sizes), ANY(sizes), ANY(sizes)}});
         price(gpu, copy(ANY(sizes), wt_random_below(&random, WT_COPY_FILL + 1), round % 2));
         int32_t query[] = {ANY(lengths), ANY(lengths)}, context[] = {ANY(lengths), ANY(lengths)};
         price(gpu,

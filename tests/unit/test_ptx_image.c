@@ -94,7 +94,8 @@ static void expect_cubin(const void *bytes, int sm, int binary_version)
     size_t size;
     assert_non_null(image);
     assert_true(wt_image_find_kernel(image, "kernel", &kernel));
-    assert_memory_equal(&kernel, (&(struct wt_image_kernel){40, 0, 0, 256, binary_version}), sizeof kernel);
+    assert_memory_equal(&kernel, (&(struct wt_image_kernel){40, 0, 0, 256, .binary_version = binary_version}),
+                        sizeof kernel);
     assert_false(wt_image_find_kernel(image, "table", &kernel));
     assert_true(wt_image_find_global(image, "table", &size));
     assert_int_equal(size, 12);
@@ -111,7 +112,7 @@ static void expect_text(const void *bytes, int sm)
     assert_int_equal(wt_image_kernel_count(image), 2);
     assert_string_equal(wt_image_kernel_name(image, 0), "first");
     assert_true(wt_image_find_kernel(image, "second", &kernel));
-    assert_memory_equal(&kernel, (&(struct wt_image_kernel){0, 100, 0, 128, 0}), sizeof kernel);
+    assert_memory_equal(&kernel, (&(struct wt_image_kernel){0, 100, 0, .max_threads = 128}), sizeof kernel);
     assert_true(wt_image_find_global(image, "table", &size));
     assert_int_equal(size, 24);
     assert_string_equal(wt_image_ptx(image, &size), text);
