@@ -9,14 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int check_engine(const char *name, struct wt_error *err)
-{
-    if (strcmp(name, "sglang") == 0 || strcmp(name, "llama.cpp") == 0)
-        return wt_bad_input(err, "--engine %s is not supported yet; vllm is", name);
-    return strcmp(name, "vllm") == 0 ? 0
-                                     : wt_bad_input(err, "there is no engine '%s'. Did you mean vllm?", name);
-}
-
 static int make_hardware(const struct wt_options *options, struct wt_session_setup *hardware,
                          struct wt_error *err)
 {
@@ -29,7 +21,7 @@ static int make_hardware(const struct wt_options *options, struct wt_session_set
         return wt_bad_input(err,
                             "bench needs --gpu ID, such as --gpu h100-sxm, or else the --url of a server. "
                             "`warptime gpus` lists the ids");
-    return check_engine(options->engine, err) ? -1 : wt_gpu_resolve(options->gpu, &hardware->gpu, err);
+    return wt_gpu_resolve(options->gpu, &hardware->gpu, err);
 }
 
 static void print_fleet(FILE *out, const json_t *result)
@@ -105,15 +97,17 @@ int wt_command_bench(const struct wt_options *options, struct wt_error *err)
     struct wt_bench_fleet fleet = {.replicas = options->replicas,
                                    .engine_flags = options->rest,
                                    .log_path = options->engine_log,
-                                   .features = options->features};
+                                   .features = options->features,
+                                   .gguf_type = options->gguf_type};
     struct wt_workload workload;
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",
                             options->url ? "It is the name that the server knows"
                                          : "`warptime models` lists the presets");
-    if ((!options->url &&
-         (make_hardware(options, &hardware, err) || wt_layout_for_vllm(&fleet.layout, options, err) ||
-          wt_routing_find(options->router, &fleet.routing, err))) ||
+    if ((!options->url && (make_hardware(options, &hardware, err) ||
+                           !(fleet.launcher = wt_launcher_find(options->engine, err)) ||
+                           wt_layout_for_vllm(&fleet.layout, options, err) ||
+                           wt_routing_find(options->router, &fleet.routing, err))) ||
         wt_workload_make(&workload, &options->workload, err))
         return -1;
     struct wt_bench bench = {options->model, &workload, options->max_concurrency, options->slos.items,

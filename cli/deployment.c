@@ -33,7 +33,7 @@ int wt_layout_for_vllm(struct wt_layout *layout, const struct wt_options *option
     free(parallel.items);
     if (status || wt_flags_apply_layout(&settings, layout, err))
         return -1;
-    if (layout->ep > 1 && wt_vllm_flag(options->rest, "--no-enable-expert-parallel"))
+    if (layout->ep > 1 && wt_flag_value(options->rest, "--no-enable-expert-parallel"))
         return wt_bad_input(err, "--ep is %d, but the engine flags make it 1", layout->ep);
     return 0;
 }

@@ -85,7 +85,7 @@ int wt_command_run(const struct wt_options *options, struct wt_error *err)
     if (!session)
         return -1;
     json_t *result = wt_result_new(), *engine_settings = json_array();
-    wt_vllm_set_variables(&(struct wt_vllm_situation){&setup.gpu, .gpus = setup.gpus}, &session->environment,
+    wt_vllm_set_variables(&(struct wt_situation){&setup.gpu, .gpus = setup.gpus}, &session->environment,
                           engine_settings);
     json_object_set_new(result, "engine_settings", engine_settings);
     int status = supervise(options, session, result, err);

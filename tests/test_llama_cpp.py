@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,13 +25,17 @@ def llama_bin():
 
 
 @pytest.fixture
-def gguf(warptime, tiny):
-    def write(kind, **changes):
-        sizes = {"hidden_size": HIDDEN, "intermediate_size": WIDE, "vocab_size": VOCAB, "head_dim": 128}
-        sizes |= {"num_attention_heads": 16, "num_key_value_heads": 4, "num_hidden_layers": LAYERS}
-        return warptime("gguf", "--model", tiny(**sizes | changes), "--gguf-type", kind).stdout.strip()
+def sized(tiny):
+    sizes = {"hidden_size": HIDDEN, "intermediate_size": WIDE, "vocab_size": VOCAB, "head_dim": 128}
+    sizes |= {"num_attention_heads": 16, "num_key_value_heads": 4, "num_hidden_layers": LAYERS}
+    return lambda **changes: tiny(**sizes | changes)
 
-    return write
+
+@pytest.fixture
+def gguf(warptime, sized):
+    return lambda kind, **changes: warptime(
+        "gguf", "--model", sized(**changes), "--gguf-type", kind
+    ).stdout.strip()
 
 
 @pytest.fixture
@@ -137,3 +142,55 @@ def test_other_architectures_load(llama_bench, gguf, family):
     }
     (row,) = llama_bench(gguf("q4_k", **config), "-p 16 -n 0").rows
     assert row["model_type"].startswith(family) and row["avg_ts"] > 0
+
+
+@pytest.fixture
+def bench(warptime, llama_bin, sized):
+    def call(options="", model=None, status=0):
+        load = "--input-len 50:700 --output-len 4:24 --num-prompts 12"
+        words = f"--engine llama.cpp --gpu rtx-4090 --json - {load} {options}"
+        path = {"PATH": f"{llama_bin}:{os.environ['PATH']}"}
+        done = warptime(
+            "bench",
+            "--model",
+            model or sized(),
+            *words.split(),
+            status=status,
+            env=os.environ | path,
+            timeout=300,
+        )
+        return done.stderr if status else json.loads(done.stdout)
+
+    return call
+
+
+@pytest.mark.engine
+def test_bench_serves_every_token(bench):
+    result = bench("--gguf-type q4_k_m --request-rate 2 -- -c 8192")
+    assert (result["completed"], result["engine_version"], result["kv_cache_tokens"]) == (12, "7880", 8192)
+    assert result["unknown_kernels"] == [] and result["warnings"] == [] and result["unsupported_calls"] == {}
+    weights = HIDDEN * (LAYERS * (2 * HIDDEN + 2 * KEYS + 3 * WIDE) + VOCAB)
+    assert 4.5 < 8 * result["weight_bytes_per_gpu"] / weights < 5.5
+    # The GPU is idle nearly all the time, but for want of requests.
+    assert result["time_by_limit_s"]["host"] < 0.2 * result["gpu_idle_s"]
+
+
+@pytest.mark.engine
+def test_layers_are_spread_over_gpus(bench):
+    result = bench("--pp 2 -- -c 8192")
+    assert (result["completed"], result["gpus"], result["unsupported_calls"]) == (12, 2, {})
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize(
+    ("options", "model", "status", "cause"),
+    [
+        ("", "llama-3.1-70b", 3, "llama.cpp ran out of GPU memory during start-up"),
+        ("-- -c 1024 -np 4", None, 2, "longer than the room in one of the server's slots of 255 tokens"),
+        ("--tp 2", None, 2, "only by layers"),
+        ("-- -m mine.gguf", None, 2, "bench --url"),
+        ("-- --no-such-flag", None, 1, "The first error: error: invalid argument: --no-such-flag"),
+    ],
+)
+def test_bench_says_why_it_cannot_serve(bench, options, model, status, cause):
+    assert cause in bench(options, model, status)

@@ -1,6 +1,8 @@
 /* The kernels of ggml, llama.cpp's tensor library. No framework op surrounds them: types and tile sizes are
  * in their names, and shapes in their parameters. */
 #include "base/ggml_types.h"
+#include "sim/device/memory.h"
+#include "sim/device/transfer.h"
 #include "sim/launch/attention_work.h"
 #include "sim/launch/from_ptx.h"
 
@@ -59,20 +61,44 @@ static const char *short_name(const struct wt_launch *launch)
     return name;
 }
 
-static struct wt_work *product(const struct wt_launch *launch, struct wt_gemm gemm)
+struct product {
+    struct wt_work work;
+    float *out;
+};
+
+static size_t out_bytes(const struct wt_gemm *gemm)
 {
-    gemm.out_dtype = WT_DTYPE_FP32;
-    return wt_work_new_op(sizeof(struct wt_work), &(struct wt_op){WT_OP_GEMM, .gemm = gemm},
-                          short_name(launch));
+    return (size_t)(gemm->m * gemm->n) * sizeof(float);
 }
 
-static struct wt_work *quantised_product(const struct wt_launch *launch, struct wt_gemm gemm)
+static void clear_logits(struct wt_work *work)
+{
+    float *out = ((struct product *)work)->out;
+    if (wt_memory_covers((uintptr_t)out, out_bytes(&work->op.gemm)))
+        memset(out, 0, out_bytes(&work->op.gemm));
+}
+
+/* The host samples from the logits. They may lie where a mask was, and if all are minus infinity it can draw
+ * a stop token that is forbidden. So a result that is wide enough to be logits, and small enough to be
+ * copied, is zeros. */
+static struct wt_work *product(const struct wt_launch *launch, struct wt_gemm gemm, float *out)
+{
+    gemm.out_dtype = WT_DTYPE_FP32;
+    struct product *made =
+        wt_work_new_op(sizeof *made, &(struct wt_op){WT_OP_GEMM, .gemm = gemm}, short_name(launch));
+    made->out = out;
+    if (out && gemm.batch == 1 && gemm.n >= 2 * gemm.k && out_bytes(&gemm) <= WT_TRANSFER_LIMIT_BYTES)
+        made->work.perform = clear_logits;
+    return &made->work;
+}
+
+static struct wt_work *quantised_product(const struct wt_launch *launch, struct wt_gemm gemm, float *out)
 {
     struct wt_ggml_block block = wt_ggml_block(template_number(launch, 0));
     gemm.dtype = WT_DTYPE_INT8;
     gemm.weights = WT_WEIGHTS_BLOCKS;
     gemm.block = (struct wt_weight_block){block.values, block.bytes};
-    return block.values ? product(launch, gemm) : NULL;
+    return block.values ? product(launch, gemm, out) : NULL;
 }
 
 static enum wt_dtype float_type(const struct wt_launch *launch)
@@ -103,7 +129,8 @@ static struct wt_work *vector_product(const struct wt_launch *launch, const stru
                            (int64_t)PARAM(uint32_t, 5) * (quantised ? 1 : 2), .dtype = float_type(launch)};
     gemm = over_grid(launch, gemm, routed ? 1 : PARAM(struct divisor, 10).value,
                      PARAM(struct divisor, 14).value);
-    return quantised ? quantised_product(launch, gemm) : product(launch, gemm);
+    float *out = PARAM(struct fusion, 3).gate ? NULL : PARAM(float *, 4);
+    return quantised ? quantised_product(launch, gemm, out) : product(launch, gemm, out);
 }
 
 /* Experts are left unknown: their tokens are counted on the GPU, from floats. */
@@ -112,8 +139,9 @@ static struct wt_work *quantised_tiles(const struct wt_launch *launch, const str
     if (!understood(launch, rule) || PARAM(void *, 2))
         return NULL;
     int64_t matrices = (int64_t)PARAM(int, 13) * PARAM(int, 18);
-    return quantised_product(
-        launch, (struct wt_gemm){PARAM(int, 8), PARAM(int, 7), PARAM(int, 6), .batch = matrices});
+    return quantised_product(launch,
+                             (struct wt_gemm){PARAM(int, 8), PARAM(int, 7), PARAM(int, 6), .batch = matrices},
+                             PARAM(float *, 4));
 }
 
 /* It counts 16-bit columns in pairs. */
@@ -125,7 +153,7 @@ static struct wt_work *float_tiles(const struct wt_launch *launch, const struct 
     struct wt_gemm gemm = {template_number(launch, 1), launch->grid[0] * template_number(launch, 0),
                            (int64_t)PARAM(int, 4) * 32 / wt_dtype_bits(dtype),
                            .dtype = dtype == WT_DTYPE_FP32 ? WT_DTYPE_TF32 : dtype};
-    return product(launch, over_grid(launch, gemm, PARAM(int, 12), PARAM(int, 16)));
+    return product(launch, over_grid(launch, gemm, PARAM(int, 12), PARAM(int, 16)), PARAM(float *, 3));
 }
 
 static enum wt_dtype nearest_dtype(int64_t ggml_type)

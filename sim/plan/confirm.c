@@ -27,7 +27,8 @@ int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err
 {
     if (!request->confirm || strcmp(request->engine, "vllm") != 0)
         return 0;
-    char *program = wt_vllm_find(err), *folder = program ? wt_cache_folder("confirmations", err) : NULL;
+    char *program = wt_launcher_program(&wt_vllm_launcher, err),
+         *folder = program ? wt_cache_folder("confirmations", err) : NULL;
     int status = folder ? 0 : -1;
     free(folder);
     free(program);
@@ -100,11 +101,11 @@ static uint64_t digest_engine_variables(void)
 static json_t *identify_software(const struct wt_plan_request *request, struct wt_error *err)
 {
     uint64_t simulator = WT_DIGEST_START;
-    char *own = wt_own_program(err), *engine = own ? wt_vllm_find(err) : NULL;
+    char *own = wt_own_program(err), *engine = own ? wt_launcher_program(&wt_vllm_launcher, err) : NULL;
     json_t *software = NULL;
     if (engine && wt_digest_file(&simulator, own, err) == 0 &&
         (!request->cost_model_path || wt_digest_file(&simulator, request->cost_model_path, err) == 0)) {
-        char *version = wt_vllm_installed_version(engine);
+        char *version = wt_vllm_launcher.find_version(engine, NULL);
         software = json_pack("{so so so so}", "simulator", wt_digest_json(simulator), "engine",
                              wt_json_text(engine), "engine_version", wt_json_text(version), "variables",
                              wt_digest_json(digest_engine_variables()));
@@ -166,7 +167,7 @@ static json_t *run_engine(const struct wt_rig *rig, const struct window *window,
                                         .seed = window->workload.seed,
                                         .cost_model_path = request->cost_model_path};
     struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags,
-                                   .features = request->features};
+                                   .features = request->features, .launcher = &wt_vllm_launcher};
     json_t *result = json_object();
     if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
         return json_pack("{so}", "bench", result);

@@ -58,7 +58,7 @@ int wt_adapters_read(struct wt_features *features, const struct wt_feature_optio
     if (!options->lora_adapters)
         return options->lora_rank ? wt_bad_input(err, "--lora-rank needs --lora-adapters N") : 0;
     for (size_t i = 0; i < WT_COUNT(REFUSED); i++)
-        if (wt_vllm_flag(features->flags.items, REFUSED[i]))
+        if (wt_flag_value(features->flags.items, REFUSED[i]))
             return wt_bad_input(err, "the engine flag %s cannot go with --lora-adapters, which makes its own",
                                 REFUSED[i]);
     if (wt_llm_shape_read(&shape, llm, err))
@@ -204,7 +204,7 @@ int wt_adapters_provide(struct wt_features *features, const struct wt_llm *llm, 
     wt_features_add_flag(features, "--enable-lora", NULL, "--lora-adapters asks for it");
     add_count(features, "--max-loras", lora->slots.count, "the adapters that one step may have");
     add_count(features, "--max-lora-rank", lora->slots.rank, "the rank of the slots that hold them");
-    if (!wt_vllm_flag(features->flags.items, "--max-cpu-loras"))
+    if (!wt_flag_value(features->flags.items, "--max-cpu-loras"))
         add_count(features, "--max-cpu-loras", WT_MAX(lora->adapters, lora->slots.count),
                   "no adapter is read from disk during the load");
     if (lora->slots.attention_only) {

@@ -17,10 +17,10 @@ static json_t *count_or_null(double count, bool known)
 }
 
 /* Replicas are alike, so the first speaks for what all were given and chose. */
-static void report_engine(const struct wt_engine *engine, struct wt_vllm_counters before, json_t *result)
+static void report_engine(const struct wt_engine *engine, struct wt_counters before, json_t *result)
 {
-    const struct wt_vllm_log *facts = &engine->replicas.items[0].log->facts;
-    struct wt_vllm_counters after = wt_engine_counters(engine);
+    const struct wt_log_facts *facts = &engine->replicas.items[0].log->facts;
+    struct wt_counters after = wt_engine_counters(engine);
     double queried = after.prefix_queried_tokens - before.prefix_queried_tokens;
     double hits = after.prefix_hit_tokens - before.prefix_hit_tokens;
     double preemptions = after.preemptions - before.preemptions;
@@ -72,7 +72,7 @@ static void warn_of_compiles(const struct wt_engine *engine, json_t *result)
     int64_t count = 0;
     const char *last = "";
     WT_EACH(replica, engine->replicas) {
-        const struct wt_vllm_log *facts = &replica->log->facts;
+        const struct wt_log_facts *facts = &replica->log->facts;
         count += facts->late_compiles;
         last = facts->late_compiles ? facts->last_compiled : last;
     }
@@ -94,7 +94,7 @@ static void report_token_energy(json_t *result)
 static int measure(const struct wt_bench *bench, struct wt_engine *engine, struct wt_load *load,
                    json_t *result, struct wt_error *err)
 {
-    struct wt_vllm_counters counters = wt_engine_counters(engine);
+    struct wt_counters counters = wt_engine_counters(engine);
     forget_compiles(engine);
     struct wt_span span = {0};
     int status = wt_engine_serve(engine, load, &span, err);
@@ -117,14 +117,17 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
     return status;
 }
 
-static void warn_of_version(const char *version, json_t *result)
+/* Releases `version`. */
+static void report_version(const struct wt_launcher *launcher, char *version, json_t *result)
 {
     json_object_set_new(result, "engine_version", wt_json_text(version));
-    if (version && strcmp(version, WT_VLLM_VERSION) != 0)
-        wt_result_warn(result,
-                       "this is vLLM %s, and warptime is tested with " WT_VLLM_VERSION
-                       ". Another version may not start, or may run kernels that warptime does not know",
-                       version);
+    if (version && strcmp(version, launcher->version) != 0)
+        wt_result_warn(
+            result,
+            "this is %s %s, and warptime is tested with %s. Another version may not start, or may run "
+            "kernels that warptime does not know",
+            launcher->title, version, launcher->version);
+    free(version);
 }
 
 static int start_up(const struct wt_bench *bench, struct wt_engine *engine, struct wt_session *session,
@@ -133,13 +136,11 @@ static int start_up(const struct wt_bench *bench, struct wt_engine *engine, stru
     struct wt_span span;
     wt_span_begin(&span, session);
     int status = wt_engine_start(engine, session, setup, err);
-    /* The server knows best, but one that does not start cannot be asked. */
-    json_t *answer = status ? NULL : wt_http_get_json(engine->servers, "/version");
-    const char *reported = json_string_value(json_object_get(answer, "version"));
-    char *installed = wt_vllm_installed_version(setup->program);
-    warn_of_version(reported ? reported : installed, result);
-    free(installed);
-    json_decref(answer);
+    const struct wt_launcher *launcher = setup->fleet->launcher;
+    report_version(launcher, launcher->find_version(setup->program, status ? NULL : engine->servers), result);
+    if (status == 0)
+        status = wt_bench_check_lengths(bench->workload, engine->replicas.items[0].log->facts.request_tokens,
+                                        "the room in one of the server's slots", err);
     if (status == 0)
         status = wt_bench_check_server(&engine->load_setup, bench->workload, result, err);
     if (status == 0)
@@ -172,30 +173,31 @@ static int bench_in_session(const struct wt_bench *bench, struct wt_session *ses
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
                     const struct wt_bench_fleet *fleet, json_t *result, struct wt_error *err)
 {
+    const struct wt_launcher *launcher = fleet->launcher;
     char *const *engine_flags = fleet->engine_flags;
     struct wt_session_setup gpus = *hardware;
     struct wt_llm llm = {0};
     struct wt_features features = {0};
-    struct wt_vllm_flags flags;
+    struct wt_server_flags flags;
     char *program = NULL;
     struct wt_session *session = NULL;
     int status = -1;
     if (wt_llm_load(&llm, bench->model, err))
         return -1;
-    wt_vllm_assume_checkpoint(&llm, engine_flags, result);
-    if (wt_features_read(&features, &fleet->features, &llm, engine_flags, err) == 0 &&
+    json_object_set_new(result, "assumptions", json_array());
+    if (launcher->prepare(fleet, &llm, &gpus.gpu, result, err) == 0 &&
+        wt_features_read(&features, &fleet->features, &llm, engine_flags, err) == 0 &&
         wt_features_provide(&features, &llm, err) == 0 &&
-        wt_vllm_read_flags(&flags, features.flags.items, err) == 0 &&
+        launcher->read_flags(&flags, features.flags.items, err) == 0 &&
         wt_bench_check_lengths(
             bench->workload, flags.max_model_len ? flags.max_model_len : llm.context_tokens,
             flags.max_model_len ? "the --max-model-len" : "the model's context", err) == 0 &&
-        wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_vllm_find(err)) &&
+        wt_placement_make(fleet, &llm, &gpus, err) == 0 && (program = wt_launcher_program(launcher, err)) &&
         (session = wt_session_new(&gpus, err))) {
         wt_placement_describe(fleet, &llm, &gpus.gpu, result);
-        wt_vllm_assume_prices(
-            &(struct wt_vllm_situation){&gpus.gpu, gpus.gpus, &llm, &fleet->layout, engine_flags}, result);
-        json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
-                                                 "vllm", "engine_flags", wt_json_texts(engine_flags)));
+        json_object_update_new(result,
+                               json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
+                                         launcher->name, "engine_flags", wt_json_texts(engine_flags)));
         status = bench_in_session(
             bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags, &features}, result, err);
     }

@@ -5,6 +5,7 @@
 #include "model/step.h"
 #include "sim/run/session.h"
 #include "sim/serving/features.h"
+#include "sim/serving/launcher.h"
 #include "sim/serving/router.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
@@ -25,6 +26,8 @@ struct wt_bench_fleet {
     char *const *engine_flags;
     const char *log_path; /* Of the first replica; the others add their number. May be NULL. */
     struct wt_feature_options features;
+    const struct wt_launcher *launcher;
+    const char *gguf_type; /* May be NULL. */
 };
 
 /* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. Both add their keys to

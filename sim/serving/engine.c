@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "sim/run/places.h"
 #include "sim/run/tree.h"
-#include "sim/serving/model_folder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,7 @@ static int choose_port(const struct wt_engine *engine, int wanted, struct wt_err
     }
 }
 
-static int make_address(struct wt_server *server, const struct wt_vllm_flags *flags, int port,
+static int make_address(struct wt_server *server, const struct wt_server_flags *flags, int port,
                         struct wt_error *err)
 {
     const char *host = flags->host;
@@ -37,19 +36,21 @@ static int make_address(struct wt_server *server, const struct wt_vllm_flags *fl
     return result;
 }
 
-static struct wt_engine_log *open_log(const char *path, size_t replica, struct wt_error *err)
+static struct wt_engine_log *open_log(const struct wt_bench_fleet *fleet, size_t replica,
+                                      struct wt_error *err)
 {
+    const char *path = fleet->log_path;
     char *numbered = path && replica ? wt_format("%s.%zu", path, replica) : NULL;
-    struct wt_engine_log *log = wt_engine_log_new(numbered ? numbered : path, err);
+    struct wt_engine_log *log = wt_engine_log_new(fleet->launcher, numbered ? numbered : path, err);
     free(numbered);
     return log;
 }
 
-static const struct wt_child *spawn(struct wt_engine *engine, const struct wt_vllm_launch *launch, int log_fd,
-                                    struct wt_error *err)
+static const struct wt_child *spawn(struct wt_engine *engine, const struct wt_server_launch *launch,
+                                    int log_fd, struct wt_error *err)
 {
     json_t *listed = engine->replicas.count ? json_array() : json_incref(engine->settings);
-    char **argv = wt_vllm_command(launch, &engine->session->environment, listed);
+    char **argv = engine->fleet->launcher->command(launch, &engine->session->environment, listed);
     const struct wt_child *process =
         wt_session_spawn(engine->session, &(struct wt_spawn){argv, log_fd, true}, err);
     for (char **word = argv; *word; word++)
@@ -60,13 +61,13 @@ static const struct wt_child *spawn(struct wt_engine *engine, const struct wt_vl
 }
 
 /* `launch` has what all replicas share. */
-static int start_replica(struct wt_engine *engine, struct wt_vllm_launch launch,
-                         const struct wt_vllm_flags *flags, struct wt_error *err)
+static int start_replica(struct wt_engine *engine, struct wt_server_launch launch,
+                         const struct wt_server_flags *flags, struct wt_error *err)
 {
     size_t index = engine->replicas.count;
     struct wt_engine_replica replica = {.port = choose_port(engine, flags->port, err)};
     if (replica.port < 0 || make_address(&engine->servers[index], flags, replica.port, err) ||
-        !(replica.log = open_log(engine->fleet->log_path, index, err)))
+        !(replica.log = open_log(engine->fleet, index, err)))
         return -1;
     launch.port = replica.port;
     launch.first_gpu = (int)index * launch.situation.gpus;
@@ -97,31 +98,33 @@ static int wait_until_ready(struct wt_engine *engine, bool or_compiled, struct w
     enum { TURNS_PER_PROBE = 4 };
     for (unsigned turn = 1;; turn++) {
         const struct wt_engine_replica *replica = find_unready(engine, turn % TURNS_PER_PROBE == 0);
-        if (!replica || (or_compiled && wt_vllm_has_compiled(&replica->log->facts)))
+        const struct wt_phase *phase =
+            replica ? &engine->fleet->launcher->phases[replica->log->facts.phase] : NULL;
+        if (!replica || (or_compiled && phase->compiled))
             return 0;
         char detail[32] = "";
         if (engine->fleet->replicas > 1)
             snprintf(detail, sizeof detail, "replica %td", replica - engine->replicas.items);
-        wt_progress_show(&engine->progress, wt_vllm_phase(&replica->log->facts), detail);
+        wt_progress_show(&engine->progress, phase->name, detail);
         if (wt_engine_watch(engine, err))
             return -1;
     }
 }
 
 /* The others wait until the first has compiled the model, and then find it in the cache. */
-static int start_all(struct wt_engine *engine, const struct wt_engine_setup *setup, const char *model_folder,
+static int start_all(struct wt_engine *engine, const struct wt_engine_setup *setup, const char *model_path,
                      struct wt_error *err)
 {
     const struct wt_session_setup *hardware = &engine->session->setup;
     const struct wt_bench_fleet *fleet = engine->fleet;
-    struct wt_vllm_launch launch = {setup->program, model_folder, engine->load_setup.model,
-                                    engine->scratch_folder,
-                                    .situation = {&hardware->gpu, hardware->gpus / fleet->replicas,
-                                                  setup->llm, &fleet->layout, setup->flags->all}};
+    struct wt_server_launch launch = {setup->program, model_path, engine->load_setup.model,
+                                      engine->scratch_folder,
+                                      .situation = {&hardware->gpu, hardware->gpus / fleet->replicas,
+                                                    setup->llm, &fleet->layout, setup->flags->all}};
     if (start_replica(engine, launch, setup->flags, err))
         return -1;
-    wt_say("%s on %d x virtual %s; vLLM logs to %s", setup->llm->name, hardware->gpus, hardware->gpu.name,
-           engine->replicas.items[0].log->path);
+    wt_say("%s on %d x virtual %s; %s logs to %s", setup->llm->name, hardware->gpus, hardware->gpu.name,
+           fleet->launcher->title, engine->replicas.items[0].log->path);
     if (wait_until_ready(engine, true, err))
         return -1;
     while (engine->replicas.count < (size_t)fleet->replicas)
@@ -134,7 +137,7 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
                     struct wt_error *err)
 {
     const struct wt_llm *llm = setup->llm;
-    const struct wt_vllm_flags *flags = setup->flags;
+    const struct wt_server_flags *flags = setup->flags;
     const struct wt_bench_fleet *fleet = setup->fleet;
     *engine = (struct wt_engine){session,
                                  fleet,
@@ -152,9 +155,9 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
     wt_progress_init(&engine->progress);
     if (!(engine->scratch_folder = wt_scratch_new(err)))
         return -1;
-    char *folder = wt_model_folder(llm, err);
-    int status = folder ? start_all(engine, setup, folder, err) : -1;
-    free(folder);
+    char *model_path = fleet->launcher->provide_model(fleet, llm, err);
+    int status = model_path ? start_all(engine, setup, model_path, err) : -1;
+    free(model_path);
     if (status == 0)
         engine->load_setup.spread.cache_tokens =
             engine->replicas.items[0].log->facts.kv_cache_tokens * fleet->layout.dp;

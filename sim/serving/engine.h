@@ -12,7 +12,7 @@ struct wt_engine_setup {
     const char *program;
     const struct wt_llm *llm;
     const struct wt_bench_fleet *fleet;
-    const struct wt_vllm_flags *flags;
+    const struct wt_server_flags *flags;
     const struct wt_features *features;
 };
 
@@ -55,7 +55,7 @@ int wt_engine_serve(struct wt_engine *engine, struct wt_load *load, struct wt_sp
 int wt_engine_warm_up(struct wt_engine *engine, const struct wt_workload *workload, struct wt_error *err);
 
 /* Summed over the replicas. */
-struct wt_vllm_counters wt_engine_counters(const struct wt_engine *engine);
+struct wt_counters wt_engine_counters(const struct wt_engine *engine);
 
 /* Waits a moment and follows the logs. Fails if the run has to end, or if a replica has. */
 int wt_engine_watch(struct wt_engine *engine, struct wt_error *err);

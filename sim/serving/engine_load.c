@@ -4,6 +4,7 @@
 #include "sim/run/gather.h"
 #include "sim/run/places.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { ANSWER_TIMEOUT_S = 30 };
@@ -161,8 +162,10 @@ int wt_engine_warm_up(struct wt_engine *engine, const struct wt_workload *worklo
     return 0;
 }
 
-struct wt_vllm_counters wt_engine_counters(const struct wt_engine *engine)
+struct wt_counters wt_engine_counters(const struct wt_engine *engine)
 {
+    if (!engine->fleet->launcher->parse_counters)
+        return (struct wt_counters){NAN, NAN, NAN, NAN, NAN};
     char *all = wt_format("%s", "");
     for (size_t i = 0; i < engine->replicas.count; i++) {
         char *metrics, *earlier = all;
@@ -173,7 +176,7 @@ struct wt_vllm_counters wt_engine_counters(const struct wt_engine *engine)
         if (!all)
             break; /* A sum over some of them would pass for the fleet's. */
     }
-    struct wt_vllm_counters counters = wt_vllm_parse_counters(all ? all : "");
+    struct wt_counters counters = engine->fleet->launcher->parse_counters(all ? all : "");
     free(all);
     return counters;
 }

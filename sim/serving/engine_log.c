@@ -15,7 +15,7 @@ static int create_in_cache(struct wt_engine_log *log, struct wt_error *err)
     char *folder = wt_cache_folder("logs", err);
     if (!folder)
         return -1;
-    log->path = wt_format("%s/vllm-XXXXXX.log", folder);
+    log->path = wt_format("%s/%s-XXXXXX.log", folder, log->launcher->name);
     free(folder);
     log->fd = mkostemps(log->path, (int)strlen(".log"), O_APPEND | O_CLOEXEC);
     return log->fd < 0 ? wt_fail(err, "cannot create %s: %s", log->path, strerror(errno)) : 0;
@@ -33,9 +33,11 @@ static int create_at(struct wt_engine_log *log, const char *path, struct wt_erro
     return log->fd < 0 ? wt_bad_input(err, "cannot write %s: %s", path, strerror(errno)) : 0;
 }
 
-struct wt_engine_log *wt_engine_log_new(const char *path, struct wt_error *err)
+struct wt_engine_log *wt_engine_log_new(const struct wt_launcher *launcher, const char *path,
+                                        struct wt_error *err)
 {
     struct wt_engine_log *log = wt_alloc(1, sizeof *log);
+    log->launcher = launcher;
     log->fd = -1;
     if ((path ? create_at(log, path, err) : create_in_cache(log, err)) == 0)
         return log;
@@ -78,7 +80,10 @@ static void end_line(struct wt_engine_log *log)
     log->line[log->line_bytes] = '\0';
     log->line_bytes = 0;
     memcpy(log->tail.text[log->tail.count++ % WT_LOG_TAIL_LINES], log->line, sizeof log->line);
-    const char *exception = wt_vllm_read_line(&log->facts, log->line);
+    for (size_t phase = log->facts.phase + 1; log->launcher->phases[phase].mark; phase++)
+        if (strstr(log->line, log->launcher->phases[phase].mark))
+            log->facts.phase = phase;
+    const char *exception = log->launcher->read_line(&log->facts, log->line);
     struct wt_vllm_worker speaker = wt_vllm_speaker(log->line);
     speaker.raised = exception;
     note_worker(log, speaker);

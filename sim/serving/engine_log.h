@@ -12,6 +12,7 @@ struct wt_log_lines {
 };
 
 struct wt_engine_log {
+    const struct wt_launcher *launcher;
     char *path;
     bool keep; /* Otherwise the file is removed with this. */
     int fd;
@@ -26,11 +27,12 @@ struct wt_engine_log {
     WT_ARRAY(struct wt_vllm_worker) workers;
     struct wt_vllm_worker lost; /* The first of those to end, unless it gave a reason. */
     bool any_ended;
-    struct wt_vllm_log facts;
+    struct wt_log_facts facts;
 };
 
 /* With a NULL path, a new file in the cache that is kept only if something goes wrong. */
-struct wt_engine_log *wt_engine_log_new(const char *path, struct wt_error *err);
+struct wt_engine_log *wt_engine_log_new(const struct wt_launcher *launcher, const char *path,
+                                        struct wt_error *err);
 void wt_engine_log_free(struct wt_engine_log *log);
 
 /* Reads what has been added, and looks whether the processes that wrote it are still there. */

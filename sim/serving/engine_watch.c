@@ -57,9 +57,10 @@ int wt_engine_report_death(struct wt_engine *engine, const struct wt_engine_repl
                            struct wt_error *err)
 {
     const struct wt_child *process = replica->process;
+    const char *title = engine->fleet->launcher->title;
     char *who = engine->fleet->replicas > 1
-                    ? wt_format("replica %td of vLLM", replica - engine->replicas.items)
-                    : wt_format("vLLM");
+                    ? wt_format("replica %td of %s", replica - engine->replicas.items, title)
+                    : wt_format("%s", title);
     wt_engine_log_follow(replica->log);
     if (replica->log->facts.out_of_memory)
         wt_error_set(err, WT_INFEASIBLE, "%s ran out of GPU memory %s: this deployment does not fit on %s",

@@ -13,7 +13,7 @@ char *wt_features_take_flag(struct wt_features *features, const char *name)
     char **words = features->flags.items, *value = NULL;
     size_t kept = 0;
     for (size_t i = 0; words[i]; i++) {
-        const char *joined = wt_vllm_flag((char *[]){words[i], NULL}, name);
+        const char *joined = wt_flag_value((char *[]){words[i], NULL}, name);
         if (!joined) {
             words[kept++] = words[i];
             continue;

@@ -1,7 +1,6 @@
 #include "sim/serving/placement.h"
 
 #include "model/links.h"
-#include "sim/serving/vllm.h"
 
 #include <stdlib.h>
 
@@ -56,7 +55,7 @@ int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *l
     if (gpus > WT_MAX_GPUS)
         return wt_bad_input(err, "this deployment has %lld GPUs, and bench runs at most %d. Use `estimate`",
                             (long long)gpus, WT_MAX_GPUS);
-    if (fleet->replicas > 1 && wt_vllm_flag(fleet->engine_flags, "--port"))
+    if (fleet->replicas > 1 && wt_flag_value(fleet->engine_flags, "--port"))
         return wt_bad_input(err, "the engine flag --port cannot go with --replicas, as each needs its own");
     hardware->gpus = (int)gpus;
     hardware->expert_slices = layout->tp * layout->dp / layout->ep;
@@ -64,12 +63,11 @@ int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *l
     return size_nodes(fleet, &hardware->gpus_per_node, err);
 }
 
-static json_t *list_assumptions(const struct wt_layout *layout, const struct wt_llm *llm,
-                                const struct wt_gpu *gpu)
+static void add_assumptions(const struct wt_layout *layout, const struct wt_llm *llm,
+                            const struct wt_gpu *gpu, json_t *assumptions)
 {
     struct wt_llm_shape shape;
     bool dense = wt_llm_shape_read(&shape, llm, NULL) == 0 && !shape.experts;
-    json_t *assumptions = json_array();
     if (!dense && layout->routing_skew < 0)
         json_array_append_new(
             assumptions,
@@ -80,17 +78,16 @@ static json_t *list_assumptions(const struct wt_layout *layout, const struct wt_
     if (links)
         json_array_append_new(assumptions, json_string(links));
     free(links);
-    return assumptions;
 }
 
 void wt_placement_describe(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
                            const struct wt_gpu *gpu, json_t *result)
 {
     const struct wt_layout *layout = &fleet->layout;
-    json_object_update_new(result, json_pack("{si si si si si ss so}", "tp", layout->tp, "pp", layout->pp,
-                                             "dp", layout->dp, "ep", layout->ep, "replicas", fleet->replicas,
-                                             "router", wt_routing_name(fleet->routing), "assumptions",
-                                             list_assumptions(layout, llm, gpu)));
+    json_object_update_new(result, json_pack("{si si si si si ss}", "tp", layout->tp, "pp", layout->pp, "dp",
+                                             layout->dp, "ep", layout->ep, "replicas", fleet->replicas,
+                                             "router", wt_routing_name(fleet->routing)));
+    add_assumptions(layout, llm, gpu, json_object_get(result, "assumptions"));
 }
 
 int wt_placement_check_use(const struct wt_session_setup *hardware, const struct wt_account *account,
@@ -101,8 +98,9 @@ int wt_placement_check_use(const struct wt_session_setup *hardware, const struct
         used += account->peak_memory_bytes[gpu] > 0;
     if (used == 0 || used == hardware->gpus)
         return 0;
-    return wt_bad_input(err,
-                        "vLLM uses only %d of the %d GPUs. Give its parallel flags by their full names, or "
-                        "use --tp, --pp and --dp",
-                        used, hardware->gpus);
+    return wt_bad_input(
+        err,
+        "the engine uses only %d of the %d GPUs. Give its parallel flags by their full names, or "
+        "use --tp, --pp and --dp",
+        used, hardware->gpus);
 }

@@ -1,37 +1,61 @@
-/* Finding the installed vLLM. */
+/* vLLM's launcher. Its larger parts are in the files beside this one. */
 #include "sim/serving/vllm.h"
 
-#include "sim/run/places.h"
+#include "sim/serving/bench.h"
+#include "sim/serving/model_folder.h"
 
-#include <glob.h>
-#include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
+static const struct wt_phase PHASES[] = {
+    {"", "starting vLLM", false},
+    {"Using max model len", "starting vLLM's engine process", false},
+    {"Initializing a V1 LLM engine", "loading the model", false},
+    {"Model loading took", "compiling the model (slowest the first time)", false},
+    {"torch.compile took", "sizing the KV cache and warming kernels up", true},
+    {"Capturing CUDA graphs", "capturing CUDA graphs", true},
+    {"init engine (profile", "starting the API server", true},
+    {0},
+};
 
-char *wt_vllm_find(struct wt_error *err)
+static int prepare(const struct wt_bench_fleet *fleet, struct wt_llm *llm, const struct wt_gpu *gpu,
+                   json_t *result, struct wt_error *err)
 {
-    char *program = wt_find_program("vllm", getenv("PATH"));
-    if (!program)
-        wt_error_set(err, WT_BAD_INPUT,
-                     "vllm is not on PATH. Install it in one of these ways:\n"
-                     "  export PATH=\"$(./dev engine vllm | tail -n 1):$PATH\"    (in a clone of warptime)\n"
-                     "  pip install vllm==" WT_VLLM_VERSION);
-    return program;
+    if (fleet->gguf_type)
+        return wt_bad_input(err,
+                            "--gguf-type is for --engine llama.cpp. Give vLLM --quantization after `--`");
+    wt_vllm_assume_checkpoint(llm, fleet->engine_flags, result);
+    wt_vllm_assume_prices(&(struct wt_situation){gpu, 1, llm, &fleet->layout, fleet->engine_flags}, result);
+    return 0;
 }
 
-char *wt_vllm_installed_version(const char *program)
+static char *provide_model(const struct wt_bench_fleet *fleet, const struct wt_llm *llm, struct wt_error *err)
 {
-    char *real = realpath(program, NULL), *version = NULL;
-    if (!real)
-        return NULL;
-    char *pattern = wt_format("%s/../lib/python3*/*-packages/vllm-*.dist-info", dirname(real));
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) == 0 && found.gl_pathc == 1) {
-        const char *start = strrchr(found.gl_pathv[0], '/') + strlen("/vllm-");
-        version = wt_format("%.*s", (int)(strlen(start) - strlen(".dist-info")), start);
-    }
-    globfree(&found);
-    free(pattern);
-    free(real);
+    (void)fleet;
+    return wt_model_folder(llm, err);
+}
+
+/* The server knows best. Otherwise it is in the package's metadata, as importing vLLM takes seconds. */
+static char *find_version(const char *program, const struct wt_server *server)
+{
+    json_t *answer = server ? wt_http_get_json(server, "/version") : NULL;
+    const char *reported = json_string_value(json_object_get(answer, "version"));
+    char *version =
+        reported ? wt_format("%s", reported)
+                 : wt_packaged_version(program, "../lib/python3*/*-packages/vllm-*.dist-info", ".dist-info");
+    json_decref(answer);
     return version;
 }
+
+const struct wt_launcher wt_vllm_launcher = {
+    .name = "vllm",
+    .title = "vLLM",
+    .version = WT_VLLM_VERSION,
+    .program = "vllm",
+    .install_command = "pip install vllm==" WT_VLLM_VERSION,
+    .phases = PHASES,
+    .prepare = prepare,
+    .read_flags = wt_vllm_read_flags,
+    .provide_model = provide_model,
+    .command = wt_vllm_command,
+    .read_line = wt_vllm_read_line,
+    .find_version = find_version,
+    .parse_counters = wt_vllm_parse_counters,
+};

@@ -12,14 +12,14 @@ struct model {
 };
 
 /* bench also serves models that warptime cannot describe. Those count as dense and 16-bit. */
-static struct model model_of(const struct wt_vllm_situation *situation)
+static struct model model_of(const struct wt_situation *situation)
 {
     struct model model = {0};
     struct wt_error ignored;
     struct wt_layout layout = *situation->layout;
-    const char *quantization = wt_vllm_flag(situation->flags, "--quantization");
-    layout.quantization = quantization ? quantization : wt_vllm_flag(situation->flags, "-q");
-    layout.kv_cache_dtype = wt_vllm_flag(situation->flags, "--kv-cache-dtype");
+    const char *quantization = wt_flag_value(situation->flags, "--quantization");
+    layout.quantization = quantization ? quantization : wt_flag_value(situation->flags, "-q");
+    layout.kv_cache_dtype = wt_flag_value(situation->flags, "--kv-cache-dtype");
     if (wt_llm_shape_read(&model.shape, situation->llm, &ignored))
         return (struct model){0};
     if (wt_llm_formats_choose(&model.formats, situation->llm, &model.shape, &layout, situation->gpu,
@@ -28,7 +28,7 @@ static struct model model_of(const struct wt_vllm_situation *situation)
     return model;
 }
 
-void wt_vllm_assume_prices(const struct wt_vllm_situation *situation, json_t *result)
+void wt_vllm_assume_prices(const struct wt_situation *situation, json_t *result)
 {
     struct model model = model_of(situation);
     const char *unmeasured = wt_unmeasured_products(&model.formats);
@@ -37,7 +37,7 @@ void wt_vllm_assume_prices(const struct wt_vllm_situation *situation, json_t *re
 }
 
 /* vLLM takes '_' for '-', and NAME.FIELD for a part of a config. */
-static bool has_flag(const struct wt_vllm_situation *situation, const char *name)
+static bool has_flag(const struct wt_situation *situation, const char *name)
 {
     for (char *const *flag = situation->flags; *flag; flag++) {
         size_t i = 0;
@@ -49,7 +49,7 @@ static bool has_flag(const struct wt_vllm_situation *situation, const char *name
     return false;
 }
 
-static bool chooses_experts(const struct wt_vllm_situation *situation)
+static bool chooses_experts(const struct wt_situation *situation)
 {
     for (char *const *flag = situation->flags; *flag; flag++)
         if (strstr(*flag, "moe_backend") || strstr(*flag, "moe-backend"))
@@ -58,7 +58,7 @@ static bool chooses_experts(const struct wt_vllm_situation *situation)
 }
 
 /* Before Hopper, vLLM's own choices are Triton and Marlin. */
-static bool needs_other_experts(const struct wt_vllm_situation *situation, bool packed_weights)
+static bool needs_other_experts(const struct wt_situation *situation, bool packed_weights)
 {
     if (!situation->llm || situation->gpu->compute_major < HOPPER || chooses_experts(situation))
         return false;
@@ -68,24 +68,24 @@ static bool needs_other_experts(const struct wt_vllm_situation *situation, bool 
            packed_weights == (weights != WT_WEIGHTS_PLAIN && weights != WT_WEIGHTS_FP8_BLOCK);
 }
 
-bool wt_vllm_needs_triton_experts(const struct wt_vllm_situation *situation)
+bool wt_vllm_needs_triton_experts(const struct wt_situation *situation)
 {
     return needs_other_experts(situation, false);
 }
 
-bool wt_vllm_needs_marlin_experts(const struct wt_vllm_situation *situation)
+bool wt_vllm_needs_marlin_experts(const struct wt_situation *situation)
 {
     return needs_other_experts(situation, true);
 }
 
-static bool leaves_attention_open(const struct wt_vllm_situation *situation)
+static bool leaves_attention_open(const struct wt_situation *situation)
 {
     return situation->llm && !has_flag(situation, "--attention-backend") &&
            !has_flag(situation, "--attention-config") && !has_flag(situation, "-ac");
 }
 
 /* FlashAttention 2 takes no fp8 cache, which leaves FlashInfer as the first choice there too. */
-bool wt_vllm_needs_triton_attention(const struct wt_vllm_situation *situation)
+bool wt_vllm_needs_triton_attention(const struct wt_situation *situation)
 {
     int major = situation->gpu->compute_major;
     if (!leaves_attention_open(situation) || major == HOPPER)
@@ -94,14 +94,14 @@ bool wt_vllm_needs_triton_attention(const struct wt_vllm_situation *situation)
     return !model.shape.kv_rank && (major == DATACENTRE_BLACKWELL || model.formats.cache == WT_DTYPE_FP8);
 }
 
-bool wt_vllm_needs_triton_latent_attention(const struct wt_vllm_situation *situation)
+bool wt_vllm_needs_triton_latent_attention(const struct wt_situation *situation)
 {
     return leaves_attention_open(situation) && situation->gpu->compute_major == DATACENTRE_BLACKWELL &&
            model_of(situation).shape.kv_rank;
 }
 
 /* For GEMMs of a few tokens, which no flag turns off. */
-bool wt_vllm_would_use_cute_dsl(const struct wt_vllm_situation *situation)
+bool wt_vllm_would_use_cute_dsl(const struct wt_situation *situation)
 {
     return situation->llm && situation->gpu->compute_major == DATACENTRE_BLACKWELL;
 }

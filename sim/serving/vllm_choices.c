@@ -10,21 +10,21 @@ static const char ATTENTION[] = "attention", LINEAR[] = "linear", MOE[] = "moe",
                   MLA_PREFILL[] = "mla_prefill", ALL_REDUCE[] = "all_reduce", ALL_TO_ALL[] = "all_to_all";
 static const char *const JOBS[] = {ATTENTION, LINEAR, MOE, MLA_PREFILL, ALL_REDUCE, ALL_TO_ALL};
 
-static void add(struct wt_vllm_backends *backends, const char *job, const char *name, size_t length)
+static void add(struct wt_backends *backends, const char *job, const char *name, size_t length)
 {
-    char cut[WT_VLLM_NAME_BYTES];
+    char cut[WT_LOG_NAME_BYTES];
     snprintf(cut, sizeof cut, "%.*s", (int)length, name);
     for (size_t i = 0; i < backends->count; i++)
         if (backends->items[i].job == job && strcmp(backends->items[i].name, cut) == 0)
             return;
-    if (length == 0 || backends->count == WT_VLLM_MOST_BACKENDS)
+    if (length == 0 || backends->count == WT_MOST_BACKENDS)
         return;
     backends->items[backends->count].job = job;
     memcpy(backends->items[backends->count++].name, cut, sizeof cut);
 }
 
 /* From "['CUSTOM', 'PYNCCL']". */
-static void add_quoted(struct wt_vllm_backends *backends, const char *job, const char *list)
+static void add_quoted(struct wt_backends *backends, const char *job, const char *list)
 {
     while (*(list += strspn(list, "[', ")) && *list != ']') {
         size_t length = strcspn(list, "']");
@@ -39,9 +39,9 @@ static const char *past(const char *text, const char *start)
 }
 
 /* A row of its table of layers is "  moe  | 48 | TritonExperts [w=int4, a=none] | model.layers...". */
-static void read_row(struct wt_vllm_backends *backends, const char *row)
+static void read_row(struct wt_backends *backends, const char *row)
 {
-    char kind[16], name[WT_VLLM_NAME_BYTES];
+    char kind[16], name[WT_LOG_NAME_BYTES];
     if (sscanf(row, " %15s | %*[0-9] | %63s", kind, name) != 2)
         return;
     for (size_t i = 0; i < WT_COUNT(JOBS); i++)
@@ -49,10 +49,10 @@ static void read_row(struct wt_vllm_backends *backends, const char *row)
             add(backends, JOBS[i], name, strlen(name));
 }
 
-void wt_vllm_read_backends(struct wt_vllm_backends *backends, const char *message)
+void wt_vllm_read_backends(struct wt_backends *backends, const char *message)
 {
     const char *choice = past(message, "Using "), *version;
-    char name[WT_VLLM_NAME_BYTES];
+    char name[WT_LOG_NAME_BYTES];
     if (!choice) {
         read_row(backends, message);
     } else if ((version = past(choice, "FlashAttention version "))) {
@@ -68,7 +68,7 @@ void wt_vllm_read_backends(struct wt_vllm_backends *backends, const char *messag
 }
 
 /* "FLASH_ATTN" is, once there is "FLASH_ATTN version 3". */
-static bool is_refined(const struct wt_vllm_backends *backends, size_t index)
+static bool is_refined(const struct wt_backends *backends, size_t index)
 {
     for (size_t i = 0; i < backends->count; i++) {
         const char *rest = past(backends->items[i].name, backends->items[index].name);
@@ -78,7 +78,7 @@ static bool is_refined(const struct wt_vllm_backends *backends, size_t index)
     return false;
 }
 
-void wt_vllm_report_backends(const struct wt_vllm_backends *backends, json_t *result)
+void wt_vllm_report_backends(const struct wt_backends *backends, json_t *result)
 {
     json_t *jobs = json_object();
     for (size_t i = 0; i < WT_COUNT(JOBS); i++)

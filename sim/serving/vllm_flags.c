@@ -4,19 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *wt_vllm_flag(char *const *flags, const char *name)
-{
-    const char *value = NULL;
-    for (; *flags; flags++) {
-        const char *at = *flags, *wanted = name;
-        while (*wanted && (*at == *wanted || (*at == '_' && *wanted == '-')))
-            at++, wanted++;
-        if (!*wanted && (!*at || *at == '='))
-            value = *at ? at + 1 : flags[1] && strncmp(flags[1], "--", 2) != 0 ? flags[1] : "";
-    }
-    return value;
-}
-
 static int refuse_flags(char *const *all, struct wt_error *err)
 {
     static const char PLAIN_HTTP[] = "whose load comes over plain HTTP",
@@ -39,46 +26,33 @@ static int refuse_flags(char *const *all, struct wt_error *err)
         {"--prefill-context-parallel-size", "-pcp", "1", NO_SUCH_LAYOUT},
     };
     for (size_t i = 0; i < WT_COUNT(REFUSED); i++) {
-        const char *value = wt_vllm_flag(all, REFUSED[i].name), *harmless = REFUSED[i].harmless_value;
+        const char *value = wt_flag_value(all, REFUSED[i].name), *harmless = REFUSED[i].harmless_value;
         if (!value && REFUSED[i].short_name)
-            value = wt_vllm_flag(all, REFUSED[i].short_name);
+            value = wt_flag_value(all, REFUSED[i].short_name);
         if (value && !(harmless && strcmp(value, harmless) == 0))
             return wt_bad_input(err, "the engine flag %s cannot go with bench, %s", REFUSED[i].name,
                                 REFUSED[i].reason);
     }
-    if (wt_vllm_flag(all, "--model"))
-        return wt_bad_input(err, "give --model to warptime, before the `--`, and not to the engine");
     return 0;
 }
 
 static int64_t max_model_len(char *const *all)
 {
-    const char *text = wt_vllm_flag(all, "--max-model-len");
+    const char *text = wt_flag_value(all, "--max-model-len");
     if (!text)
-        return wt_vllm_flag(all, "--hf-overrides") || wt_vllm_flag(all, "--config") ? -1 : 0;
+        return wt_flag_value(all, "--hf-overrides") || wt_flag_value(all, "--config") ? -1 : 0;
     char *unit;
     double number = strtod(text, &unit);
     double tokens = number * (!*unit ? 1 : strcmp(unit, "k") == 0 ? 1000 : strcmp(unit, "K") == 0 ? 1024 : 0);
     return tokens >= 1 && tokens <= INT32_MAX ? (int64_t)tokens : -1;
 }
 
-int wt_vllm_read_flags(struct wt_vllm_flags *flags, char *const *all, struct wt_error *err)
+int wt_vllm_read_flags(struct wt_server_flags *flags, char *const *all, struct wt_error *err)
 {
-    const char *port = wt_vllm_flag(all, "--port"), *api_key = wt_vllm_flag(all, "--api-key");
-    *flags = (struct wt_vllm_flags){.all = all,
-                                    .host = wt_vllm_flag(all, "--host"),
-                                    .served_name = wt_vllm_flag(all, "--served-model-name"),
-                                    .api_key = api_key ? api_key : getenv("VLLM_API_KEY"),
-                                    .other_tokenizer = wt_vllm_flag(all, "--tokenizer") ||
-                                                       wt_vllm_flag(all, "--skip-tokenizer-init"),
-                                    .max_model_len = max_model_len(all)};
-    if (port) {
-        char *end;
-        long number = strtol(port, &end, 10);
-        if (*end || number < 1 || number > UINT16_MAX)
-            return wt_bad_input(err, "the engine flag --port '%s': expected a number from 1 to %d", port,
-                                UINT16_MAX);
-        flags->port = (int)number;
-    }
+    if (wt_read_server_flags(flags, all, "VLLM_API_KEY", err))
+        return -1;
+    flags->served_name = wt_flag_value(all, "--served-model-name");
+    flags->other_tokenizer = wt_flag_value(all, "--tokenizer") || wt_flag_value(all, "--skip-tokenizer-init");
+    flags->max_model_len = max_model_len(all);
     return refuse_flags(all, err);
 }

@@ -7,50 +7,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each phase begins at a line with its mark. */
-static const struct {
-    const char *mark, *name;
-    bool compiled;
-} PHASES[] = {
-    {"", "starting vLLM", false},
-    {"Using max model len", "starting vLLM's engine process", false},
-    {"Initializing a V1 LLM engine", "loading the model", false},
-    {"Model loading took", "compiling the model (slowest the first time)", false},
-    {"torch.compile took", "sizing the KV cache and warming kernels up", true},
-    {"Capturing CUDA graphs", "capturing CUDA graphs", true},
-    {"init engine (profile", "starting the API server", true},
-};
-
-const char *wt_vllm_phase(const struct wt_vllm_log *log)
-{
-    return PHASES[log->phase].name;
-}
-
-bool wt_vllm_has_compiled(const struct wt_vllm_log *log)
-{
-    return PHASES[log->phase].compiled;
-}
-
-static const char *after(const char *line, const char *mark)
-{
-    const char *found = strstr(line, mark);
-    return found ? found + strlen(mark) : NULL;
-}
-
-static void read_figures(struct wt_vllm_log *log, const char *line)
+static void read_figures(struct wt_log_facts *log, const char *line)
 {
     const char *at;
-    if ((at = after(line, "GPU KV cache size: ")))
+    if ((at = wt_text_after(line, "GPU KV cache size: ")))
         for (log->kv_cache_tokens = 0;
              (isdigit((unsigned char)*at) || *at == ',') && log->kv_cache_tokens < INT64_MAX / 16; at++)
             log->kv_cache_tokens =
                 *at == ',' ? log->kv_cache_tokens : 10 * log->kv_cache_tokens + (*at - '0');
-    if ((at = after(line, "Model loading took ")))
+    if ((at = wt_text_after(line, "Model loading took ")))
         log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
-    if ((at = after(line, "] ")))
+    if ((at = wt_text_after(line, "] ")))
         wt_vllm_read_backends(&log->backends, at);
     /* Triton's compiles take no virtual time. */
-    if ((at = after(line, "JIT compilation during inference: ")) && !strstr(line, "Triton kernel JIT")) {
+    if ((at = wt_text_after(line, "JIT compilation during inference: ")) &&
+        !strstr(line, "Triton kernel JIT")) {
         log->late_compiles++;
         sscanf(at, "%95[^ ]", log->last_compiled);
     }
@@ -72,7 +43,7 @@ struct wt_vllm_worker wt_vllm_speaker(const char *line)
 
 int wt_vllm_worker_signal(const char *line)
 {
-    const char *at = after(line, " died unexpectedly (exit code: -");
+    const char *at = wt_text_after(line, " died unexpectedly (exit code: -");
     long number = at ? strtol(at, NULL, 10) : 0;
     return number > 0 && number < NSIG ? (int)number : 0;
 }
@@ -81,12 +52,13 @@ int wt_vllm_worker_signal(const char *line)
 static const char *past_prefixes(const char *line)
 {
     static const char *const LOWER_LEVELS[] = {"DEBUG ", "INFO ", "WARNING "};
-    for (const char *rest; *line == '(' && (rest = after(line, ") "));)
+    for (const char *rest; *line == '(' && (rest = wt_text_after(line, ") "));)
         line = rest;
     for (size_t i = 0; i < WT_COUNT(LOWER_LEVELS); i++)
         if (strncmp(line, LOWER_LEVELS[i], strlen(LOWER_LEVELS[i])) == 0)
             return NULL;
-    return strncmp(line, "ERROR ", 6) == 0 || strncmp(line, "CRITICAL ", 9) == 0 ? after(line, "] ") : line;
+    return strncmp(line, "ERROR ", 6) == 0 || strncmp(line, "CRITICAL ", 9) == 0 ? wt_text_after(line, "] ")
+                                                                                 : line;
 }
 
 /* A traceback's last line: a dotted name that ends in Error or Exception, then a colon or nothing. */
@@ -104,7 +76,7 @@ static bool names_exception(const char *text)
     return false;
 }
 
-const char *wt_vllm_read_line(struct wt_vllm_log *log, const char *line)
+const char *wt_vllm_read_line(struct wt_log_facts *log, const char *line)
 {
     static const char *const NO_ROOM[] = {"OutOfMemoryError",
                                           "CUDA out of memory",
@@ -113,9 +85,6 @@ const char *wt_vllm_read_line(struct wt_vllm_log *log, const char *line)
                                           "larger than the available KV cache",
                                           "less than desired GPU memory utilization",
                                           "not enough GPU memory"};
-    for (size_t phase = log->phase + 1; phase < WT_COUNT(PHASES); phase++)
-        if (strstr(line, PHASES[phase].mark))
-            log->phase = phase;
     read_figures(log, line);
     const char *text = past_prefixes(line);
     if (!text || !names_exception(text))
@@ -130,7 +99,7 @@ static double sum_of_series(const char *metrics, const char *name)
 {
     double sum = NAN;
     char *mark = wt_format("\n%s{", name);
-    for (const char *at = metrics; at && (at = after(at, mark));) {
+    for (const char *at = metrics; at && (at = wt_text_after(at, mark));) {
         const char *labels_end = memrchr(at, '}', strcspn(at, "\n"));
         if (labels_end)
             sum = (isnan(sum) ? 0 : sum) + strtod(labels_end + 1, NULL);
@@ -139,11 +108,11 @@ static double sum_of_series(const char *metrics, const char *name)
     return sum;
 }
 
-struct wt_vllm_counters wt_vllm_parse_counters(const char *metrics)
+struct wt_counters wt_vllm_parse_counters(const char *metrics)
 {
-    return (struct wt_vllm_counters){sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
-                                     sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
-                                     sum_of_series(metrics, "vllm:num_preemptions_total"),
-                                     sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
-                                     sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
+    return (struct wt_counters){sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
+                                sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
+                                sum_of_series(metrics, "vllm:num_preemptions_total"),
+                                sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
+                                sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
 }

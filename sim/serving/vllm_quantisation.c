@@ -8,9 +8,9 @@
 
 void wt_vllm_assume_checkpoint(struct wt_llm *llm, char *const *flags, json_t *result)
 {
-    const char *method = wt_vllm_flag(flags, "--quantization"),
-               *overrides = wt_vllm_flag(flags, "--hf-overrides");
-    method = method ? method : wt_vllm_flag(flags, "-q");
+    const char *method = wt_flag_value(flags, "--quantization"),
+               *overrides = wt_flag_value(flags, "--hf-overrides");
+    method = method ? method : wt_flag_value(flags, "-q");
     if (!method || llm->quant_config || wt_llm_setting(llm, "quantization_config") ||
         (overrides && strstr(overrides, "quantization_config")))
         return;

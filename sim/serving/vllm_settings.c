@@ -9,24 +9,24 @@
 /* Values that are known only at a launch. */
 static const char PORT[] = "PORT", SERVED_NAME[] = "NAME", SCRATCH[] = "FOLDER";
 
-static bool always(const struct wt_vllm_situation *situation)
+static bool always(const struct wt_situation *situation)
 {
     (void)situation;
     return true;
 }
 
-static bool in_bench(const struct wt_vllm_situation *situation)
+static bool in_bench(const struct wt_situation *situation)
 {
     return situation->llm;
 }
 
-static bool on_several_gpus(const struct wt_vllm_situation *situation)
+static bool on_several_gpus(const struct wt_situation *situation)
 {
     return situation->gpus > 1;
 }
 
 /* For a group of two, vLLM asks whether its first two GPUs are peers, whichever the group has. */
-static bool splits_a_later_group(const struct wt_vllm_situation *situation)
+static bool splits_a_later_group(const struct wt_situation *situation)
 {
     const struct wt_layout *layout = situation->layout;
     return layout && layout->tp == 2 && layout->gpus_per_node > 2 && layout->gpus_per_node % 2 &&
@@ -37,7 +37,7 @@ static bool splits_a_later_group(const struct wt_vllm_situation *situation)
  * can give, and NULL is the value of a flag that takes none. The user's own flag or variable of the same name
  * wins. The model runner, the scheduler, compilation and CUDA graphs stay at their defaults. */
 static const struct setting {
-    bool (*applies)(const struct wt_vllm_situation *situation);
+    bool (*applies)(const struct wt_situation *situation);
     const char *name, *value, *reason;
 } SETTINGS[] = {
     {in_bench, "--load-format", "dummy", "kernels are priced and not run, so no weights are needed"},
@@ -108,7 +108,7 @@ static void set_variable(const struct setting *setting, const char *value, struc
     wt_list_setting(listed, setting->name, value, setting->reason);
 }
 
-void wt_vllm_set_variables(const struct wt_vllm_situation *situation, struct wt_environment *environment,
+void wt_vllm_set_variables(const struct wt_situation *situation, struct wt_environment *environment,
                            json_t *listed)
 {
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + WT_COUNT(SETTINGS); setting++)
@@ -126,7 +126,7 @@ static void add_flag(word_list *words, const char *name, const char *value, cons
     wt_list_setting(listed, name, value, reason);
 }
 
-static void add_layout(word_list *words, const struct wt_vllm_situation *situation, json_t *listed)
+static void add_layout(word_list *words, const struct wt_situation *situation, json_t *listed)
 {
     const struct wt_layout *layout = situation->layout;
     const struct {
@@ -140,39 +140,24 @@ static void add_layout(word_list *words, const struct wt_vllm_situation *situati
     for (size_t i = 0; i < WT_COUNT(parts); i++) {
         char degree[16];
         snprintf(degree, sizeof degree, "%d", parts[i].degree);
-        if (parts[i].degree > 1 && !wt_vllm_flag(situation->flags, parts[i].name) &&
-            !wt_vllm_flag(situation->flags, parts[i].short_name))
+        if (parts[i].degree > 1 && !wt_flag_value(situation->flags, parts[i].name) &&
+            !wt_flag_value(situation->flags, parts[i].short_name))
             add_flag(words, parts[i].name, parts[i].takes_value ? degree : NULL, parts[i].reason, listed);
     }
 }
 
-/* The user's own value is replaced, since it names physical GPUs. */
-static void show_gpus(const struct wt_vllm_launch *launch, struct wt_environment *environment, json_t *listed)
-{
-    static const char NAME[] = "CUDA_VISIBLE_DEVICES";
-    char *list = wt_format("%d", launch->first_gpu);
-    for (int i = 1; i < launch->situation.gpus; i++) {
-        char *shorter = list;
-        list = wt_format("%s,%d", shorter, launch->first_gpu + i);
-        free(shorter);
-    }
-    wt_environment_set(environment, NAME, list);
-    wt_list_setting(listed, NAME, list, "each replica has virtual GPUs of its own");
-    free(list);
-}
-
-char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environment *environment,
+char **wt_vllm_command(const struct wt_server_launch *launch, struct wt_environment *environment,
                        json_t *listed)
 {
-    const struct wt_vllm_situation *situation = &launch->situation;
+    const struct wt_situation *situation = &launch->situation;
     word_list words = {0};
     char port[16];
     snprintf(port, sizeof port, "%d", launch->port);
     WT_PUSH(words, wt_format("%s", launch->program));
     WT_PUSH(words, wt_format("serve"));
-    WT_PUSH(words, wt_format("%s", launch->model_folder));
+    WT_PUSH(words, wt_format("%s", launch->model_path));
     add_layout(&words, situation, listed);
-    show_gpus(launch, environment, listed);
+    wt_show_gpus(launch, environment, listed);
     for (const struct setting *setting = SETTINGS; setting < SETTINGS + WT_COUNT(SETTINGS); setting++) {
         if (!setting->applies(situation))
             continue;
@@ -182,7 +167,7 @@ char **wt_vllm_command(const struct wt_vllm_launch *launch, struct wt_environmen
                                                             : setting->value;
         if (setting->name[0] != '-')
             set_variable(setting, value, environment, listed);
-        else if (!wt_vllm_flag(situation->flags, setting->name))
+        else if (!wt_flag_value(situation->flags, setting->name))
             add_flag(&words, setting->name, value, setting->reason, listed);
     }
     for (char *const *flag = situation->flags; *flag; flag++)

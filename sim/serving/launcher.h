@@ -1,0 +1,120 @@
+/* What `bench` needs of an engine: how to start its server, and how to read what that says. Each engine has a
+ * file that fills in a struct wt_launcher. */
+#ifndef WT_SIM_SERVING_LAUNCHER_H
+#define WT_SIM_SERVING_LAUNCHER_H
+
+#include "model/step.h"
+#include "sim/run/environment.h"
+#include "sim/serving/http.h"
+
+/* What decides which settings an engine needs. */
+struct wt_situation {
+    const struct wt_gpu *gpu;
+    int gpus; /* That the engine sees. */
+    /* The rest is known to bench, and NULL in `run`. */
+    const struct wt_llm *llm;
+    const struct wt_layout *layout;
+    char *const *flags; /* The user's. */
+};
+
+/* The user's flags, and what they mean for a client. Strings point into the flags or the environment. */
+struct wt_server_flags {
+    char *const *all;
+    const char *host, *served_name, *api_key; /* NULL where not given. */
+    int port;                                 /* Likewise 0. */
+    bool other_tokenizer;
+    int64_t max_model_len; /* 0: the model's own. -1: known only once the engine is up. */
+};
+
+struct wt_server_launch {
+    const char *program, *model_path, *served_name, *scratch_folder;
+    int port, first_gpu;
+    struct wt_situation situation;
+};
+
+/* What the engine has chosen for each job. All zeros at the start. */
+enum { WT_MOST_BACKENDS = 32, WT_LOG_NAME_BYTES = 64 };
+struct wt_backends {
+    struct {
+        const char *job;
+        char name[WT_LOG_NAME_BYTES];
+    } items[WT_MOST_BACKENDS];
+    size_t count;
+};
+
+/* What the log has said so far. Zero at the start. */
+struct wt_log_facts {
+    size_t phase;
+    int64_t kv_cache_tokens; /* Of one data-parallel rank. */
+    int64_t request_tokens;  /* The most that one request may have; 0 if the log does not say. */
+    int64_t weight_bytes;    /* Of the fullest GPU. */
+    struct wt_backends backends;
+    int64_t late_compiles; /* Of kernels, while serving. */
+    char last_compiled[96];
+    bool out_of_memory;
+};
+
+/* A phase of start-up begins at a line with its mark. The first has an empty one, and the list ends in NULL.
+ */
+struct wt_phase {
+    const char *mark, *name;
+    bool compiled; /* Other replicas would now find the compiled model in the cache. */
+};
+
+/* Running totals from /metrics; NAN where the server has none. */
+struct wt_counters {
+    double prefix_queried_tokens, prefix_hit_tokens, preemptions;
+    double drafts, accepted_tokens; /* Of speculative decoding. */
+};
+
+struct wt_bench_fleet;
+
+struct wt_launcher {
+    const char *name, *title; /* For --engine, and for people. */
+    const char *version;      /* That warptime is tested with, and that `./dev engine` installs. */
+    const char *program, *install_command;
+    const struct wt_phase *phases;
+    /* Refuses what the engine cannot do, and adds to the result's `assumptions`. It may change the model's
+     * config. */
+    int (*prepare)(const struct wt_bench_fleet *fleet, struct wt_llm *llm, const struct wt_gpu *gpu,
+                   json_t *result, struct wt_error *err);
+    /* Refuses flags with which bench cannot work. */
+    int (*read_flags)(struct wt_server_flags *flags, char *const *all, struct wt_error *err);
+    /* The path of the model's folder or file, or NULL. */
+    char *(*provide_model)(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
+                           struct wt_error *err);
+    /* Ends in NULL; free() the array and each string. Sets warptime's variables, and lists them with its
+     * flags. */
+    char **(*command)(const struct wt_server_launch *launch, struct wt_environment *environment,
+                      json_t *listed);
+    /* Returns where the cause starts in the line, if it reports a failure. */
+    const char *(*read_line)(struct wt_log_facts *facts, const char *line);
+    /* `server` is NULL if it did not start. NULL if the version cannot be found. */
+    char *(*find_version)(const char *program, const struct wt_server *server);
+    /* NULL if its /metrics has none of them. */
+    struct wt_counters (*parse_counters)(const char *metrics);
+};
+
+extern const struct wt_launcher wt_vllm_launcher, wt_llama_cpp_launcher;
+
+const struct wt_launcher *wt_launcher_find(const char *name, struct wt_error *err);
+/* The path of its program, or NULL with an error that says how to install it. */
+char *wt_launcher_program(const struct wt_launcher *launcher, struct wt_error *err);
+
+/* The rest is for launchers. */
+
+/* The value of the last such flag, "" if it has none, or NULL. '_' passes for '-'. */
+const char *wt_flag_value(char *const *flags, const char *name);
+/* Reads --host, --port and --api-key, which all engines have, and refuses --model. */
+int wt_read_server_flags(struct wt_server_flags *flags, char *const *all, const char *key_variable,
+                         struct wt_error *err);
+/* Gives a replica its own GPUs. */
+void wt_show_gpus(const struct wt_server_launch *launch, struct wt_environment *environment, json_t *listed);
+/* What follows `mark` in the line, or NULL. */
+const char *wt_text_after(const char *line, const char *mark);
+/* The version in the name of the one file that matches `pattern`, a glob below the folder of the program's
+ * real path whose last star stands for it. It ends before `end`. NULL if there is not exactly one such file.
+ */
+char *wt_packaged_version(const char *program, const char *pattern, const char *end);
+
+#endif
