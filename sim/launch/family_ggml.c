@@ -71,16 +71,23 @@ static size_t out_bytes(const struct wt_gemm *gemm)
     return (size_t)(gemm->m * gemm->n) * sizeof(float);
 }
 
-static void clear_logits(struct wt_work *work)
+/* As with other samplers, the likely ids are in the second quarter of the vocabulary, away from stop tokens.
+ */
+static void make_up_logits(struct wt_work *work)
 {
+    enum { LIKELY_IDS = 64, LIKELY_LOGIT = 30 };
+    const struct wt_gemm *gemm = &work->op.gemm;
     float *out = ((struct product *)work)->out;
-    if (wt_memory_covers((uintptr_t)out, out_bytes(&work->op.gemm)))
-        memset(out, 0, out_bytes(&work->op.gemm));
+    if (!wt_memory_covers((uintptr_t)out, out_bytes(gemm)))
+        return;
+    memset(out, 0, out_bytes(gemm));
+    for (int64_t row = 0; row < gemm->m; row++)
+        for (int64_t id = gemm->n / 4; id < WT_MIN(gemm->n / 4 + LIKELY_IDS, gemm->n); id++)
+            out[row * gemm->n + id] = LIKELY_LOGIT;
 }
 
-/* The host samples from the logits. They may lie where a mask was, and if all are minus infinity it can draw
- * a stop token that is forbidden. So a result that is wide enough to be logits, and small enough to be
- * copied, is zeros. */
+/* The host samples from the logits, and nothing marks their product. So any result that is wide enough, and
+ * small enough to be copied back, is made up as logits. */
 static struct wt_work *product(const struct wt_launch *launch, struct wt_gemm gemm, float *out)
 {
     gemm.out_dtype = WT_DTYPE_FP32;
@@ -88,7 +95,7 @@ static struct wt_work *product(const struct wt_launch *launch, struct wt_gemm ge
         wt_work_new_op(sizeof *made, &(struct wt_op){WT_OP_GEMM, .gemm = gemm}, short_name(launch));
     made->out = out;
     if (out && gemm.batch == 1 && gemm.n >= 2 * gemm.k && out_bytes(&gemm) <= WT_TRANSFER_LIMIT_BYTES)
-        made->work.perform = clear_logits;
+        made->work.perform = make_up_logits;
     return &made->work;
 }
 
