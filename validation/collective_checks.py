@@ -24,8 +24,7 @@ LONG = replace(
 )
 
 HOSTS = ("all cores", "one core", "a busy loop")
-LOAD = "--input-len 128:1024 --output-len 16:48 --num-prompts 21 --request-rate 5"
-WARM_UP = "--input-len 8:1024 --output-len 2:24 --num-prompts 16 --request-rate 20"
+WARM_UP = "--input-len 8:1536 --output-len 2:24 --num-prompts 16 --request-rate 20"
 SMALL_ENGINE = "--max-model-len 2048 --max-num-seqs 4"
 # As bench sets them.
 ENVIRONMENT = {
@@ -78,7 +77,7 @@ def crowded_ranks(scratch: Path) -> Iterator[Figure]:
     server = Server(TP4.model, scratch)
     server.command += f"--tensor-parallel-size 4 --no-enable-prefix-caching {TP4.flags}".split()
     turns = {f"load-{i}": name for i, name in enumerate(HOSTS * 3)}
-    clients = [server.our_client("warm", WARM_UP), *(server.our_client(turn, LOAD) for turn in turns)]
+    clients = [server.our_client("warm", WARM_UP), *(server.our_client(turn, TP4.load) for turn in turns)]
     with mock.patch.dict(os.environ, ENVIRONMENT), ThreadPoolExecutor(1) as pool:
         serving = pool.submit(server.serve, "h100-sxm --gpus 4", clients)
         await_file(scratch / "warm.json", serving)
