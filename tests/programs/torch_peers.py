@@ -1,4 +1,4 @@
-"""Two ranks that use vLLM's own all-reduces and share a tensor. Rank 0 prints times in microseconds, as JSON."""
+"""Two ranks that use vLLM's own all-reduces and share a tensor. Rank 0 prints microseconds, as JSON."""
 
 import json
 import os
