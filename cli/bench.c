@@ -106,7 +106,7 @@ int wt_command_bench(const struct wt_options *options, struct wt_error *err)
                                          : "`warptime models` lists the presets");
     if ((!options->url && (make_hardware(options, &hardware, err) ||
                            !(fleet.launcher = wt_launcher_find(options->engine, err)) ||
-                           wt_layout_for_vllm(&fleet.layout, options, err) ||
+                           wt_layout_for_engine(&fleet.layout, options, err) ||
                            wt_routing_find(options->router, &fleet.routing, err))) ||
         wt_workload_make(&workload, &options->workload, err))
         return -1;

@@ -5,6 +5,7 @@
 #include "sim/serving/vllm.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static struct wt_layout given_layout(const struct wt_options *options)
 {
@@ -17,12 +18,14 @@ static struct wt_layout given_layout(const struct wt_options *options)
 }
 
 /* The other flags are the real engine's business, and it takes values that `estimate` does not. */
-int wt_layout_for_vllm(struct wt_layout *layout, const struct wt_options *options, struct wt_error *err)
+int wt_layout_for_engine(struct wt_layout *layout, const struct wt_options *options, struct wt_error *err)
 {
     WT_ARRAY(struct wt_flag) parallel = {0};
-    for (const struct wt_flag *flag = wt_vllm_spec.flags; flag->name; flag++)
+    bool sglang = options->engine && strcmp(options->engine, wt_sglang_spec.name) == 0;
+    for (const struct wt_flag *flag = (sglang ? &wt_sglang_spec : &wt_vllm_spec)->flags; flag->name; flag++)
         if (flag->offset == WT_SETTING(tp) || flag->offset == WT_SETTING(pp) ||
-            flag->offset == WT_SETTING(dp) || flag->offset == WT_SETTING(expert_parallel))
+            flag->offset == WT_SETTING(dp) || flag->offset == WT_SETTING(ep) ||
+            flag->offset == WT_SETTING(expert_parallel))
             WT_PUSH(parallel, *flag);
     WT_PUSH(parallel, (struct wt_flag){0});
     struct wt_settings settings = {0};

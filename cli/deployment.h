@@ -18,7 +18,7 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
                        const struct wt_options *options, struct wt_error *err);
 void wt_deployment_release(struct wt_loaded_deployment *loaded);
 
-/* The layout that the options and vLLM's parallel flags give together, as `estimate` reads them. */
-int wt_layout_for_vllm(struct wt_layout *layout, const struct wt_options *options, struct wt_error *err);
+/* The layout that the options and the engine's parallel flags give together, as `estimate` reads them. */
+int wt_layout_for_engine(struct wt_layout *layout, const struct wt_options *options, struct wt_error *err);
 
 #endif

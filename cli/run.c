@@ -6,7 +6,7 @@
 #include "sim/run/lag.h"
 #include "sim/run/span.h"
 #include "sim/run/text.h"
-#include "sim/serving/vllm.h"
+#include "sim/serving/launcher.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -81,12 +81,15 @@ static int supervise(const struct wt_options *options, struct wt_session *sessio
 int wt_command_run(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_session_setup setup;
-    struct wt_session *session = make_setup(options, &setup, err) ? NULL : wt_session_new(&setup, err);
+    const struct wt_launcher *launcher =
+        options->run_engine ? wt_launcher_find(options->run_engine, err) : wt_launcher_guess(options->rest);
+    struct wt_session *session =
+        !launcher || make_setup(options, &setup, err) ? NULL : wt_session_new(&setup, err);
     if (!session)
         return -1;
     json_t *result = wt_result_new(), *engine_settings = json_array();
-    wt_vllm_set_variables(&(struct wt_situation){&setup.gpu, .gpus = setup.gpus}, &session->environment,
-                          engine_settings);
+    wt_launcher_set_variables(launcher, &(struct wt_situation){&setup.gpu, .gpus = setup.gpus},
+                              &session->environment, engine_settings);
     json_object_set_new(result, "engine_settings", engine_settings);
     int status = supervise(options, session, result, err);
     json_decref(result);

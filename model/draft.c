@@ -57,8 +57,9 @@ struct wt_step_cost wt_head_joining_cost(struct wt_stepper *head, int32_t tokens
     enum wt_dtype dtype = head->formats.activations;
     wt_sink_pass(&sink, "copy hidden states", WT_IN_STAGE,
                  (struct wt_elementwise){.read_bytes = bytes, .write_bytes = bytes});
-    wt_sink_op(&sink, "join inputs", WT_IN_STAGE,
-               &(struct wt_op){WT_OP_GEMM, WT_IMPL_CUBLAS,
-                               .gemm = {tokens, hidden, 2 * hidden, 1, dtype, dtype, WT_WEIGHTS_PLAIN}});
+    wt_sink_op(
+        &sink, "join inputs", WT_IN_STAGE,
+        &(struct wt_op){WT_OP_GEMM, WT_IMPL_CUBLAS,
+                        .gemm = {tokens, hidden, 2 * hidden, 1, dtype, dtype, .weights = WT_WEIGHTS_PLAIN}});
     return wt_tally_cost(&sink.tally, head);
 }

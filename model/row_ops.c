@@ -132,7 +132,8 @@ static void gemm_ops(const struct wt_row *row, struct wt_row_ops *ops)
     const struct format *format = format_of(row, WT_LABEL_DTYPE);
     int64_t m = row->shape[0], n = row->shape[1], k = row->shape[2];
     enum wt_dtype out_dtype = wt_dtype_bits(format->dtype) < 16 ? WT_DTYPE_BF16 : format->dtype;
-    ops->main = (struct wt_op){WT_OP_GEMM, .gemm = {m, n, k, 1, format->dtype, out_dtype, format->weights}};
+    ops->main = (struct wt_op){WT_OP_GEMM,
+                               .gemm = {m, n, k, 1, format->dtype, out_dtype, .weights = format->weights}};
     ops->copies = has_label(row, WT_LABEL_TIMING, "profiler") ? 1 : GEMM_WEIGHT_COPIES;
     /* A profiler reports the product's own kernel. */
     if (!has_label(row, WT_LABEL_TIMING, "profiler"))

@@ -179,7 +179,7 @@ void wt_absorbing_ops(struct wt_op_sink *sink, int64_t count)
     enum wt_dtype dtype = sink->stepper->formats.activations;
     struct wt_op op = {WT_OP_GEMM, WT_IMPL_CUBLAS,
                        .gemm = {count, shape->kv_rank, shape->head_dim - shape->rotary_dim,
-                                sink->stepper->shard.heads, dtype, dtype, WT_WEIGHTS_PLAIN}};
+                                sink->stepper->shard.heads, dtype, dtype, .weights = WT_WEIGHTS_PLAIN}};
     wt_sink_op(sink, "absorb key weights", WT_IN_LAYER, &op);
     op.gemm.n = shape->value_dim;
     op.gemm.k = shape->kv_rank;

@@ -24,11 +24,11 @@ struct wt_workload_options {
     const char *preset;
     struct wt_length_range input_len, output_len;
     int32_t prefix_len;  /* Tokens that all prompts start with, on top of their own length. */
+    int32_t adapters;    /* LoRA adapters that the requests are spread over. */
     int64_t num_prompts; /* The first so many of a trace. */
     double request_rate; /* Per second, or INFINITY. Not given: a trace's own times, or else all at once. */
     double burstiness; /* The shape of the gamma distribution of gaps, or INFINITY. Not given: 1, Poisson. */
     uint64_t seed;
-    int32_t adapters; /* LoRA adapters that the requests are spread over. */
 };
 
 struct wt_request {

@@ -69,6 +69,7 @@ void wt_control_note_uncomputed(const char *op)
     static const char *const harmless[] = {
         /* Only the attention kernel reads these plans, and its price does not depend on them. */
         "_vllm_fa3_C::get_scheduler_metadata",
+        "sgl_kernel::get_scheduler_metadata",
         "_flashmla_C::dense_decode_fwd",
         "_flashmla_extension_C::get_mla_decoding_metadata_dense_fp8",
         /* Their bytes are quantised floats. */

@@ -2,7 +2,7 @@
  * shapes come from the framework op. */
 #include "sim/launch/attention_work.h"
 
-enum { FLASH_3, FLASH_2, ATEN_FLASH, ATEN_EFFICIENT, TRITON };
+enum { FLASH_3, SGL_FLASH_3, FLASH_2, ATEN_FLASH, ATEN_EFFICIENT, TRITON };
 
 /* How an op names its operands. Queries are [tokens, heads, dim] if they have offsets, or else
  * [batch, tokens, heads, dim]; keys and values end in [heads, dim] either way. */
@@ -11,6 +11,8 @@ static const struct signature {
 } signatures[] = {
     [FLASH_3] = {"_vllm_fa3_C::fwd", "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table",
                  "is_causal", "window_size_left"},
+    [SGL_FLASH_3] = {"sgl_kernel::fwd", "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k",
+                     "page_table", "is_causal", "window_size_left"},
     [FLASH_2] = {"_vllm_fa2_C::varlen_fwd", "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k",
                  "block_table", "is_causal", "window_size_left"},
     [ATEN_FLASH] = {"aten::_flash_attention_forward", "query", "key", "value", "cum_seq_q", "cum_seq_k",
@@ -90,6 +92,7 @@ const struct wt_rule wt_attention_rules[] = {
     {"flash_fwd_splitkv_combine_kernel", wt_attention_helper, 0},
     {"reduce_segments", wt_stand_in_merge, 0},
     {"FlashAttnFwdSm90", forward, WT_IMPL_FLASH_ATTENTION_3},
+    {"FlashAttnFwdSm80", forward, WT_IMPL_UNSPECIFIED},
     {"flash_fwd_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},
     {"flash_fwd_splitkv_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},
     {"fmha_cutlassF", forward, WT_IMPL_UNSPECIFIED},

@@ -16,12 +16,18 @@ struct label {
     uint32_t instruction;
 };
 
+/* An element of a .branchtargets list. */
+struct target {
+    struct ptx_word list, label;
+};
+
 struct parser {
     struct ptx_code *code;
     struct ptx_lexer *lex;
     struct ptx_statement statement;
     WT_ARRAY(struct name) names;
     WT_ARRAY(struct label) labels, jumps; /* Jumps wait here until a scope that has their label ends. */
+    WT_ARRAY(struct target) targets;
     uint32_t dynamic_shared;
 };
 
@@ -237,6 +243,41 @@ static void parse_jump(struct parser *p, bool negated)
     wt_lex_expect(p->lex, ";");
 }
 
+/* What follows "NAME:". */
+static void parse_label(struct parser *p, struct ptx_word name)
+{
+    if (!wt_lex_accept(p->lex, ".branchtargets")) {
+        WT_PUSH(p->labels, (struct label){name, (uint32_t)p->code->instructions.count});
+        return;
+    }
+    do
+        WT_PUSH(p->targets, (struct target){name, wt_lex_name(p->lex)});
+    while (wt_lex_accept(p->lex, ","));
+    wt_lex_expect(p->lex, ";");
+}
+
+/* brx.idx becomes a comparison and a branch for each of its targets. */
+static void parse_indexed_jump(struct parser *p)
+{
+    struct ptx_statement *s = &p->statement;
+    s->operands[s->operand_count++] = parse_operand(p);
+    uint32_t guard = s->guard, index = wt_source(s, 0, 32), count = 0;
+    wt_lex_expect(p->lex, ",");
+    struct ptx_word list = wt_lex_name(p->lex);
+    WT_EACH(target, p->targets) {
+        if (!ptx_words_equal(target->list, list))
+            continue;
+        s->guard = wt_emit_temporary(s, 1, OP_EQ, PTX_BITS(32), index, wt_constant(s, count++), 0);
+        if (guard)
+            s->guard = wt_emit_temporary(s, 1, OP_AND, PTX_BITS(1), s->guard, guard, 0);
+        WT_PUSH(p->jumps, (struct label){target->label, (uint32_t)p->code->instructions.count});
+        wt_emit(s, OP_BRANCH, PTX_BITS(1), NULL, 0, NULL, 0);
+    }
+    if (!count)
+        wt_lex_fail(p->lex, "there is no list of targets '%.*s'", (int)list.length, list.text);
+    wt_lex_expect(p->lex, ";");
+}
+
 static void split_opcode(struct ptx_statement *s, struct ptx_word text)
 {
     s->text = text;
@@ -284,7 +325,7 @@ static void parse_statement(struct parser *p)
     }
     struct ptx_word text = wt_lex_name(lex);
     if (!guard.reg && wt_lex_accept(lex, ":")) {
-        WT_PUSH(p->labels, (struct label){text, (uint32_t)p->code->instructions.count});
+        parse_label(p, text);
         return;
     }
     split_opcode(s, text);
@@ -292,6 +333,8 @@ static void parse_statement(struct parser *p)
     s->guard = guard.negated && !jumps ? wt_term_source(s, &guard, 1) : guard.reg;
     if (jumps)
         parse_jump(p, guard.negated);
+    else if (ptx_word_is(s->opcode, "brx"))
+        parse_indexed_jump(p);
     else if (ptx_word_is(s->opcode, "call"))
         parse_call(p);
     else
@@ -397,6 +440,7 @@ static bool parse_entry(struct ptx_code *code, struct ptx_module *module)
     free(p.names.items);
     free(p.labels.items);
     free(p.jumps.items);
+    free(p.targets.items);
     return true;
 }
 

@@ -126,12 +126,18 @@ static void add_tokenizer(struct writer *writer, const struct wt_llm *llm)
     json_decref(config);
 }
 
+static bool fills_blocks(enum wt_ggml_type type, int64_t width)
+{
+    int32_t values = wt_ggml_block(type).values;
+    return values && width % values == 0;
+}
+
 /* A row is whole blocks, so some widths need a type with shorter ones. */
 static enum wt_ggml_type type_for_rows(enum wt_ggml_type type, int64_t width)
 {
-    if (width % wt_ggml_block(type).values)
+    if (!fills_blocks(type, width))
         type = type == WT_GGML_Q4_K ? WT_GGML_Q5_0 : type == WT_GGML_Q5_K ? WT_GGML_Q5_1 : WT_GGML_Q8_0;
-    return width % wt_ggml_block(type).values ? WT_GGML_F16 : type;
+    return fills_blocks(type, width) ? type : WT_GGML_F16;
 }
 
 /* `layer` is -1 outside the layers, and `rows` is 0 for a vector. */

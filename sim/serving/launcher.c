@@ -1,23 +1,49 @@
 #include "sim/serving/launcher.h"
 
 #include "sim/run/places.h"
+#include "sim/serving/bench.h"
+#include "sim/serving/model_folder.h"
+#include "sim/serving/settings.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <libgen.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+static const struct wt_launcher *const LAUNCHERS[] = {&wt_vllm_launcher, &wt_sglang_launcher,
+                                                      &wt_llama_cpp_launcher};
+
 const struct wt_launcher *wt_launcher_find(const char *name, struct wt_error *err)
 {
-    static const struct wt_launcher *const LAUNCHERS[] = {&wt_vllm_launcher, &wt_llama_cpp_launcher};
     for (size_t i = 0; i < WT_COUNT(LAUNCHERS); i++)
         if (strcmp(name, LAUNCHERS[i]->name) == 0)
             return LAUNCHERS[i];
-    if (strcmp(name, "sglang") == 0)
-        wt_error_set(err, WT_BAD_INPUT, "--engine sglang is not supported yet; vllm and llama.cpp are");
-    else
-        wt_error_set(err, WT_BAD_INPUT, "there is no engine '%s'. Did you mean vllm or llama.cpp?", name);
+    wt_error_set(err, WT_BAD_INPUT, "there is no engine '%s'. Did you mean vllm, sglang or llama.cpp?", name);
     return NULL;
+}
+
+const struct wt_launcher *wt_launcher_guess(char *const *command)
+{
+    for (; *command; command++) {
+        const char *slash = strrchr(*command, '/'), *word = slash ? slash + 1 : *command;
+        for (size_t i = 0; i < WT_COUNT(LAUNCHERS); i++) {
+            size_t length = strlen(LAUNCHERS[i]->program);
+            if (LAUNCHERS[i]->settings && !strncmp(word, LAUNCHERS[i]->program, length) &&
+                strchr(".", word[length]))
+                return LAUNCHERS[i];
+        }
+    }
+    return LAUNCHERS[0];
+}
+
+void wt_launcher_set_variables(const struct wt_launcher *launcher, const struct wt_situation *situation,
+                               struct wt_environment *environment, json_t *listed)
+{
+    wt_set_variables(wt_pytorch_settings, situation, environment, listed);
+    if (launcher->settings)
+        wt_set_variables(launcher->settings, situation, environment, listed);
 }
 
 char *wt_launcher_program(const struct wt_launcher *launcher, struct wt_error *err)
@@ -51,7 +77,7 @@ int wt_read_server_flags(struct wt_server_flags *flags, char *const *all, const 
     const char *port = wt_flag_value(all, "--port"), *api_key = wt_flag_value(all, "--api-key");
     *flags = (struct wt_server_flags){.all = all,
                                       .host = wt_flag_value(all, "--host"),
-                                      .api_key = api_key ? api_key : getenv(key_variable)};
+                                      .api_key = api_key || !key_variable ? api_key : getenv(key_variable)};
     if (port) {
         char *end;
         long number = strtol(port, &end, 10);
@@ -62,6 +88,21 @@ int wt_read_server_flags(struct wt_server_flags *flags, char *const *all, const 
     }
     if (wt_flag_value(all, "--model"))
         return wt_bad_input(err, "give --model to warptime, before the `--`, and not to the engine");
+    return 0;
+}
+
+char *wt_provide_folder(const struct wt_bench_fleet *fleet, const struct wt_llm *llm, struct wt_error *err)
+{
+    (void)fleet;
+    return wt_model_folder(llm, err);
+}
+
+int wt_refuse_features(const struct wt_bench_fleet *fleet, const char *title, struct wt_error *err)
+{
+    const struct wt_feature_options *features = &fleet->features;
+    if (features->speculative_tokens || features->acceptance_rate.given || features->draft_model ||
+        features->lora_adapters)
+        return wt_bad_input(err, "speculative decoding and LoRA are not supported with %s", title);
     return 0;
 }
 
@@ -84,6 +125,35 @@ const char *wt_text_after(const char *line, const char *mark)
 {
     const char *found = strstr(line, mark);
     return found ? found + strlen(mark) : NULL;
+}
+
+/* A dotted name that ends in Error or Exception, then a colon or nothing. */
+bool wt_names_exception(const char *text)
+{
+    static const char *const ENDINGS[] = {"Error", "Exception"};
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '.')
+        length++;
+    for (size_t i = 0; i < WT_COUNT(ENDINGS) && (text[length] == ':' || !text[length]); i++) {
+        size_t ending = strlen(ENDINGS[i]);
+        if (length >= ending && strncmp(text + length - ending, ENDINGS[i], ending) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A line is NAME{LABELS} VALUE. */
+double wt_sum_of_series(const char *metrics, const char *name)
+{
+    double sum = NAN;
+    char *mark = wt_format("\n%s{", name);
+    for (const char *at = metrics; at && (at = wt_text_after(at, mark));) {
+        const char *labels_end = memrchr(at, '}', strcspn(at, "\n"));
+        if (labels_end)
+            sum = (isnan(sum) ? 0 : sum) + strtod(labels_end + 1, NULL);
+    }
+    free(mark);
+    return sum;
 }
 
 char *wt_packaged_version(const char *program, const char *pattern, const char *end)

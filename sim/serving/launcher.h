@@ -68,12 +68,14 @@ struct wt_counters {
 };
 
 struct wt_bench_fleet;
+struct wt_engine_setting;
 
 struct wt_launcher {
     const char *name, *title; /* For --engine, and for people. */
     const char *version;      /* That warptime is tested with, and that `./dev engine` installs. */
     const char *program, *install_command;
     const struct wt_phase *phases;
+    const struct wt_engine_setting *settings; /* Whose variables `run` sets too. May be NULL. */
     /* Refuses what the engine cannot do, and adds to the result's `assumptions`. It may change the model's
      * config. */
     int (*prepare)(const struct wt_bench_fleet *fleet, struct wt_llm *llm, const struct wt_gpu *gpu,
@@ -95,23 +97,37 @@ struct wt_launcher {
     struct wt_counters (*parse_counters)(const char *metrics);
 };
 
-extern const struct wt_launcher wt_vllm_launcher, wt_llama_cpp_launcher;
+extern const struct wt_launcher wt_vllm_launcher, wt_sglang_launcher, wt_llama_cpp_launcher;
 
 const struct wt_launcher *wt_launcher_find(const char *name, struct wt_error *err);
 /* The path of its program, or NULL with an error that says how to install it. */
 char *wt_launcher_program(const struct wt_launcher *launcher, struct wt_error *err);
+/* For `run`: the engine whose program or Python module a command names, or else vLLM. */
+const struct wt_launcher *wt_launcher_guess(char *const *command);
+/* For `run`: sets the variables that the engine needs, unless the user has, and lists them in `listed`. */
+void wt_launcher_set_variables(const struct wt_launcher *launcher, const struct wt_situation *situation,
+                               struct wt_environment *environment, json_t *listed);
 
 /* The rest is for launchers. */
 
 /* The value of the last such flag, "" if it has none, or NULL. '_' passes for '-'. */
 const char *wt_flag_value(char *const *flags, const char *name);
-/* Reads --host, --port and --api-key, which all engines have, and refuses --model. */
+/* Reads --host, --port and --api-key, which all engines have, and refuses --model. `key_variable` may be
+ * NULL. */
 int wt_read_server_flags(struct wt_server_flags *flags, char *const *all, const char *key_variable,
                          struct wt_error *err);
+/* A `provide_model` for engines that read Hugging Face's layout. */
+char *wt_provide_folder(const struct wt_bench_fleet *fleet, const struct wt_llm *llm, struct wt_error *err);
+/* Speculative decoding and LoRA. */
+int wt_refuse_features(const struct wt_bench_fleet *fleet, const char *title, struct wt_error *err);
 /* Gives a replica its own GPUs. */
 void wt_show_gpus(const struct wt_server_launch *launch, struct wt_environment *environment, json_t *listed);
 /* What follows `mark` in the line, or NULL. */
 const char *wt_text_after(const char *line, const char *mark);
+/* Whether this is a Python traceback's last line. */
+bool wt_names_exception(const char *text);
+/* Of all series of that name in Prometheus's text format. NAN if there is none. */
+double wt_sum_of_series(const char *metrics, const char *name);
 /* The version in the name of the one file that matches `pattern`, a glob below the folder of the program's
  * real path whose last star stands for it. It ends before `end`. NULL if there is not exactly one such file.
  */

@@ -50,12 +50,10 @@ static int prepare(const struct wt_bench_fleet *fleet, struct wt_llm *llm, const
 {
     (void)gpu;
     const struct wt_layout *layout = &fleet->layout;
-    const struct wt_feature_options *features = &fleet->features;
     if (layout->tp > 1 || layout->dp > 1 || layout->ep > 1)
         return wt_bad_input(err, "llama.cpp takes several GPUs only by layers: use --pp, or --replicas");
-    if (features->speculative_tokens || features->acceptance_rate.given || features->draft_model ||
-        features->lora_adapters)
-        return wt_bad_input(err, "speculative decoding and LoRA are not supported with llama.cpp");
+    if (wt_refuse_features(fleet, "llama.cpp", err))
+        return -1;
     if (llm->quant_config || json_object_get(llm->config, "quantization_config"))
         return wt_bad_input(err, "%s is quantised for another engine. Give a 16-bit config, and --gguf-type",
                             llm->name);

@@ -2,7 +2,6 @@
 #include "sim/serving/vllm.h"
 
 #include "sim/serving/bench.h"
-#include "sim/serving/model_folder.h"
 
 static const struct wt_phase PHASES[] = {
     {"", "starting vLLM", false},
@@ -26,12 +25,6 @@ static int prepare(const struct wt_bench_fleet *fleet, struct wt_llm *llm, const
     return 0;
 }
 
-static char *provide_model(const struct wt_bench_fleet *fleet, const struct wt_llm *llm, struct wt_error *err)
-{
-    (void)fleet;
-    return wt_model_folder(llm, err);
-}
-
 /* The server knows best. Otherwise it is in the package's metadata, as importing vLLM takes seconds. */
 static char *find_version(const char *program, const struct wt_server *server)
 {
@@ -51,9 +44,10 @@ const struct wt_launcher wt_vllm_launcher = {
     .program = "vllm",
     .install_command = "pip install vllm==" WT_VLLM_VERSION,
     .phases = PHASES,
+    .settings = wt_vllm_settings,
     .prepare = prepare,
     .read_flags = wt_vllm_read_flags,
-    .provide_model = provide_model,
+    .provide_model = wt_provide_folder,
     .command = wt_vllm_command,
     .read_line = wt_vllm_read_line,
     .find_version = find_version,

@@ -2,7 +2,7 @@
 #ifndef WT_SIM_SERVING_VLLM_H
 #define WT_SIM_SERVING_VLLM_H
 
-#include "sim/serving/launcher.h"
+#include "sim/serving/settings.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,9 +14,7 @@
 /* Where Python puts the queues between its processes. */
 #define WT_VLLM_SHARED_FILES "/dev/shm/psm_"
 
-/* For `run`: sets the variables that vLLM needs, unless the user has, and lists them in `listed`. */
-void wt_vllm_set_variables(const struct wt_situation *situation, struct wt_environment *environment,
-                           json_t *listed);
+extern const struct wt_engine_setting wt_vllm_settings[];
 
 /* Refuses flags with which bench cannot work. */
 int wt_vllm_read_flags(struct wt_server_flags *flags, char *const *all, struct wt_error *err);

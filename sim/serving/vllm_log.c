@@ -61,21 +61,6 @@ static const char *past_prefixes(const char *line)
                                                                                  : line;
 }
 
-/* A traceback's last line: a dotted name that ends in Error or Exception, then a colon or nothing. */
-static bool names_exception(const char *text)
-{
-    static const char *const ENDINGS[] = {"Error", "Exception"};
-    size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_' || text[length] == '.')
-        length++;
-    for (size_t i = 0; i < WT_COUNT(ENDINGS) && (text[length] == ':' || !text[length]); i++) {
-        size_t ending = strlen(ENDINGS[i]);
-        if (length >= ending && strncmp(text + length - ending, ENDINGS[i], ending) == 0)
-            return true;
-    }
-    return false;
-}
-
 const char *wt_vllm_read_line(struct wt_log_facts *log, const char *line)
 {
     static const char *const NO_ROOM[] = {"OutOfMemoryError",
@@ -87,32 +72,18 @@ const char *wt_vllm_read_line(struct wt_log_facts *log, const char *line)
                                           "not enough GPU memory"};
     read_figures(log, line);
     const char *text = past_prefixes(line);
-    if (!text || !names_exception(text))
+    if (!text || !wt_names_exception(text))
         return NULL;
     for (size_t i = 0; i < WT_COUNT(NO_ROOM); i++)
         log->out_of_memory |= strstr(text, NO_ROOM[i]) != NULL;
     return text;
 }
 
-/* Prometheus's text format: a line is NAME{LABELS} VALUE. */
-static double sum_of_series(const char *metrics, const char *name)
-{
-    double sum = NAN;
-    char *mark = wt_format("\n%s{", name);
-    for (const char *at = metrics; at && (at = wt_text_after(at, mark));) {
-        const char *labels_end = memrchr(at, '}', strcspn(at, "\n"));
-        if (labels_end)
-            sum = (isnan(sum) ? 0 : sum) + strtod(labels_end + 1, NULL);
-    }
-    free(mark);
-    return sum;
-}
-
 struct wt_counters wt_vllm_parse_counters(const char *metrics)
 {
-    return (struct wt_counters){sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
-                                sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
-                                sum_of_series(metrics, "vllm:num_preemptions_total"),
-                                sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
-                                sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
+    return (struct wt_counters){wt_sum_of_series(metrics, "vllm:prefix_cache_queries_total"),
+                                wt_sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
+                                wt_sum_of_series(metrics, "vllm:num_preemptions_total"),
+                                wt_sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
+                                wt_sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
 }

@@ -82,7 +82,7 @@ static void the_energy_of_a_price_is_its_time_at_a_possible_power(void **state)
             {WT_OP_GEMM, .gemm = {size, 4096, 4096, 1, WT_DTYPE_FP16, .out_dtype = WT_DTYPE_FP16}},
             {WT_OP_ELEMENTWISE, .elementwise = {size * size, size * size, size, 0}},
             {WT_OP_COPY, .copy = {size * size, WT_COPY_TO_HOST, false}},
-            {WT_OP_UNKNOWN, .unknown = {size, 128}},
+            {WT_OP_UNKNOWN, .unknown = {size, 128, 0}},
         };
         struct wt_price price = wt_price_op(gpu, &ops[round % 4]);
         double power_w = 1e9 * price.energy_j / (double)price.time_ns;

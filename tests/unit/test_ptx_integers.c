@@ -104,6 +104,9 @@ static u32 brev(u32 a)
       (s32)a <= (s32)b ? c : c + a) \
     X(diverged, 32, "setp.lt.u32 %p1, %r1, %r2; @%p1 bra L; sub.s32 %r0, %r3, 9; bra M; " \
       "L: add.s32 %r0, %r1, %r2; M:", a < b ? a + b : c - 9) \
+    X(indexed_jump, 32, "rem.u32 %r4, %r1, 3; T: .branchtargets A, B, C; brx.idx %r4, T; " \
+      "B: mov.b32 %r0, %r2; bra M; A: mov.b32 %r0, %r3; bra M; C: mov.b32 %r0, 7; M:", \
+      a % 3 == 0 ? c : a % 3 == 1 ? b : 7) \
     X(via_float, 32, "cvt.rn.f32.s32 %r4, %r1; div.rn.f32 %r5, %r4, 0f40400000; cvt.rzi.s32.f32 %r0, %r5;", \
       (s32)((float)(s32)a / 3)) \
     X(floor, 64, "cvt.rn.f64.s32 %d4, %r1; mul.f64 %d5, %d4, 0.25; cvt.rmi.s64.f64 %d0, %d5;", (s32)a >> 2) \

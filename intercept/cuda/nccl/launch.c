@@ -20,7 +20,7 @@ static int64_t slice_bytes(const struct wt_nccl_call *call)
 /* The buffer of which all but one rank's share is `sent_bytes`. */
 static int64_t whole_bytes(int64_t sent_bytes, int gpus)
 {
-    return sent_bytes + sent_bytes / (gpus - 1);
+    return sent_bytes + sent_bytes / WT_MAX(gpus - 1, 1);
 }
 
 /* In a ring, the link into a root (or out of it, for a reduction) carries nothing of that root's. */
