@@ -117,10 +117,12 @@ static struct wt_work *symmetric(const struct wt_launch *launch, const struct wt
     return work;
 }
 
-/* vLLM's custom all-reduce, and the kernels of PyTorch's symmetric memory that vLLM uses. */
+/* The custom all-reduce of vLLM and SGLang, and the kernels of PyTorch's symmetric memory that vLLM uses. */
 const struct wt_rule wt_collective_rules[] = {
     {"4vllm26cross_device_reduce_1stage", custom, CUSTOM},
     {"4vllm26cross_device_reduce_2stage", custom, CUSTOM},
+    {"6sglang26cross_device_reduce_1stage", custom, CUSTOM},
+    {"6sglang26cross_device_reduce_2stage", custom, CUSTOM},
     {"26multimem_all_reduce_kernelI", symmetric, MULTIMEM},
     {"34two_shot_all_reduce_kernel_inplaceI", symmetric, TWO_SHOT},
     {0},

@@ -68,7 +68,8 @@ static struct wt_work *embedding(const struct wt_launch *launch, const struct wt
     return wt_streaming_work(launch, bytes, bytes);
 }
 
-/* vLLM's. The digits are the lengths in mangled names, which keep a pattern from matching a longer name. */
+/* vLLM's and SGLang's. The digits are the lengths in mangled names, which keep a pattern from matching a
+ * longer name. */
 const struct wt_rule wt_layer_rules[] = {
     {"30reshape_and_cache_flash_kernel", cache_write, KEYS_AND_VALUES},
     {"24reshape_and_cache_kernel", cache_write, KEYS_AND_VALUES},
@@ -77,6 +78,8 @@ const struct wt_rule wt_layer_rules[] = {
     {"24merge_attn_states_kernel", operands, OUT_OF_PLACE},
     {"25fused_add_rms_norm_kernel", operands, IN_PLACE},
     {"4vllm15rms_norm_kernel", operands, OUT_OF_PLACE},
+    {"4norm21FusedAddRMSNormKernelI", operands, IN_PLACE},
+    {"4norm13RMSNormKernelI", operands, OUT_OF_PLACE},
     {"18act_and_mul_kernel", operands, OUT_OF_PLACE},
     {"4vllm17activation_kernel", operands, OUT_OF_PLACE},
     {"24swigluoai_and_mul_kernel", operands, OUT_OF_PLACE},

@@ -41,6 +41,9 @@ static const struct wt_engine_setting SETTINGS[] = {
     {wt_always, "WARPTIME_HIDDEN_PACKAGES", "flashinfer",
      "FlashInfer's norms need a statically linked CUDA runtime; without that package SGLang takes its own "
      "kernels"},
+    {wt_on_several_gpus, "SGLANG_OPT_USE_CUSTOM_ALL_REDUCE_V2", "0",
+     "its newer all-reduce is not known here; the older one runs, and is priced as vLLM's, which was "
+     "measured"},
     {before_hopper, "--attention-backend", "fa3",
      "production runs FlashInfer's attention; FlashAttention 3 runs, and is priced as this GPU's usual "
      "kernel"},
