@@ -91,12 +91,8 @@ def test_all_that_is_not_computed_is_named(stale):
     assert "the most that it computes" in value(stale, "work_that_is_skipped")
     assert "aten::take could not be computed" in stale.stderr
     value(stale, "late_custom_op")
-    assert names(stale, "uncomputed") == {
-        "aten::bitwise_not_",
-        "aten::take",
-        "aten::nonzero",
-        "_moe_C::topk_softmax",
-    }
+    assert "_moe_C::topk_softmax" in names(stale, "synthesised")
+    assert names(stale, "uncomputed") == {"aten::bitwise_not_", "aten::take", "aten::nonzero"}
 
 
 def write_torch(folder, cuda):

@@ -24,6 +24,17 @@ static bool asks_for(const char *file, const char *soname)
     return !file[i] && soname[i] == '.' && strstr(file, ".so");
 }
 
+/* A wheel renames the libraries that it bundles: libcudart.3eda8113.so.13, or with a dash. */
+static bool is_bundled(const char *file, const char *soname)
+{
+    enum { HASH_DIGITS = 8 };
+    size_t stem = strcspn(soname, ".");
+    if (strncmp(file, soname, stem) != 0 || (file[stem] != '.' && file[stem] != '-'))
+        return false;
+    const char *hash = file + stem + 1;
+    return strspn(hash, "0123456789abcdef") == HASH_DIGITS && asks_for(hash + HASH_DIGITS, soname + stem);
+}
+
 unsigned la_version(unsigned version)
 {
     return version < LAV_CURRENT ? version : LAV_CURRENT;
@@ -33,9 +44,13 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag)
 {
     static char path[PATH_MAX]; /* The linker holds its lock until it has opened the file. */
     (void)cookie;
-    for (size_t i = 0; flag == LA_SER_ORIG && i < sizeof stand_ins / sizeof *stand_ins; i++) {
+    for (size_t i = 0; i < sizeof stand_ins / sizeof *stand_ins; i++) {
         Dl_info self;
-        if (!asks_for(basename(name), stand_ins[i]) || !dladdr(stand_ins, &self))
+        /* A renamed one is replaced only as a path, so that the linker keeps its name for checking versions.
+         */
+        bool replaced = (flag == LA_SER_ORIG && asks_for(basename(name), stand_ins[i])) ||
+                        (strchr(name, '/') && is_bundled(basename(name), stand_ins[i]));
+        if (!replaced || !dladdr(stand_ins, &self))
             continue;
         int folder_length = (int)(basename(self.dli_fname) - self.dli_fname);
         snprintf(path, sizeof path, "%.*s%s", folder_length, self.dli_fname, stand_ins[i]);

@@ -82,6 +82,7 @@ void wt_control_note_uncomputed(const char *op)
         "_moe_C::topk_sigmoid",
         "_moe_C::grouped_topk",
         "_moe_C::moe_align_block_size",
+        "sgl_kernel::moe_align_block_size",
         /* Its schema marks integers that it only reads as written. */
         "_moe_C::moe_wna16_marlin_gemm",
     };

@@ -1,4 +1,4 @@
-/* All-reduces that are one kernel, which reads the other GPUs' memory and waits for them on flags there. No
+/* Collectives that are one kernel, which reads the other GPUs' memory and waits for them on flags there. No
  * call sets such a group up, so it is known by those flags: each rank is given the same ones, in the same
  * order. */
 #include "base/random.h"
@@ -98,7 +98,17 @@ static void leave_out_copies(struct wt_work *work, const struct group *group)
     price->time_ns = time_ns;
 }
 
-/* The flags are listed in device memory, and the number of ranks follows the rank. */
+/* `list` is in device memory. */
+static bool read_group(struct group *group, uintptr_t list, size_t rank, size_t ranks)
+{
+    if (rank >= ranks || ranks > MOST_RANKS || !wt_memory_covers(list, ranks * sizeof(uintptr_t)))
+        return false;
+    *group = (struct group){.rank = (int)rank, .ranks = (int)ranks};
+    memcpy(group->flags, (const void *)list, ranks * sizeof *group->flags);
+    return true;
+}
+
+/* The number of ranks follows the rank. */
 static struct wt_work *symmetric(const struct wt_launch *launch, const struct wt_rule *rule)
 {
     const struct kernel *kernel = &KERNELS[rule->variant];
@@ -107,14 +117,31 @@ static struct wt_work *symmetric(const struct wt_launch *launch, const struct wt
     uintptr_t list = *(const uintptr_t *)launch->params[kernel->flags];
     size_t rank = *(const size_t *)launch->params[kernel->rank],
            ranks = *(const size_t *)launch->params[kernel->rank + 1];
-    if (rank >= ranks || ranks > MOST_RANKS || !wt_memory_covers(list, ranks * sizeof(uintptr_t)))
+    struct group group;
+    if (!read_group(&group, list, rank, ranks))
         return NULL;
-    struct group group = {.rank = (int)rank, .ranks = (int)ranks};
-    memcpy(group.flags, (const void *)list, ranks * sizeof *group.flags);
     struct wt_work *work = join(&group, rule);
     if (work)
         leave_out_copies(work, &group);
     return work;
+}
+
+/* SGLang's gather of the logits, by multicast. Only NCCL's was measured, so it is priced as that. */
+static struct wt_work *gather(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)launch, (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    int64_t bytes = wt_operand_bytes(wt_bracket_tensor(bracket, "input_ptr"));
+    struct group group;
+    uint64_t key;
+    if (!bytes ||
+        !read_group(&group, wt_bracket_integer(bracket, "signal_pad_ptr", 0),
+                    wt_bracket_integer(bracket, "RANK", 0), wt_bracket_integer(bracket, "WORLD_SIZE", 0)) ||
+        !name_group(&group, &key))
+        return NULL;
+    struct wt_op op = {WT_OP_COLLECTIVE, .collective = {WT_COLLECTIVE_ALL_GATHER, bytes * group.ranks,
+                                                        group.ranks, group.ranks}};
+    return wt_collective_kernel(key, group.rank, group.ranks, &op, bracket->op);
 }
 
 /* The custom all-reduce of vLLM and SGLang, and the kernels of PyTorch's symmetric memory that vLLM uses. */
@@ -125,5 +152,6 @@ const struct wt_rule wt_collective_rules[] = {
     {"6sglang26cross_device_reduce_2stage", custom, CUSTOM},
     {"26multimem_all_reduce_kernelI", symmetric, MULTIMEM},
     {"34two_shot_all_reduce_kernel_inplaceI", symmetric, TWO_SHOT},
+    {WT_TRITON "_all_gather_kernel_inner", gather, 0},
     {0},
 };

@@ -1,4 +1,4 @@
-/* vLLM's experts, in Triton and in Marlin. The second grouped GEMM of a layer carries the price of both, and
+/* Experts in Triton and in Marlin. The second grouped GEMM of a layer carries the price of both, and
  * the first costs only its launch, as in a measured row (model/row_ops.c). */
 #include "sim/launch/family_moe.h"
 
@@ -29,7 +29,7 @@ struct experts {
 static void count_tokens(struct wt_work *work)
 {
     const struct wt_choices *choices = &((struct experts *)work)->choices;
-    if (!wt_choices_are_there(choices))
+    if (choices->only_local || !wt_choices_are_there(choices))
         return;
     int64_t tokens = 0;
     for (int64_t token = 0; token < choices->tokens; token++)
@@ -110,7 +110,7 @@ static bool triton_choices(const struct wt_bracket *bracket, struct grouped_gemm
         gemm->choices = *known;
     else if (!sorted && ids && out && out->rank == 3)
         gemm->choices = (struct wt_choices){ids->data, ids->element_bytes, out->sizes[0], out->sizes[1],
-                                            gemm->local_experts};
+                                            .experts = gemm->local_experts};
     return gemm->choices.ids;
 }
 
@@ -195,5 +195,7 @@ const struct wt_rule wt_moe_rules[] = {
     {"16marlin_moe_wna166MarlinI", marlin_gemm, 0},
     {"moe_sum_vec_", sum, 0},
     {"moe_sum_scalar_kernel", sum, 0},
+    {"moe_sum_reduce_warp_per_token_", sum, 0},
+    {"21moe_sum_reduce_kernel", sum, 0},
     {0},
 };

@@ -11,6 +11,7 @@ struct wt_choices {
     int id_bytes;
     int64_t tokens, top_k;
     int64_t experts; /* On all GPUs. */
+    bool only_local; /* Other GPUs' experts are negative too, so padding cannot be told. */
 };
 
 /* Faults if they are no longer in memory. */

@@ -1,9 +1,11 @@
-/* vLLM's choice of experts, and its sort of the choices by expert. The router's scores are garbage, so the
- * choices are made up: valid, even, and -1 in padding rows. No price depends on which experts they name. */
+/* An engine's choice of experts, and its sort of the choices by expert. The router's scores are garbage, so
+ * the choices are made up: valid, even, and -1 in padding rows. No price depends on which experts they name.
+ */
 #include "sim/device/memory.h"
 #include "sim/launch/family_moe.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool is_there(const void *data, int64_t bytes)
 {
@@ -38,6 +40,20 @@ static void *data_of(const struct wt_bracket *bracket, const char *name)
     return tensor ? tensor->data : NULL;
 }
 
+/* How the engines' ops and SGLang's Triton kernels name their operands. */
+enum { CUDA_OP, TRITON };
+static const struct names {
+    const char *scores, *chosen, *ids, *sorted, *block_experts, *used_rows;
+} NAMES[] = {
+    [CUDA_OP] = {"gating_output", "topk_indices", "topk_ids", "sorted_token_ids", "experts_ids",
+                 "num_tokens_post_pad"},
+    [TRITON] = {"scores_ptr", "out_indices_ptr", "topk_ids_ptr", "sorted_token_ids_ptr", "expert_ids_ptr",
+                "num_tokens_post_pad_ptr"},
+};
+
+/* Of the thread's latest choice. */
+static _Thread_local int64_t scored_experts;
+
 struct choosing {
     struct wt_work work;
     struct wt_choices choices;
@@ -68,6 +84,7 @@ static struct wt_work *choosing_work(const struct wt_bracket *bracket, struct wt
     struct choosing *choosing =
         new_pass(sizeof *choosing, 4 * choices.tokens * choices.experts, 8 * choices.tokens * choices.top_k);
     choosing->choices = choices;
+    scored_experts = choices.experts;
     choosing->is_padding = data_of(bracket, "is_padding");
     choosing->work.perform = store_choices;
     wt_control_note_synthesised(bracket->op);
@@ -76,14 +93,14 @@ static struct wt_work *choosing_work(const struct wt_bracket *bracket, struct wt
 
 static struct wt_work *choose(const struct wt_launch *launch, const struct wt_rule *rule)
 {
-    (void)launch, (void)rule;
+    (void)launch;
     const struct wt_bracket *bracket = wt_bracket_current();
-    const struct wt_operand *ids = wt_bracket_tensor(bracket, "topk_indices"),
-                            *scores = wt_bracket_tensor(bracket, "gating_output");
+    const struct wt_operand *ids = wt_bracket_tensor(bracket, NAMES[rule->variant].chosen),
+                            *scores = wt_bracket_tensor(bracket, NAMES[rule->variant].scores);
     if (!ids || !scores || ids->rank != 2 || scores->rank != 2)
         return NULL;
     return choosing_work(bracket, (struct wt_choices){ids->data, ids->element_bytes, scores->sizes[0],
-                                                      ids->sizes[1], scores->sizes[1]});
+                                                      ids->sizes[1], .experts = scores->sizes[1]});
 }
 
 /* The op returns its ids, so only the kernel has their address. It is the third parameter of each. */
@@ -94,9 +111,9 @@ static struct wt_work *choose_in_groups(const struct wt_launch *launch, const st
     const struct wt_operand *scores = wt_bracket_tensor(bracket, "scores");
     if (!scores || scores->rank != 2 || !launch->params)
         return NULL;
-    return choosing_work(bracket,
-                         (struct wt_choices){*(void **)launch->params[2], sizeof(int32_t), scores->sizes[0],
-                                             wt_bracket_integer(bracket, "topk", 0), scores->sizes[1]});
+    return choosing_work(
+        bracket, (struct wt_choices){*(void **)launch->params[2], sizeof(int32_t), scores->sizes[0],
+                                     wt_bracket_integer(bracket, "topk", 0), .experts = scores->sizes[1]});
 }
 
 /* A measured row has one launch for choosing and one for sorting. The experts' price has the time of any
@@ -177,45 +194,56 @@ const struct wt_choices *wt_choices_sorted_into(const void *sorted)
 
 static struct wt_work *sort(const struct wt_launch *launch, const struct wt_rule *rule)
 {
-    (void)launch, (void)rule;
+    (void)launch;
+    const struct names *names = &NAMES[rule->variant];
     const struct wt_bracket *bracket = wt_bracket_current();
-    const struct wt_operand *ids = wt_bracket_tensor(bracket, "topk_ids"),
-                            *sorted = wt_bracket_tensor(bracket, "sorted_token_ids");
+    const struct wt_operand *ids = wt_bracket_tensor(bracket, names->ids),
+                            *sorted = wt_bracket_tensor(bracket, names->sorted);
     int64_t experts = wt_bracket_integer(bracket, "num_experts", 0),
             block_rows = wt_bracket_integer(bracket, "block_size", 0);
-    int32_t *used_rows = data_of(bracket, "num_tokens_post_pad");
+    /* SGLang sorts by this GPU's own numbers for its experts, and counts those of all others as one more. */
+    bool renumbers =
+        rule->variant == TRITON || (bracket && !strcmp(bracket->op, "sgl_kernel::moe_align_block_size"));
+    experts -= renumbers;
+    int32_t *used_rows = data_of(bracket, names->used_rows);
     if (!ids || !sorted || !used_rows || ids->rank != 2 || ids->element_bytes < 4 || experts <= 0 ||
         block_rows <= 0)
         return NULL;
     struct sorting *sorting =
         new_pass(sizeof *sorting, 4 * wt_operand_elements(ids), 4 * wt_operand_elements(ids));
-    *sorting =
-        (struct sorting){.work = sorting->work,
-                         .choices = {ids->data, ids->element_bytes, ids->sizes[0], ids->sizes[1], experts},
-                         .local_ids = data_of(bracket, "maybe_expert_map"),
-                         .sorted = sorted->data,
-                         .block_experts = data_of(bracket, "experts_ids"),
-                         .used_rows = used_rows,
-                         .block_rows = block_rows,
-                         .rows = wt_operand_elements(sorted),
-                         .blocks = wt_operand_elements(wt_bracket_tensor(bracket, "experts_ids"))};
+    *sorting = (struct sorting){
+        .work = sorting->work,
+        .choices = {ids->data, ids->element_bytes, ids->sizes[0], ids->sizes[1], .experts = experts},
+        .local_ids = data_of(bracket, "maybe_expert_map"),
+        .sorted = sorted->data,
+        .block_experts = data_of(bracket, names->block_experts),
+        .used_rows = used_rows,
+        .block_rows = block_rows,
+        .rows = wt_operand_elements(sorted),
+        .blocks = wt_operand_elements(wt_bracket_tensor(bracket, names->block_experts))};
     sorting->work.perform = sort_choices;
     latest.sorted = sorted->data;
     latest.choices = sorting->choices;
+    if (renumbers && scored_experts > experts) {
+        latest.choices.experts = scored_experts;
+        latest.choices.only_local = true;
+    }
     if (data_of(bracket, "scatter_idx"))
         wt_control_note_uncomputed("scatter_idx of _moe_C::moe_align_block_size");
     return &sorting->work;
 }
 
 const struct wt_rule wt_routing_rules[] = {
-    {"3moe10topkGatingI", choose, 0},
-    {"3moe7moeTopKI", choose, 0},
+    {"3moe10topkGatingI", choose, CUDA_OP},
+    {"3moe7moeTopKI", choose, CUDA_OP},
     {"3moe10moeSoftmaxI", counted_with_experts, 0},
     {"3moe10moeSigmoidI", counted_with_experts, 0},
+    {WT_TRITON "_router_triton_kernel", choose, TRITON},
+    {WT_TRITON "_moe_align_small_numel_kernel", sort, TRITON},
     {"grouped_topk_fused_", choose_in_groups, 0},
     {"17single_group_topk", choose_in_groups, 0},
-    {"27moe_align_block_size_kernel", sort, 0},
-    {"46moe_align_block_size_small_batch_expert_kernel", sort, 0},
+    {"27moe_align_block_size_kernel", sort, CUDA_OP},
+    {"46moe_align_block_size_small_batch_expert_kernel", sort, CUDA_OP},
     {"35count_and_sort_expert_tokens_kernel", counted_with_experts, 0},
     {0},
 };
