@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from comparison import estimate
-from harness import Figure, Result, below, bench, equal, within
+from harness import Figure, Result, below, bench, engine_on_path, equal, within
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "warptime"
 KEPT = Path(os.environ.get("WARPTIME_CACHE", CACHE)) / "runs"
@@ -51,7 +51,8 @@ def real(run: Run) -> Result:
         if kept["signature"] == run.signature():
             print(f"reusing {path}", file=sys.stderr)
             return kept
-    result = bench(*run.options()) | {"name": run.name, "signature": run.signature()}
+    with engine_on_path("sglang" if "--engine sglang" in run.deployment else "vllm"):
+        result = bench(*run.options()) | {"name": run.name, "signature": run.signature()}
     KEPT.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result))
     return result

@@ -8,11 +8,12 @@ import feature_checks
 import link_checks
 import parallel_checks
 import quantisation_checks
+import sglang_checks
 from comparison import estimate
 from engine_runs import BASELINE, TOLERANCES, USUAL_FLAGS, USUAL_LOAD, Run, real, served
 from harness import Figure, equal, rewrite_table
 
-MODULES = (parallel_checks, link_checks, expert_checks, quantisation_checks, feature_checks)
+MODULES = (parallel_checks, link_checks, expert_checks, quantisation_checks, feature_checks, sglang_checks)
 RUNS = [BASELINE, *(run for module in MODULES for run in module.RUNS)]
 
 

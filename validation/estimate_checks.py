@@ -43,7 +43,7 @@ def agree(model: str, gpu: str, requests: int, scratch: Path, flags: str = "") -
 
     limit = highest_rate(lambda rate: bool(estimated(load(rate))["meets_slo"]))
     loads = {
-        "idle": load(limit / 10, max(requests // 10, 20)),
+        "idle": load(limit / 10, max(requests // 10, 60)),
         "half load": load(limit / 2, requests * 3 // 4),
         "under the limit": load(limit * (1 - RATE_TOLERANCE / 100)),
         "over the limit": load(limit * (1 + RATE_TOLERANCE / 100)),

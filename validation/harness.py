@@ -1,15 +1,17 @@
 """What the acceptance checks share: calling warptime, and figures with their targets."""
 
+import contextlib
 import json
 import os
 import re
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parent.parent
 WARPTIME = str(Path(os.environ.get("WARPTIME_BUILD", ROOT / "build")) / "bin" / "warptime")
@@ -74,6 +76,19 @@ def words(*parts: object) -> list[str]:
     return [word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])]
 
 
+def engine_folder(name: str) -> Path:
+    """Where its programs are. Installs it if need be."""
+    return Path(subprocess.check_output([ROOT / "dev", "engine", name], text=True).splitlines()[-1])
+
+
+@contextlib.contextmanager
+def engine_on_path(name: str) -> Iterator[None]:
+    """Its own compiler is used, and not the host's."""
+    with mock.patch.dict(os.environ, PATH=f"{engine_folder(name)}:{os.environ['PATH']}"):
+        os.environ.pop("CUDA_HOME", None)
+        yield
+
+
 def bench(*options: object, prefix: Sequence[str] = ()) -> Result:
     command = [*prefix, WARPTIME, *words("bench --json -", *options)]
     result: Result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
@@ -81,14 +96,16 @@ def bench(*options: object, prefix: Sequence[str] = ()) -> Result:
 
 
 class Server:
-    """A vLLM server that is started by hand, as a user of `warptime run` would."""
+    """A server that is started by hand, as a user of `warptime run` would."""
 
-    def __init__(self, model: str | Path, scratch: Path) -> None:
+    def __init__(self, model: str | Path, scratch: Path, engine: str = "vllm") -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         folder = subprocess.check_output([WARPTIME, "model-folder", "--model", str(model)], text=True)
         self.folder, self.scratch, self.url = Path(folder.strip()), scratch, f"http://127.0.0.1:{port}"
-        self.command = words("vllm serve", self.folder, "--load-format dummy --host 127.0.0.1 --port", port)
+        self.command = words(
+            engine, "serve", self.folder, "--load-format dummy --host 127.0.0.1 --port", port
+        )
         self.log = scratch / "server.log"
 
     def our_client(self, name: str, options: str) -> list[str]:

@@ -6,19 +6,20 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import ROOT, WARPTIME, Figure, shared_file, within, words
+from harness import WARPTIME, Figure, engine_folder, shared_file, within, words
 
 Row = dict[str, str]
 
 
 def tokens_per_s(row: Row) -> float:
-    folder = subprocess.check_output([ROOT / "dev", "engine", "llama.cpp"], text=True).splitlines()[-1]
     config = shared_file(f"models/{row['model_config']}/config.json")
     file = subprocess.check_output(
         [WARPTIME, *words("gguf --model", config, "--gguf-type", row["dtype"])], text=True
     )
     test = f"-p 0 -n 0 -pg {row['prompt_tokens']},{row['generated_tokens']} -b {row['n_batch']}"
-    program = words(Path(folder) / "llama-bench", "-m", Path(file.strip()), "-dio 1 -r 1 -o json", test)
+    program = words(
+        engine_folder("llama.cpp") / "llama-bench", "-m", Path(file.strip()), "-dio 1 -r 1 -o json", test
+    )
     done = subprocess.run(
         [WARPTIME, "run", "--gpu", row["gpu"], "--", *program], capture_output=True, check=True
     )

@@ -1,6 +1,8 @@
 /* The hand-written kernels between a transformer's GEMMs: cache writes, norms, rotary embeddings,
  * activations. */
 #include "sim/launch/family.h"
+#include "sim/launch/from_ptx.h"
+#include "sim/launch/unknown.h"
 
 enum { OUT_OF_PLACE, IN_PLACE };
 
@@ -41,6 +43,16 @@ static struct wt_work *cache_write(const struct wt_launch *launch, const struct 
     return wt_streaming_work(launch, elements * key->element_bytes, elements * cache->element_bytes);
 }
 
+/* It copies floats as integers, so executing it would commit host memory for the whole cache. */
+static struct wt_work *counted_cache_write(const struct wt_launch *launch, const struct wt_rule *rule)
+{
+    (void)rule;
+    struct wt_op op;
+    return wt_op_from_ptx(launch, &op)
+               ? wt_work_new_op(sizeof(struct wt_work), &op, wt_readable_name(launch->function))
+               : NULL;
+}
+
 /* Reads only the rows of its table that the positions name. */
 static struct wt_work *rotary(const struct wt_launch *launch, const struct wt_rule *rule)
 {
@@ -75,6 +87,8 @@ const struct wt_rule wt_layer_rules[] = {
     {"24reshape_and_cache_kernel", cache_write, KEYS_AND_VALUES},
     {WT_TRITON "reshape_and_cache_kernel_flash", cache_write, TRITON_KEYS_AND_VALUES},
     {"27concat_and_cache_mla_kernel", cache_write, LATENT},
+    {"20store_kvcache_kernelI", counted_cache_write, 0},
+    {"23fused_rope_store_kernelI", counted_cache_write, 0},
     {"24merge_attn_states_kernel", operands, OUT_OF_PLACE},
     {"25fused_add_rms_norm_kernel", operands, IN_PLACE},
     {"4vllm15rms_norm_kernel", operands, OUT_OF_PLACE},
