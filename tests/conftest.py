@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from harness import engine_folder
 from step_configs import TINY
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -79,8 +80,7 @@ def run(warptime, tmp_path_factory):
 @pytest.fixture(scope="session")
 def engine_bin():
     """The folder with the pinned `vllm` and its `python`."""
-    done = subprocess.run([ROOT / "dev", "engine", "vllm"], stdout=subprocess.PIPE, text=True, check=True)
-    return Path(done.stdout.splitlines()[-1])
+    return engine_folder("vllm")
 
 
 @pytest.fixture(scope="session")

@@ -224,3 +224,19 @@ def test_ctrl_c_at_a_terminal_ends_all_but_an_interactive_command(kind, status):
             assert b"heard" in screen.readline()
             screen.write(b"5")
         assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == status
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "for_sglang"),
+    [
+        ([], [], False),
+        ([], ["/bin/sglang", "serve"], True),
+        ([], ["-m", "sglang.launch_server"], True),
+        ([], ["vllm", "serve", "sglang"], False),
+        ([], ["sglang_notes"], False),
+        (["--engine", "sglang"], [], True),
+    ],
+)
+def test_a_run_sets_the_variables_of_the_engine_that_it_starts(run, flags, words, for_sglang):
+    names = {item["name"] for item in run("true", *words, flags=flags).result["engine_settings"]}
+    assert ("NVCC_APPEND_FLAGS" in names, "VLLM_HOST_IP" in names) == (for_sglang, not for_sglang)

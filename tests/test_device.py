@@ -105,3 +105,17 @@ def test_a_static_runtime_is_named_with_its_remedy(run, engine_bin, tmp_path):
     assert done.stdout == ""
     assert "statically-linked has a statically linked CUDA runtime" in done.stderr
     assert "-cudart shared" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["libcudart.3eda8113.so.13", "libcudart-0badcafe.so.12.9.79"])
+def test_a_runtime_that_a_wheel_bundles_is_replaced(run, tmp_path, name):
+    (tmp_path / "theirs.c").write_text("int cudaGetDeviceCount(int *count) { return *count = 0; }")
+    (tmp_path / "main.c").write_text(
+        "int cudaGetDeviceCount(int *); int main(void) { int n; cudaGetDeviceCount(&n); return n; }"
+    )
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", name, f"-Wl,-soname,{name}", "theirs.c"], cwd=tmp_path, check=True
+    )
+    subprocess.run(["cc", "main.c", name, "-Wl,-rpath,$ORIGIN"], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "a.out"]).returncode == 0
+    run(tmp_path / "a.out", flags=["--gpus", 3], status=3)

@@ -4,11 +4,10 @@ import collections
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from harness import engine_folder
 
 HIDDEN, WIDE, KEYS, VOCAB, LAYERS = 2048, 5632, 512, 4096, 2
 PROMPT = 512
@@ -18,10 +17,7 @@ PROMPT = 512
 def llama_bin():
     if not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
         pytest.skip("llama.cpp comes from conda-forge, and there is no micromamba, mamba or conda")
-    done = subprocess.run(
-        [ROOT / "dev", "engine", "llama.cpp"], stdout=subprocess.PIPE, text=True, check=True
-    )
-    return Path(done.stdout.splitlines()[-1])
+    return engine_folder("llama.cpp")
 
 
 @pytest.fixture

@@ -264,7 +264,7 @@ def test_a_large_model_is_spread_over_gpus_and_nodes(plan):
         *A100,
         *ONE_POOL,
     )
-    result = plan(*options, "--engine", "sglang", "--confirm", 1)
+    result = plan(*options, "--engine", "sglang", "--confirm", 1, env=os.environ | {"PATH": "/nonexistent"})
     assert best(result)["tp"] > 1 and f"--tp-size {best(result)['tp']}" in best(result)["launch"]
     assert "does_not_fit" in {entry["cause"] for entry in result["rejected"]}
     assert best(result)["confirmation"]["status"] == "not_confirmable"

@@ -57,16 +57,21 @@ def model(tmp_path_factory):
     return write_config(tmp_path_factory.mktemp("model"))
 
 
-@pytest.fixture(scope="module", params=list(STEP_TOKENS))
-def served(request, warptime, model, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
+def serve_requests(warptime, folder, *more):
     keys = ("timestamp", "input_length", "output_length", "hash_ids")
     trace, timeline = folder / "trace.jsonl", folder / "timeline.msgpack"
     trace.write_text("".join(json.dumps(dict(zip(keys, row, strict=False))) + "\n" for row in REQUESTS))
-    options = ["--model", model, "--gpu", request.param, "--trace", trace, "--timeline", timeline]
+    options = ["--trace", trace, "--timeline", timeline, "--json", "-"]
     options += ["--host-speed", "inf"]  # With two layers, the host's noise would hide a prefill.
-    result = json.loads(warptime("bench", *options, "--json", "-", timeout=START_S).stdout)
+    result = json.loads(warptime("bench", *options, *more, timeout=START_S).stdout)
     return result | {"ops": sorted(read_msgpack(timeline), key=lambda op: op["start_ns"])}
+
+
+@pytest.fixture(scope="module", params=list(STEP_TOKENS))
+def served(request, warptime, model, tmp_path_factory):
+    return serve_requests(
+        warptime, tmp_path_factory.mktemp("served"), "--model", model, "--gpu", request.param
+    )
 
 
 def test_every_request_gets_exactly_its_tokens(served):

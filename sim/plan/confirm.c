@@ -8,7 +8,6 @@
 #include "sim/run/places.h"
 #include "sim/run/text.h"
 #include "sim/serving/bench.h"
-#include "sim/serving/vllm.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,9 +22,15 @@ struct window {
     int64_t max_concurrency;
 };
 
+static const struct wt_launcher *launcher_of(const struct wt_plan_request *request)
+{
+    return wt_launcher_find(request->engine, NULL);
+}
+
+/* Without another engine than vLLM, a plan goes on and marks its finalists. */
 int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err)
 {
-    if (!request->confirm || strcmp(request->engine, "vllm") != 0)
+    if (!request->confirm || launcher_of(request) != &wt_vllm_launcher)
         return 0;
     char *program = wt_launcher_program(&wt_vllm_launcher, err),
          *folder = program ? wt_cache_folder("confirmations", err) : NULL;
@@ -38,8 +43,11 @@ int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err
 static const char *why_not_confirmable(const struct wt_fleet *fleet)
 {
     const struct wt_rig *rig = fleet->parts[0].rig;
-    if (strcmp(rig->request->engine, "vllm") != 0)
-        return "bench runs only vLLM";
+    char *program = wt_launcher_program(launcher_of(rig->request), NULL);
+    bool installed = program;
+    free(program);
+    if (!installed)
+        return "the engine is not on PATH";
     if (fleet->part_count > 1 || rig->design.prefill_tp)
         return "bench runs only fleets of one pool";
     return wt_design_gpus(&rig->design) > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
@@ -87,8 +95,8 @@ static uint64_t digest_requests(const struct wt_workload *workload)
 /* In any order, and only as a digest, since some are secrets. */
 static uint64_t digest_engine_variables(void)
 {
-    static const char *const PREFIXES[] = {"VLLM_",       "TORCH", "PYTORCH_", "TRITON_",
-                                           "FLASHINFER_", "CUDA_", "OMP_",     "TOKENIZERS_"};
+    static const char *const PREFIXES[] = {"VLLM_", "TORCH", "PYTORCH_",    "TRITON_", "FLASHINFER_",
+                                           "CUDA_", "OMP_",  "TOKENIZERS_", "SGLANG_"};
     uint64_t sum = 0;
     for (char **line = environ; *line; line++)
         for (size_t i = 0; i < WT_COUNT(PREFIXES); i++)
@@ -101,11 +109,11 @@ static uint64_t digest_engine_variables(void)
 static json_t *identify_software(const struct wt_plan_request *request, struct wt_error *err)
 {
     uint64_t simulator = WT_DIGEST_START;
-    char *own = wt_own_program(err), *engine = own ? wt_launcher_program(&wt_vllm_launcher, err) : NULL;
+    char *own = wt_own_program(err), *engine = own ? wt_launcher_program(launcher_of(request), err) : NULL;
     json_t *software = NULL;
     if (engine && wt_digest_file(&simulator, own, err) == 0 &&
         (!request->cost_model_path || wt_digest_file(&simulator, request->cost_model_path, err) == 0)) {
-        char *version = wt_vllm_launcher.find_version(engine, NULL);
+        char *version = launcher_of(request)->find_version(engine, NULL);
         software = json_pack("{so so so so}", "simulator", wt_digest_json(simulator), "engine",
                              wt_json_text(engine), "engine_version", wt_json_text(version), "variables",
                              wt_digest_json(digest_engine_variables()));
@@ -167,7 +175,7 @@ static json_t *run_engine(const struct wt_rig *rig, const struct window *window,
                                         .seed = window->workload.seed,
                                         .cost_model_path = request->cost_model_path};
     struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags,
-                                   .features = request->features, .launcher = &wt_vllm_launcher};
+                                   .features = request->features, .launcher = launcher_of(request)};
     json_t *result = json_object();
     if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
         return json_pack("{so}", "bench", result);
