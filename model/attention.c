@@ -1,8 +1,8 @@
 /* Flash attention. A tile is a run of query rows of one sequence and head. It walks over the keys that those
  * rows can see, a block at a time, so its length is a number of blocks. With packing, the query heads that
  * share a KV head are rows of one tile. With splitting, a long walk is shared among several tiles. The tile
- * sizes and the rules for both are those of FlashAttention 2 and 3 (Dao, 2023; Shah et al., 2024) as vLLM
- * calls them. */
+ * sizes and the rules for both are those of FlashAttention 2 and 3 (Dao, 2023; Shah et al., 2024) as engines
+ * call them. */
 #include "base/memory.h"
 #include "model/peaks.h"
 #include "model/schedule.h"

@@ -79,7 +79,7 @@ static int check_architecture(const struct wt_llm *llm, struct wt_error *err)
     return 0;
 }
 
-/* Follows vLLM: these kinds of RoPE scaling come with a limit that is already scaled. */
+/* These kinds of RoPE scaling come with a limit that is already scaled. */
 static double rope_stretch(const json_t *config)
 {
     static const char *const scaled[] = {"su",   "longrope",      "llama3",

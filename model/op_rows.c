@@ -1,5 +1,6 @@
 #include "model/op_rows.h"
 
+#include "base/measured_engines.h"
 #include "base/memory.h"
 #include "model/links.h"
 #include "model/row_ops.h"
@@ -13,7 +14,8 @@ enum { LENGTH_BITS = 4 };
 
 #define SHAPE(row, ...) memcpy((row)->shape, (int64_t[WT_ROW_SHAPE_FIELDS]){__VA_ARGS__}, sizeof(row)->shape)
 
-/* With the labels of vLLM in a CUDA graph. With no version, it gets the newest that was measured. */
+/* With the labels of the usual engine in a CUDA graph. With no version, it gets the newest that was measured.
+ */
 static struct wt_row *add_row(struct wt_op_rows *rows, enum wt_table_kind table, const struct wt_gpu *gpu,
                               const char *dtype)
 {
@@ -21,7 +23,7 @@ static struct wt_row *add_row(struct wt_op_rows *rows, enum wt_table_kind table,
     *row = (struct wt_row){.table = table, .gpu = gpu};
     for (int label = 0; label < WT_LABEL_COUNT; label++)
         row->labels[label] = "";
-    row->labels[WT_LABEL_ENGINE] = "vllm";
+    row->labels[WT_LABEL_ENGINE] = WT_USUAL_ENGINE;
     row->labels[WT_LABEL_TIMING] = "graph";
     row->labels[WT_LABEL_DTYPE] = dtype;
     return row;

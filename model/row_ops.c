@@ -1,5 +1,6 @@
 #include "model/row_ops.h"
 
+#include "base/measured_engines.h"
 #include "base/memory.h"
 
 #include <stdlib.h>
@@ -173,7 +174,7 @@ static void attention_shape(const struct wt_row *row, struct wt_row_ops *ops)
         add_sequences(ops, shape[0], row->table == WT_TABLE_PREFILL ? shape[1] : 1, shape[1]);
         set_heads(a, shape[2], shape[3], shape[4]);
         a->window_tokens = narrow(shape[5]);
-        if (a->head_dim == 192 && has_label(row, WT_LABEL_ENGINE, "sglang"))
+        if (a->head_dim == 192 && has_label(row, WT_LABEL_ENGINE, WT_ENGINE_OF_NARROW_VALUES))
             a->value_dim = 128;
     }
 }
@@ -185,7 +186,7 @@ static enum wt_op_impl attention_impl(const struct wt_row *row)
         return WT_IMPL_TRITON;
     if (strstr(kernel, "flashinfer"))
         return WT_IMPL_FLASHINFER;
-    /* SGLang's name for its build of FlashAttention 3, which runs on Ampere too. */
+    /* An engine's name for its build of FlashAttention 3, which runs on Ampere too. */
     return strcmp(kernel, "flash_attention") == 0 ? WT_IMPL_FLASH_ATTENTION_3 : WT_IMPL_UNSPECIFIED;
 }
 

@@ -21,7 +21,7 @@ static const struct wt_flag FLAGS[] = {
     {"--disable-prefill-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_prefill_graphs)},
     {"--cuda-graph-max-bs-decode", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
     {"--cuda-graph-max-bs-prefill", WT_FLAG_COUNT, WT_SETTING(prefill_graph_tokens)},
-    /* These two are the names of releases before 1.0. */
+    /* These two are the names of earlier releases. */
     {"--disable-cuda-graph", WT_FLAG_SETS, WT_SETTING(no_graphs)},
     {"--cuda-graph-max-bs", WT_FLAG_COUNT, WT_SETTING(decode_graph_tokens)},
     {"--tensor-parallel-size", WT_FLAG_COUNT, WT_SETTING(tp)},
@@ -218,7 +218,7 @@ static bool schedule(struct wt_rank *rank, int64_t now_ns)
 
 const struct wt_engine_spec wt_sglang_spec = {
     .name = "sglang",
-    .version = "1.0.1",
+    .version = "0.5.23",
     .context_flag = "--context-length",
     .flags = FLAGS,
     .settle = settle,

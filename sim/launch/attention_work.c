@@ -21,7 +21,8 @@ static void read_lengths(struct wt_work *work)
     const struct wt_length_sources *from = &attention->from;
     int32_t count = work->op.attention.sequences;
     int32_t *queries = attention->lengths, *contexts = queries + count;
-    if (!readable(from->query_offsets, count + 1) || !readable(from->key_offsets, count + 1) ||
+    ptrdiff_t stride = from->wide_query_offsets ? 2 : 1;
+    if (!readable(from->query_offsets, stride * (count + 1)) || !readable(from->key_offsets, count + 1) ||
         !readable(from->key_lengths, count)) {
         wt_device_fault(CUDA_ERROR_ILLEGAL_ADDRESS);
         return;
@@ -29,11 +30,12 @@ static void read_lengths(struct wt_work *work)
     for (int32_t i = 0; i < count; i++) {
         int64_t query = queries[i], context = contexts[i];
         if (from->query_offsets)
-            query = (int64_t)from->query_offsets[i + 1] - from->query_offsets[i];
+            query = (int64_t)from->query_offsets[stride * (i + 1)] - from->query_offsets[stride * i];
         if (from->key_lengths)
             context = from->key_lengths[i];
         else if (from->key_offsets)
             context = (int64_t)from->key_offsets[i + 1] - from->key_offsets[i];
+        context += from->keys_precede_queries ? query : 0;
         if (query < 0 || query > from->max_query || (query && (context < 0 || context > from->max_context))) {
             wt_control_fatal(
                 "an attention kernel was given impossible lengths, so some integer work before it "

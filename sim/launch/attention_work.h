@@ -10,6 +10,8 @@ struct wt_length_sources {
     /* In device memory. Where there is none for a length, every sequence has the most. */
     const int32_t *query_offsets, *key_offsets, *key_lengths;
     int64_t max_query, max_context;
+    bool wide_query_offsets;   /* They are 64 bits wide, and little-endian. */
+    bool keys_precede_queries; /* The keys that are counted leave out those of the queries. */
 };
 
 /* `op` has no sequences yet. */
@@ -30,5 +32,8 @@ void wt_warn_of_other_attention(const char *kernel);
 struct wt_work *wt_attention_helper(const struct wt_launch *launch, const struct wt_rule *rule);
 /* Likewise for the merge of a stand-in. Blackwell's usual kernels are taken to need no launch for that. */
 struct wt_work *wt_stand_in_merge(const struct wt_launch *launch, const struct wt_rule *rule);
+
+/* A rule for SGLang's Triton decoders. */
+struct wt_work *wt_ragged_decode(const struct wt_launch *launch, const struct wt_rule *rule);
 
 #endif

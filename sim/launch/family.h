@@ -10,7 +10,7 @@
 #define WT_FAMILIES(X)                                                                                       \
     X(collective)                                                                                            \
     X(attention)                                                                                             \
-    X(latent) X(routing) X(moe) X(sampling) X(speculation) X(lora) X(layer) X(ggml) X(aten) X(quant)
+    X(latent) X(ragged) X(routing) X(moe) X(sampling) X(speculation) X(lora) X(layer) X(ggml) X(aten) X(quant)
 
 #define WT_TRITON "triton::"
 

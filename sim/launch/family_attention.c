@@ -92,7 +92,6 @@ const struct wt_rule wt_attention_rules[] = {
     {"flash_fwd_splitkv_combine_kernel", wt_attention_helper, 0},
     {"reduce_segments", wt_stand_in_merge, 0},
     {"FlashAttnFwdSm90", forward, WT_IMPL_FLASH_ATTENTION_3},
-    {"FlashAttnFwdSm80", forward, WT_IMPL_UNSPECIFIED},
     {"flash_fwd_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},
     {"flash_fwd_splitkv_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},
     {"fmha_cutlassF", forward, WT_IMPL_UNSPECIFIED},

@@ -41,11 +41,10 @@ static struct wt_work *flash_decode(const struct wt_launch *launch, const struct
 
 static struct wt_work *triton_decode(const struct wt_launch *launch, const struct wt_rule *rule)
 {
-    (void)launch, (void)rule;
     static const char *const names[] = {"Q", "K_Buffer", "B_Seqlen", "Req_to_tokens"};
     const struct wt_bracket *bracket = wt_bracket_current();
     if (!wt_bracket_integer(bracket, "IS_MLA", 0))
-        return NULL;
+        return wt_ragged_decode(launch, rule);
     if (wt_device_sm() / 10 == 9 || wt_device_sm() / 10 == 10)
         wt_warn_of_other_attention("Triton's latent attention");
     return decode(bracket, names, wt_bracket_integer(bracket, "Lv", 0));

@@ -62,6 +62,7 @@ int wt_engine_report_death(struct wt_engine *engine, const struct wt_engine_repl
                     ? wt_format("replica %td of %s", replica - engine->replicas.items, title)
                     : wt_format("%s", title);
     wt_engine_log_follow(replica->log);
+    /* SGLang kills itself after an error. */
     if (replica->log->facts.out_of_memory)
         wt_error_set(err, WT_INFEASIBLE, "%s ran out of GPU memory %s: this deployment does not fit on %s",
                      who, engine->stage, engine->session->setup.gpu.id);
@@ -69,7 +70,8 @@ int wt_engine_report_death(struct wt_engine *engine, const struct wt_engine_repl
         wt_error_set(err, WT_FAILED, "%s stopped serving %s", who, engine->stage);
     else if (process->signal_number)
         wt_error_set(err, WT_FAILED, "%s was ended %s by a signal: %s%s", who, engine->stage,
-                     strsignal(process->signal_number), hint_of_signal(process->signal_number));
+                     strsignal(process->signal_number),
+                     replica->log->cause[0] ? "" : hint_of_signal(process->signal_number));
     else
         wt_error_set(err, WT_FAILED, "%s exited %s with status %d", who, engine->stage, process->status);
     free(who);

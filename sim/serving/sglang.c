@@ -44,8 +44,8 @@ static const struct wt_engine_setting SETTINGS[] = {
     {wt_on_several_gpus, "SGLANG_OPT_USE_CUSTOM_ALL_REDUCE_V2", "0",
      "its newer all-reduce is not known here; the older one runs, and is priced as vLLM's, which was "
      "measured"},
-    {before_hopper, "--attention-backend", "fa3",
-     "production runs FlashInfer's attention; FlashAttention 3 runs, and is priced as this GPU's usual "
+    {before_hopper, "--attention-backend", "triton",
+     "production runs FlashInfer's attention; Triton's runs, and is priced as this GPU's usual "
      "kernel"},
     {before_hopper, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_80,code=compute_80", PTX_REASON},
     {on_hopper, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_90a,code=compute_90a", PTX_REASON},
