@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from harness import engine_on_path
-from test_vllm import CONFIG, LAYERS, REQUESTS, serve_requests, write_config
+from test_vllm import CONFIG, LAYERS, REQUESTS, serve_requests, true_lengths, write_config
 
 pytestmark = pytest.mark.engine
 
@@ -47,24 +47,21 @@ def test_nothing_is_unknown_unsupported_or_stale(served):
 
 
 def test_attention_is_priced_at_the_true_lengths(served):
-    """A request is decoded once more before its end is seen, and a padding row has one token."""
-    contexts = 0
-    for _, prompt, output, _, cached in REQUESTS:
-        chunk_ends = [*range(cached + STEP_TOKENS, prompt, STEP_TOKENS), prompt]
-        contexts += sum(chunk_ends) + sum(range(prompt + 1, prompt + output + 1))
+    """A graph's padding row has one token."""
+    queries, contexts = true_lengths(STEP_TOKENS)
     priced = shapes(served, "attention")
-    padding = sum(shape["query_tokens"] for shape in priced) - LAYERS * sum(
-        prompt - cached + output for _, prompt, output, _, cached in REQUESTS
-    )
+    padding = sum(shape["query_tokens"] for shape in priced) - LAYERS * queries
     assert 0 <= padding <= len(priced)
     assert sum(shape["context_tokens"] for shape in priced) == LAYERS * contexts + padding
     assert {shape["heads"] for shape in priced} == {CONFIG["num_attention_heads"] // 2}
 
 
-def test_each_layer_prices_its_half_of_all_experts(served):
-    experts = shapes(served, "moe")
-    assert len(experts) == len(shapes(served, "attention"))
-    assert {(e["experts"], e["top_k"], e["ep"], e["intermediate"]) for e in experts} == {(128, 8, 2, 768)}
+def test_each_layer_prices_its_half_of_all_experts(served, step):
+    assert len(shapes(served, "moe")) == len(shapes(served, "attention"))
+    predicted = step(served["model"], f"--tp 2 --ep 2 --prefill {STEP_TOKENS}")["ops"]
+    (each_us,) = (op["predicted_us"] for op in predicted if op["name"] == "experts")
+    longest_ns = max(op["duration_ns"] for op in served["ops"] if op["kind"] == "moe")
+    assert longest_ns == pytest.approx(1000 * each_us, rel=0.001)
 
 
 def test_ranks_meet_twice_a_layer_and_gather_the_logits(served):

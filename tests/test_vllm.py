@@ -88,12 +88,18 @@ def test_nothing_is_unknown_unsupported_or_stale(served):
     assert len(served["ops"]) == served["launches"]
 
 
-def test_attention_is_priced_at_the_true_lengths(served):
+def true_lengths(step_tokens):
+    """The query and context tokens of one layer, summed over all steps."""
     queries = contexts = 0
     for _, prompt, output, _, cached in REQUESTS:
-        chunk_ends = [*range(cached + STEP_TOKENS[served["gpu"]], prompt, STEP_TOKENS[served["gpu"]]), prompt]
+        chunk_ends = [*range(cached + step_tokens, prompt, step_tokens), prompt]
         queries += prompt - cached + output - 1
         contexts += sum(chunk_ends) + sum(range(prompt + 1, prompt + output))
+    return queries, contexts
+
+
+def test_attention_is_priced_at_the_true_lengths(served):
+    queries, contexts = true_lengths(STEP_TOKENS[served["gpu"]])
     shapes = [op["shape"] for op in served["ops"] if op["kind"] == "attention"]
     assert sum(shape["query_tokens"] for shape in shapes) == LAYERS * queries
     assert sum(shape["context_tokens"] for shape in shapes) == LAYERS * contexts
