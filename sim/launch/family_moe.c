@@ -197,5 +197,6 @@ const struct wt_rule wt_moe_rules[] = {
     {"moe_sum_scalar_kernel", sum, 0},
     {"moe_sum_reduce_warp_per_token_", sum, 0},
     {"21moe_sum_reduce_kernel", sum, 0},
+    {"moe_sum_reduce_kernel_warp_", sum, 0},
     {0},
 };
