@@ -300,13 +300,26 @@ def test_flags_set_the_layout_and_the_memory(estimate):
         return estimate(f"{load(8, 2, 1)} {options}")["kv_cache_tokens"] / plain["kv_cache_tokens"]
 
     assert gain("-- --kv-cache-dtype fp8") == pytest.approx(2, rel=0.001)
-    assert estimate(f"{load(8, 2, 1)} -- --kv-cache-dtype fp8")["unchecked"] == ["a quantised KV cache"]
     assert gain("-- -tp 2") == gain("--tp 2") == pytest.approx(2, rel=0.05)
     assert 1 < gain("-- --quantization fp8") < 1.05
-    unchecked = [estimate(f"{load(8, 2, 1)} -- -q {name}")["unchecked"] for name in ("fp8", "modelopt_fp4")]
-    assert unchecked == [[], ["this format of weights"]]
     assert gain("-- --gpu-memory-utilization 0.5") == pytest.approx(0.48, abs=0.02)
     assert gain("--engine sglang -- --mem-fraction-static 0.5") == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options", "unchecked"),
+    [
+        ("h100-sxm", "--replicas 2 -- -q fp8 --kv-cache-dtype fp8", []),
+        ("h100-sxm", "-- -q fp8_per_block", []),
+        ("a100-sxm-80gb", "-- -q gptq", []),
+        ("h100-sxm", "-- -q modelopt_fp4", ["this format of weights"]),
+        ("a100-sxm-80gb", "-- -q fp8", ["this format of weights"]),
+        ("l40s", "-- --kv-cache-dtype fp8", ["a quantised KV cache"]),
+        ("h100-sxm", "--replicas 2 --router prefix-aware", ["routing by prefix"]),
+    ],
+)
+def test_what_was_never_compared_with_the_engine_is_named(estimate, gpu, options, unchecked):
+    assert estimate(f"{load(8, 2, 1)} {options}", gpu=gpu)["unchecked"] == unchecked
 
 
 def test_a_small_card_has_the_cache_of_a_start_that_compiles(warptime):

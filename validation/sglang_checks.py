@@ -55,14 +55,9 @@ def sglang_experts(_: Path) -> Iterator[Figure]:
 
 
 def sglang_prefixes(_: Path) -> Iterator[Figure]:
-    options = (
-        "--model",
-        H100.model,
-        H100.deployment,
-        "--trace",
-        shared_file("traces/mooncake_conversation.jsonl"),
-    )
-    options += ("--num-prompts 40 --max-concurrency 2 --", FEW_GRAPHS)
+    trace = shared_file("traces/mooncake_conversation.jsonl")
+    load = ("--trace", trace, "--num-prompts 40 --max-concurrency 2")
+    options = ("--model", H100.model, H100.deployment, *load, "--", FEW_GRAPHS)
     with engine_on_path("sglang"):
         hits = bench(*options)["prefix_cache_hit_rate"]
     yield at_least("share of prompt tokens found in the radix cache", hits, 0.02)

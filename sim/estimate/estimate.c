@@ -126,24 +126,33 @@ static void report_work(const struct wt_journal *journal, const struct wt_gpu *g
                           wt_json_number(queried > 0 ? (double)journal->prefix_hit_tokens / queried : NAN)));
 }
 
+/* Those of docs/engines.md. Without the arithmetic for it, FP8 takes other kernels and buffers. */
+static bool format_was_compared(const struct wt_replica_spec *spec, const char *format)
+{
+    return spec->engine == &wt_vllm_spec &&
+           (!strcmp(format, "int4_wo") || (!strcmp(format, "fp8") && spec->gpu->fp8_tflops > 0) ||
+            (!strcmp(format, "fp8_block") && spec->gpu->compute_major == 9));
+}
+
 static void report_unchecked(const struct wt_estimator *estimator, const struct wt_trial *trial,
                              json_t *result)
 {
     const struct wt_replica_spec *spec = &estimator->spec;
     const struct wt_layout *layout = &spec->layout;
-    const char *format = spec->footprint.quantization;
+    const char *format = spec->footprint.quantization, *cache = spec->footprint.kv_cache_dtype;
     const struct {
         bool applies;
         const char *phrase;
     } parts[] = {
-        {spec->engine != &wt_vllm_spec, "SGLang's scheduler and host time"},
+        {spec->engine != &wt_vllm_spec, "SGLang's host time, and its retraction of requests"},
         {spec->ranks > 1, "data parallelism with experts"},
-        {trial->replicas > 1 || trial->prefill_replicas > 1, "routing among replicas"},
+        {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},
         {spec->settings.api_servers > layout->dp, "several API servers"},
         {trial->prefill_replicas > 0, "separate prefill and decode pools"},
         {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
-        {format && (strcmp(format, "fp8") != 0 || spec->gpu->fp8_tflops <= 0), "this format of weights"},
-        {strstr(spec->footprint.kv_cache_dtype, "16") == NULL, "a quantised KV cache"},
+        {format && !format_was_compared(spec, format), "this format of weights"},
+        {!strstr(cache, "16") && !(spec->gpu->compute_major == 9 && format_was_compared(spec, cache)),
+         "a quantised KV cache"},
         {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,
          "drafters other than EAGLE heads"},
         {spec->window_token_bytes > 0, "sliding windows"},
