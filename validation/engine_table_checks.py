@@ -46,9 +46,10 @@ def command(run: Run) -> list[str]:
     options = " ".join(filter(None, (run.deployment, load, flags and f"-- {flags}")))
     backends = real(run)["backends"]
     chosen = (
-        backends[work][0] for work in ("attention", "linear", "moe", "all_reduce") if backends.get(work)
+        next((name for name in backends.get(work, ()) if name != "unquantized"), "")
+        for work in ("attention", "linear", "moe", "all_reduce")
     )
-    return [run.name, Path(run.model).name, f"`{options}`", ", ".join(chosen)]
+    return [run.name, Path(run.model).name, f"`{options}`", ", ".join(filter(None, chosen))]
 
 
 def engine_table(_: Path) -> Iterator[Figure]:
