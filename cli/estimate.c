@@ -50,7 +50,7 @@ static void print_summary(FILE *out, const json_t *result)
     wt_print_assumptions(out, result);
     char *unchecked = wt_join_texts(json_object_get(result, "unchecked"));
     if (*unchecked)
-        fprintf(out, "%-12snever compared with a real engine: %s\n", "Unchecked", unchecked);
+        fprintf(out, "%-12snot confirmed on a real engine: %s\n", "Unchecked", unchecked);
     free(unchecked);
 }
 

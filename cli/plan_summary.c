@@ -136,7 +136,7 @@ static void print_candidates(FILE *out, const json_t *result)
         fprintf(out, "and %zu more in --json and --csv; name types in --gpu for the smallest fleet of each\n",
                 count - shown);
     if (unchecked)
-        fprintf(out, "* has parts that were never checked against an engine\n");
+        fprintf(out, "* has parts that no run of an engine confirms\n");
     if (at_risk)
         fprintf(out, "! at the slow end of the errors, more of these replicas would hardly help\n");
 }

@@ -50,7 +50,7 @@ struct wt_trial {
 };
 
 /* Adds the keys of `warptime estimate` to `result`: those of bench, and `unchecked`, an array of phrases for
- * what has never been compared with a real engine. Prints nothing. */
+ * what no run of a real engine confirms. Prints nothing. */
 int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *trial, json_t *result,
                      struct wt_error *err);
 

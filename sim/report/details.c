@@ -39,8 +39,8 @@ void wt_page_caveats(const struct wt_page *page)
     size_t index;
     json_array_foreach(json_object_get(page->chosen, "unchecked"), index, part)
         if (json_is_string(part))
-            json_array_append_new(
-                unchecked, wt_sentence("never checked against a real engine: %s", json_string_value(part)));
+            json_array_append_new(unchecked,
+                                  wt_sentence("not confirmed on a real engine: %s", json_string_value(part)));
     const json_t *const arrays[] = {unchecked, json_object_get(page->chosen, "caveats"),
                                     json_object_get(page->plan, "warnings"),
                                     json_object_get(page->cost, "warnings")};
