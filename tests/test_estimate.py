@@ -316,7 +316,7 @@ def test_flags_set_the_layout_and_the_memory(estimate):
         ("a100-sxm-80gb", "-- -q fp8", ["this format of weights"]),
         ("l40s", "-- --kv-cache-dtype fp8", ["a quantised KV cache"]),
         ("h100-sxm", "--replicas 2 --router prefix-aware", ["routing by prefix"]),
-        ("h100-sxm", "--lora-adapters 2", ["the host time of LoRA adapters"]),
+        ("h100-sxm", "--lora-adapters 2", []),
     ],
 )
 def test_what_no_run_of_the_engine_confirms_is_named(estimate, gpu, options, unchecked):

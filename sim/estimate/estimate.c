@@ -150,7 +150,6 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         {spec->settings.api_servers > layout->dp, "several API servers"},
         {trial->prefill_replicas > 0, "separate prefill and decode pools"},
         {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
-        {spec->features.lora.adapters > 0, "the host time of LoRA adapters"},
         {format && !format_was_compared(spec, format), "this format of weights"},
         {!strstr(cache, "16") && !(spec->gpu->compute_major == 9 && format_was_compared(spec, cache)),
          "a quantised KV cache"},

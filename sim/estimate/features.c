@@ -8,9 +8,9 @@
 
 /* Host time at a speed of 1. docs/features.md says how it was measured. */
 static const double DRAFTING_NS = 550e3;       /* A step's rejection sampler and drafter. */
-static const double ADAPTED_MATRIX_NS = 480e3; /* Launching a matrix's LoRA kernels outside a graph. */
+static const double ADAPTED_MATRIX_NS = 250e3; /* Launching a matrix's LoRA kernels outside a graph. */
 /* Listing the adapter of each token; converting a list that has changed; and what follows the wait. */
-static const double MAPPING_NS = 340e3, CONVERTING_NS = 500e3, CONVERTING_TOKEN_NS = 400, SORTING_NS = 1220e3;
+static const double MAPPING_NS = 125e3, CONVERTING_NS = 570e3, CONVERTING_TOKEN_NS = 700, SORTING_NS = 640e3;
 
 static void list_ignored_keys(const json_t *config, json_t *ignored)
 {
