@@ -134,7 +134,8 @@ static const struct wt_ptx_work *measure(const struct wt_launch *launch, struct 
 
 static struct wt_op op_for(const struct wt_launch *launch, const struct wt_ptx_work *work)
 {
-    if (!work)
+    /* A product that seems to read nothing loads whole fragments. */
+    if (!work || (work->tensor_flops && !work->read_bytes))
         return wt_unknown_op(launch);
     return (struct wt_op){
         .kind = WT_OP_ELEMENTWISE,

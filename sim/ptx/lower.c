@@ -206,7 +206,9 @@ static void lower_unsupported(struct ptx_statement *s)
     bool jumps = ptx_word_is(s->opcode, "brx"), accesses = false;
     for (size_t i = 0; i < s->operand_count; i++)
         accesses |= s->operands[i].is_address;
-    in->hides_work = moves_tiles || jumps || (accesses && !mentions(s, ".shared"));
+    /* The fragments that wmma moves go uncounted, so that its arithmetic can be counted. */
+    in->hides_work =
+        !ptx_word_is(s->opcode, "wmma") && (moves_tiles || jumps || (accesses && !mentions(s, ".shared")));
     if (moves_tiles) {
         in->makes_floats = true;
         for (size_t i = 0; i < in->result_count; i++)

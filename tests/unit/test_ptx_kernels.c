@@ -165,6 +165,15 @@ TEST(a_gather_counts_its_rows_and_a_loop_its_trips)
     assert_int_equal(rig.work.tensor_flops, 1000 * 4 * 3 * (2 * 16 * 8 * 8));
 }
 
+TEST(products_of_whole_fragments_are_counted)
+{
+    expect_work(
+        "wmma.load.a.sync.aligned.row.m16n16k16.global.f16 {%r1, %r2}, [%in], 16;"
+        "wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32 {%r3, %r4}, {%r1, %r2}, {%r1, %r2}, {%r3, %r4};",
+        10, 0, 0, 0);
+    assert_int_equal(rig.work.tensor_flops, 10 * 4 * (2 * 16 * 16 * 16));
+}
+
 TEST(the_parts_of_a_combo_kernel_are_found)
 {
     /* Of 9,000 blocks, 7,000 write 512 bytes each, 1,500 read as much, and 500 do both. */
@@ -262,6 +271,7 @@ int main(void)
         cmocka_unit_test(stores_are_told_apart_by_data_flow),
         cmocka_unit_test(a_shared_vector_counts_once),
         cmocka_unit_test(a_gather_counts_its_rows_and_a_loop_its_trips),
+        cmocka_unit_test(products_of_whole_fragments_are_counted),
         cmocka_unit_test(the_parts_of_a_combo_kernel_are_found),
         cmocka_unit_test(what_cannot_be_executed_matters_only_where_it_is_needed),
         cmocka_unit_test(faults_are_errors),
