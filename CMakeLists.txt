@@ -35,7 +35,7 @@ include(cmake/StandIn.cmake)
 
 foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/run sim/serving sim/estimate
                sim/cost sim/report sim/plan
-               intercept/libc intercept/loader intercept/cuda intercept/nvml intercept/torch cli)
+               intercept/libc intercept/loader intercept/cuda intercept/nvml intercept/torch intercept/record cli)
   add_subdirectory(${folder})
 endforeach()
 

@@ -12,6 +12,7 @@ int wt_command_estimate(const struct wt_options *options, struct wt_error *err);
 int wt_command_plan(const struct wt_options *options, struct wt_error *err);
 int wt_command_cost(const struct wt_options *options, struct wt_error *err);
 int wt_command_fit(const struct wt_options *options, struct wt_error *err);
+int wt_command_record(const struct wt_options *options, struct wt_error *err);
 int wt_command_gpus(const struct wt_options *options, struct wt_error *err);
 int wt_command_model_folder(const struct wt_options *options, struct wt_error *err);
 int wt_command_gguf(const struct wt_options *options, struct wt_error *err);

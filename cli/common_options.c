@@ -94,6 +94,7 @@ const struct wt_option wt_common_options[] = {
     {"--cost-model", "FILE", RUN | ENGINE | MODEL | LAYOUT | PLAN, TEXT, FIELD(cost_model),
      "a model from `warptime fit` (the built-in one)", ANY},
     {"--out", "FILE", WT_FORM_FIT, TEXT, FIELD(out), "where the fitted model goes", ANY},
+    {"--out", "FILE", WT_FORM_RECORD, TEXT, FIELD(out), "where the table of ops goes", ANY},
     {"--from-scratch", NULL, WT_FORM_FIT, SWITCH, FIELD(from_scratch),
      "fit these rows alone, and refine no model", ANY},
     {"--json", "FILE", ALL, TEXT, FIELD(json), "write the full result; - for standard output", ANY},

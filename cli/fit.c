@@ -107,7 +107,7 @@ int wt_command_fit(const struct wt_options *options, struct wt_error *err)
                      ? wt_bad_input(err, "%s is both a table of measurements and an output", *path)
                      : wt_rows_read(&rows, *path, options->gpu ? &gpu : NULL, true, err);
         if (!status && rows.rows.count == earlier)
-            status = wt_bad_input(err, "%s has no rows", *path);
+            status = wt_bad_input(err, "%s has no rows to fit", *path);
     }
     status = status ? -1 : fit(options, &rows, err);
     wt_rows_release(&rows);

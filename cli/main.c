@@ -41,6 +41,10 @@ static const struct command {
      "warptime predict step --model llama-3.1-8b --gpu h100-sxm --prefill 2048 --decode 500,900"},
     {"predict", wt_command_predict, WT_FORM_PREDICT, "Price each row of a table of kernel shapes",
      "warptime predict FAMILY FILE.csv [OPTIONS]", "warptime predict gemm shapes.csv --gpu h200-sxm"},
+    {"record", wt_command_record, WT_FORM_RECORD,
+     "Run a command on this machine's GPU, and time each of its ops",
+     "warptime record --out FILE [OPTIONS] -- COMMAND...",
+     "warptime record --out ops.csv -- python generate.py"},
     {"fit", wt_command_fit, WT_FORM_FIT, "Refine the cost model with your own kernel measurements",
      "warptime fit MEASUREMENTS.csv... --out FILE [OPTIONS]", "warptime fit my-gemms.csv --out mine.model"},
     {"gpus", wt_command_gpus, WT_FORM_LIST, "List the GPUs that --gpu knows", "warptime gpus [--json FILE]",
@@ -61,8 +65,6 @@ static const struct command {
      "Try each thing that a run needs, and say how to mend what fails", "warptime doctor [--json FILE]",
      "warptime doctor"},
 };
-
-static const char *const RESERVED_COMMANDS[] = {"record"};
 
 static void print_overview(FILE *out)
 {
@@ -98,10 +100,6 @@ static const struct command *find_command(const char *name, struct wt_error *err
     wt_suggest(near, sizeof near, name, names, WT_COUNT(names));
     wt_error_set(err, WT_BAD_INPUT, "there is no command '%s'.%s%s%s See `warptime --help`", name,
                  *near ? " Did you mean " : "", near, *near ? "?" : "");
-    for (size_t i = 0; i < WT_COUNT(RESERVED_COMMANDS); i++)
-        if (strcmp(name, RESERVED_COMMANDS[i]) == 0)
-            wt_error_set(err, WT_BAD_INPUT, "the command '%s' is not supported yet. See `warptime --help`",
-                         name);
     return NULL;
 }
 

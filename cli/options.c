@@ -201,7 +201,8 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
     }
     if (options->help || forms & TAKES_OPERANDS)
         return 0;
-    if (*options->rest && !(forms & WT_FORM_RUN) && !(separated && (forms & TAKES_ENGINE_FLAGS)))
+    if (*options->rest && !(forms & (WT_FORM_RUN | WT_FORM_RECORD)) &&
+        !(separated && (forms & TAKES_ENGINE_FLAGS)))
         return wt_bad_input(err, "unexpected argument '%s'. See `warptime %s --help`", *options->rest,
                             command);
     return options->url ? check_url_form(options, needs_engine, err) : 0;

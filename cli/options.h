@@ -27,6 +27,7 @@ enum wt_form {
     WT_FORM_PLAN = 1 << 10,
     WT_FORM_COST = 1 << 11,
     WT_FORM_GGUF = 1 << 12,
+    WT_FORM_RECORD = 1 << 13,
 };
 
 struct wt_options {

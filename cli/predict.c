@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 struct report {
     FILE *csv;
@@ -67,7 +66,7 @@ static bool names_other_gpu(const struct wt_table *table, const struct wt_gpu *g
 {
     for (size_t i = 0; i < wt_table_width(table); i++)
         if (wt_same_name(wt_table_heading_at(table, i), "gpu"))
-            return *wt_table_cell_at(table, i) && strcasecmp(wt_table_cell_at(table, i), gpu->id) != 0;
+            return *wt_table_cell_at(table, i) && !wt_gpu_is(gpu, wt_table_cell_at(table, i));
     return false;
 }
 

@@ -52,6 +52,7 @@ if(NOT WT_CUDA_INCLUDE)
 endif()
 wt_require_headers(${WT_CUDA_HEADER_DIR} cuda.h cudaTypedefs.h cuda_runtime_api.h cuda_profiler_api.h cublas_api.h
                    cublasLt.h nccl.h nvml.h)
+file(CREATE_LINK ${WT_CUDA_HEADER_DIR} ${PROJECT_BINARY_DIR}/cuda-headers SYMBOLIC) # For tools outside the build.
 add_library(wt_cuda_headers INTERFACE)
 target_include_directories(wt_cuda_headers SYSTEM INTERFACE ${WT_CUDA_HEADER_DIR})
 

@@ -5,12 +5,12 @@ function(wt_folder_library name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-# Places a shared library where runs look for it, in the build tree and in an installation.
+# Places a shared library where runs look for it, or in a folder below, in the build tree and in an installation.
 function(wt_private_library name)
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${WT_PRIVATE_BUILD_DIR}
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${WT_PRIVATE_BUILD_DIR}/${ARGN}
                                            INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
   target_link_options(${name} PRIVATE LINKER:--no-undefined LINKER:--as-needed)
-  install(TARGETS ${name} LIBRARY DESTINATION ${WT_PRIVATE_DIR})
+  install(TARGETS ${name} LIBRARY DESTINATION ${WT_PRIVATE_DIR}/${ARGN})
 endfunction()
 
 # Copies a source file to `to`, a path below the private folder.

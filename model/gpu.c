@@ -131,12 +131,17 @@ const struct wt_gpu *wt_gpu_at(size_t index)
     return index < WT_COUNT(catalogue) ? &catalogue[index] : NULL;
 }
 
+bool wt_gpu_is(const struct wt_gpu *gpu, const char *id)
+{
+    return strcasecmp(id, gpu->id) == 0 || strcasecmp(id, gpu->name) == 0;
+}
+
 int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err)
 {
     const char *ids[WT_COUNT(catalogue)];
     for (size_t i = 0; i < WT_COUNT(catalogue); i++) {
         ids[i] = catalogue[i].id;
-        if (strcasecmp(id, ids[i]) == 0) {
+        if (wt_gpu_is(&catalogue[i], id)) {
             *gpu = catalogue[i];
             return 0;
         }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,7 +29,9 @@ struct wt_gpu { // NOLINT(clang-analyzer-optin.performance.Padding): the fields 
 
 size_t wt_gpu_count(void);
 const struct wt_gpu *wt_gpu_at(size_t index);
-/* Looks an id up in the catalogue. For an unknown one the error suggests near names. */
+/* Whether this is its id, or the name that the driver gives it. */
+bool wt_gpu_is(const struct wt_gpu *gpu, const char *id);
+/* Looks either up in the catalogue. For an unknown one the error suggests near names. */
 int wt_gpu_find(const char *id, struct wt_gpu *gpu, struct wt_error *err);
 
 /* The most that one SM holds at a time. */

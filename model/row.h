@@ -37,6 +37,9 @@ enum wt_label {
     WT_LABEL_COUNT
 };
 
+/* The `timing` of an op that `record` found alone between two events. */
+#define WT_TIMING_OF_RECORDINGS "events"
+
 enum { WT_ROW_SHAPE_FIELDS = 8 };
 
 struct wt_row {

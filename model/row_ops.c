@@ -135,9 +135,12 @@ static void gemm_ops(const struct wt_row *row, struct wt_row_ops *ops)
     enum wt_dtype out_dtype = wt_dtype_bits(format->dtype) < 16 ? WT_DTYPE_BF16 : format->dtype;
     ops->main = (struct wt_op){WT_OP_GEMM,
                                .gemm = {m, n, k, 1, format->dtype, out_dtype, .weights = format->weights}};
-    ops->copies = has_label(row, WT_LABEL_TIMING, "profiler") ? 1 : GEMM_WEIGHT_COPIES;
-    /* A profiler reports the product's own kernel. */
-    if (!has_label(row, WT_LABEL_TIMING, "profiler"))
+    bool profiled = has_label(row, WT_LABEL_TIMING, "profiler");
+    /* A recording is of a model at work, whose weights are never in L2. */
+    bool recorded = has_label(row, WT_LABEL_TIMING, WT_TIMING_OF_RECORDINGS);
+    ops->copies = recorded ? 0 : profiled ? 1 : GEMM_WEIGHT_COPIES;
+    /* Both have the product's own time. */
+    if (!profiled && !recorded)
         add_quantising(ops, format->dtype, (double)m * k);
 }
 

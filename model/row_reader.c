@@ -11,6 +11,8 @@
 
 /* These follow a table's shape columns in its layout. The labels come first, in their own order. */
 enum { GPU = WT_LABEL_COUNT, LATENCY, POWER, BEATS_DRAM, OTHER_COLUMNS };
+/* A recording has the header of a table of GEMMs with these too, and rows of several families. */
+enum { RECORDED_OP = OTHER_COLUMNS, RECORDED_BYTES };
 
 struct wt_row_strings {
     void *tree;
@@ -26,6 +28,8 @@ struct wt_row_reader {
     struct wt_text *text;
     struct wt_table *table;
     struct wt_table_layout layouts[WT_TABLE_COUNT];
+    enum wt_table_kind kind;
+    bool is_recording;
     size_t fields;
     struct range ranges[WT_ROW_SHAPE_FIELDS];
     struct wt_row row; /* The latest. Most rows have the GPU and labels of the one before. */
@@ -42,6 +46,10 @@ static void describe(enum wt_table_kind kind, struct wt_table_layout *layout)
         layout->columns[layout->required++] = name;
     for (size_t i = 0; i < OTHER_COLUMNS; i++)
         layout->columns[layout->required + i] = others[i];
+    if (kind == WT_TABLE_GEMM) {
+        layout->columns[layout->required + RECORDED_OP] = "recorded_op";
+        layout->columns[layout->required + RECORDED_BYTES] = "message_bytes";
+    }
 }
 
 static struct range range_of(enum wt_table_kind kind, const char *column)
@@ -107,11 +115,11 @@ static int read_gpu(struct wt_row_reader *reader, struct wt_error *err)
 {
     const char *id = cell(reader, GPU);
     const struct wt_gpu *extra = reader->source.extra_gpu, **gpu = &reader->row.gpu;
-    if (extra && (reader->source.only_extra_gpu || !*id || strcasecmp(id, extra->id) == 0)) {
+    if (extra && (reader->source.only_extra_gpu || !*id || wt_gpu_is(extra, id))) {
         *gpu = extra;
         return 0;
     }
-    for (size_t i = 0; !*gpu || strcasecmp(id, (*gpu)->id) != 0; i++) {
+    for (size_t i = 0; !*gpu || !wt_gpu_is(*gpu, id); i++) {
         struct wt_gpu unused;
         if (i == wt_gpu_count())
             return *id ? wt_gpu_find(id, &unused, err) : wt_bad_input(err, "gpu is empty");
@@ -169,15 +177,43 @@ static int check_possible(const struct wt_row *row, struct wt_error *err)
                         row->latency_us, row->gpu->id, floor_us);
 }
 
+/* Of a recording's rows, only those count that a table has and that were timed without the host. */
+static bool is_wanted(struct wt_row_reader *reader)
+{
+    if (!reader->is_recording)
+        return true;
+    const char *op = cell(reader, RECORDED_OP);
+    enum wt_table_kind kind =
+        wt_same_name(op, wt_table_name(WT_TABLE_COPIES)) ? WT_TABLE_COPIES : WT_TABLE_GEMM;
+    reader->row.table = kind;
+    return wt_same_name(op, wt_table_name(kind)) && (!reader->source.family || kind == reader->kind) &&
+           wt_same_name(cell(reader, WT_LABEL_TIMING), WT_TIMING_OF_RECORDINGS);
+}
+
+static int read_shape(struct wt_row_reader *reader, struct wt_error *err)
+{
+    int64_t *shape = reader->row.shape;
+    if (reader->is_recording && reader->row.table == WT_TABLE_COPIES) {
+        memset(shape, 0, sizeof reader->row.shape);
+        return read_whole(reader, reader->fields + RECORDED_BYTES, range_of(WT_TABLE_COPIES, "message_bytes"),
+                          shape, err);
+    }
+    for (size_t i = 0; i < reader->fields; i++)
+        if (read_whole(reader, i, reader->ranges[i], &shape[i], err))
+            return -1;
+    return 0;
+}
+
 int wt_row_reader_next(struct wt_row_reader *reader, struct wt_row *row, struct wt_error *err)
 {
-    int status = wt_table_next(reader->table, err);
+    int status;
+    while ((status = wt_table_next(reader->table, err)) > 0 && !is_wanted(reader))
+        continue;
     if (status <= 0)
         return status;
     struct wt_row *next = &reader->row;
-    for (size_t i = 0; i < reader->fields; i++)
-        if (read_whole(reader, i, reader->ranges[i], &next->shape[i], err))
-            return -1;
+    if (read_shape(reader, err))
+        return -1;
     int64_t beats_dram = 0;
     if (read_measure(reader, LATENCY, reader->source.measured, &next->latency_us, err) ||
         read_measure(reader, POWER, false, &next->power_w, err) ||
@@ -212,7 +248,7 @@ static const char *missing_column(const struct wt_table *table, enum wt_table_ki
 
 static int check_header(const struct wt_row_reader *reader, struct wt_error *err)
 {
-    enum wt_table_kind kind = reader->row.table;
+    enum wt_table_kind kind = reader->kind;
     /* A table of collectives that lacks a column still has the one that copies need. */
     if (kind == WT_TABLE_COPIES && has(reader, WT_LABEL_VARIANT))
         return wt_bad_input(err, "the header has no column '%s', which collectives need",
@@ -240,8 +276,11 @@ static int read_header(struct wt_row_reader *reader, struct wt_error *err)
     if (!reader->table)
         return -1;
     const struct wt_table_layout *layout = wt_table_layout(reader->table);
-    reader->row.table = (enum wt_table_kind)(layout - reader->layouts);
+    reader->kind = reader->row.table = (enum wt_table_kind)(layout - reader->layouts);
     reader->fields = layout->required;
+    reader->is_recording = reader->kind == WT_TABLE_GEMM && has(reader, RECORDED_OP);
+    if (reader->is_recording && reader->source.family && *reader->source.family == WT_TABLE_COPIES)
+        reader->kind = WT_TABLE_COPIES;
     for (size_t i = 0; i < reader->fields; i++)
         reader->ranges[i] = range_of(reader->row.table, layout->columns[i]);
     return check_header(reader, err) ? wt_text_blame(reader->text, err) : 0;
@@ -263,7 +302,7 @@ struct wt_row_reader *wt_row_reader_open(struct wt_rows *owner, struct wt_row_so
 
 enum wt_table_kind wt_row_reader_kind(const struct wt_row_reader *reader)
 {
-    return reader->row.table;
+    return reader->kind;
 }
 
 const struct wt_table *wt_row_reader_table(const struct wt_row_reader *reader)

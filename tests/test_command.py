@@ -41,7 +41,7 @@ def test_the_tested_vllm_is_the_one_that_dev_installs():
     [
         ([], "Usage"),
         (["bnech"], "Did you mean bench"),
-        (["record"], "not supported yet"),
+        (["record", "--", "true"], "needs an output and a command"),
         (["run", "--", "true"], "needs --gpu"),
         (["run", "--gpu", "h100-smx", "--", "true"], "h100-sxm"),
         (RUN, "needs a command"),

@@ -119,14 +119,15 @@ class Server:
             *("--result-dir", self.scratch, "--result-filename", f"{name}.json"),
         )
 
-    def serve(self, gpu: str, clients: list[list[str]]) -> None:
-        """Runs the server and then each client in turn, all on one virtual clock."""
+    def serve(self, gpu: str | None, clients: list[list[str]]) -> None:
+        """Runs the server and then each client in turn, all on one virtual clock. With no `gpu`, on the machine's."""
         plan = self.scratch / "plan.json"
         plan.write_text(
             json.dumps({"server": self.command, "log": str(self.log), "url": self.url, "clients": clients})
         )
         driver = [sys.executable, str(ROOT / "validation" / "with_server.py"), str(plan)]
-        if subprocess.run([WARPTIME, *words("run --gpu", gpu, "--"), *driver]).returncode:
+        prefix = [WARPTIME, *words("run --gpu", gpu, "--")] if gpu else []
+        if subprocess.run([*prefix, *driver]).returncode:
             raise RuntimeError(f"the server or a client failed:\n{self.log.read_text()[-4000:]}")
 
     def result(self, name: str) -> Result:

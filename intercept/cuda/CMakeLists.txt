@@ -28,11 +28,11 @@ function(wt_toolkit major suffix folder)
               EXPORTS "cuda*" "__cuda*" SOURCES ${runtime_sources} LINK wt_cuda warptime-device)
   target_include_directories(wt_cudart${suffix} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${major})
   wt_stand_in(wt_cublas${suffix} SONAME libcublas.so.${major} HEADERS cublas_api.h STATUS cublasStatus_t
-              REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublas*" SOURCES blas/cublas.c blas/product.c
+              REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublas*" SOURCES blas/cublas.c blas/product.c blas/shape.c
               ALSO cublasSetEnvironmentMode LINK wt_cudart${suffix} warptime-device)
   wt_stand_in(wt_cublas_lt${suffix} SONAME libcublasLt.so.${major} HEADERS cublasLt.h
               STATUS cublasStatus_t REFUSAL CUBLAS_STATUS_NOT_SUPPORTED EXPORTS "cublasLt*"
-              SOURCES blas/cublas_lt.c blas/product.c LINK warptime-device)
+              SOURCES blas/cublas_lt.c blas/product.c blas/shape.c LINK warptime-device)
 endfunction()
 wt_toolkit(13 "" ${WT_CUDA_HEADER_DIR})
 if(TARGET wt_cuda12_headers)

@@ -107,6 +107,20 @@ static int add_libraries(struct wt_environment *environment, struct wt_error *er
     return 0;
 }
 
+/* The private folder must stay off the library path, where its stand-ins would hide the real libraries. */
+int wt_environment_add_recorder(struct wt_environment *environment, struct wt_error *err)
+{
+    char *private = wt_private_folder(err);
+    int status = private ? require_library(private, "record/" WT_RECORD_LIBRARY, err) : -1;
+    if (status == 0) {
+        prepend(environment, "LD_LIBRARY_PATH", private, "/record");
+        prepend(environment, "LD_PRELOAD", WT_RECORD_LIBRARY, "");
+        prepend(environment, "LD_AUDIT", private, "/record/" WT_RECORD_LIBRARY);
+    }
+    free(private);
+    return status;
+}
+
 static char *gpu_cache_folder(const char *gpu_id, const char *name, struct wt_error *err)
 {
     /* A spec file may give any id. */

@@ -22,6 +22,9 @@ void wt_environment_set(struct wt_environment *environment, const char *name, co
 int wt_environment_enter_run(struct wt_environment *environment, const char *gpu_id, json_t *listed,
                              struct wt_error *err);
 
+/* Adds the library that times a program's calls to the real driver. */
+int wt_environment_add_recorder(struct wt_environment *environment, struct wt_error *err);
+
 /* Appends what a result says about one variable or flag that warptime set. */
 void wt_list_setting(json_t *listed, const char *name, const char *value, const char *reason);
 

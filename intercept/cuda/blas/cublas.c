@@ -96,8 +96,7 @@ static cublasStatus_t multiply(cublasHandle_t handle, const char *name, struct w
 {
     if (!handle)
         return CUBLAS_STATUS_NOT_INITIALIZED;
-    if ((handle->math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION) == CUBLAS_TF32_TENSOR_OP_MATH)
-        product.compute = CUBLAS_COMPUTE_32F_FAST_TF32;
+    product.math = handle->math;
     return wt_product_launch(&product, name, handle->stream);
 }
 
@@ -105,7 +104,7 @@ static cublasStatus_t multiply(cublasHandle_t handle, const char *name, struct w
 #define MULTIPLY(batch, input, output, compute)                                                              \
     {                                                                                                        \
         return multiply(handle, __func__,                                                                    \
-                        (struct wt_product){m, n, k, batch, input, output, compute, WT_WEIGHTS_PLAIN});      \
+                        (struct wt_product){m, n, k, batch, input, output, compute, .scale_mode = 0});       \
     }
 
 /* clang-format off */

@@ -1,6 +1,7 @@
 /* cuBLASLt: descriptors and the one product. There is one algorithm, and it needs no workspace. */
 #include "base/memory.h"
 #include "intercept/cuda/blas/product.h"
+#include "sim/device/device.h"
 
 #include <cublasLt.h>
 #include <stdlib.h>
@@ -35,14 +36,46 @@ static cublasStatus_t create(void *out, size_t opaque_bytes, const void *content
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* `member` is NULL for an attribute that is not kept. */
-static cublasStatus_t set(void *member, size_t member_bytes, const void *value, size_t bytes)
+/* Where an attribute is kept. All zeros for one that is not. */
+struct member {
+    void *at;
+    size_t bytes;
+};
+#define MEMBER(field) ((struct member){&(field), sizeof(field)})
+
+static cublasStatus_t set(struct member member, const void *value, size_t bytes)
 {
-    REQUIRE(value && (!member || bytes == member_bytes));
-    if (member)
-        memcpy(member, value, bytes);
+    REQUIRE(value && (!member.at || bytes == member.bytes));
+    if (member.at)
+        memcpy(member.at, value, bytes);
     return CUBLAS_STATUS_SUCCESS;
 }
+
+static cublasStatus_t get(struct member member, void *value, size_t bytes, size_t *written)
+{
+    if (!member.at) {
+        wt_unsupported("reading this attribute of a cuBLASLt descriptor");
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    }
+    REQUIRE(bytes ? value && bytes == member.bytes : written != NULL);
+    if (bytes)
+        memcpy(value, member.at, bytes);
+    if (written)
+        *written = member.bytes;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+#define ACCESSORS(setter, getter, type, attribute_type, member_of)                                           \
+    cublasStatus_t setter(type object, attribute_type attribute, const void *value, size_t bytes)            \
+    {                                                                                                        \
+        REQUIRE(object);                                                                                     \
+        return set(member_of((void *)object, attribute), value, bytes);                                      \
+    }                                                                                                        \
+    cublasStatus_t getter(type object, attribute_type attribute, void *value, size_t bytes, size_t *written) \
+    {                                                                                                        \
+        REQUIRE(object);                                                                                     \
+        return get(member_of((void *)object, attribute), value, bytes, written);                             \
+    }
 
 #define DESTROYER(name, type)                                                                                \
     cublasStatus_t name(type object)                                                                         \
@@ -77,23 +110,22 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *out, cublasCompute
     return create(out, sizeof **out, &(struct description){.compute = compute}, sizeof(struct description));
 }
 
-cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t object,
-                                              cublasLtMatmulDescAttributes_t attribute, const void *value,
-                                              size_t bytes)
+static struct member of_description(struct description *description, cublasLtMatmulDescAttributes_t attribute)
 {
-    REQUIRE(object);
-    struct description *description = (struct description *)object;
     switch (attribute) {
     case CUBLASLT_MATMUL_DESC_TRANSA:
-        return set(&description->transpose_a, sizeof description->transpose_a, value, bytes);
+        return MEMBER(description->transpose_a);
     case CUBLASLT_MATMUL_DESC_COMPUTE_TYPE:
-        return set(&description->compute, sizeof description->compute, value, bytes);
+        return MEMBER(description->compute);
     case CUBLASLT_MATMUL_DESC_A_SCALE_MODE:
-        return set(&description->a_scale_mode, sizeof description->a_scale_mode, value, bytes);
+        return MEMBER(description->a_scale_mode);
     default:
-        return set(NULL, 0, value, bytes);
+        return (struct member){0};
     }
 }
+
+ACCESSORS(cublasLtMatmulDescSetAttribute, cublasLtMatmulDescGetAttribute, cublasLtMatmulDesc_t,
+          cublasLtMatmulDescAttributes_t, of_description)
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *out, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t leading)
@@ -101,25 +133,24 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *out, cudaDataT
     return create(out, sizeof **out, &(struct layout){type, 1, rows, columns}, sizeof(struct layout));
 }
 
-cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t object,
-                                                cublasLtMatrixLayoutAttribute_t attribute, const void *value,
-                                                size_t bytes)
+static struct member of_layout(struct layout *layout, cublasLtMatrixLayoutAttribute_t attribute)
 {
-    REQUIRE(object);
-    struct layout *layout = (struct layout *)object;
     switch (attribute) {
     case CUBLASLT_MATRIX_LAYOUT_TYPE:
-        return set(&layout->type, sizeof layout->type, value, bytes);
+        return MEMBER(layout->type);
     case CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT:
-        return set(&layout->batch, sizeof layout->batch, value, bytes);
+        return MEMBER(layout->batch);
     case CUBLASLT_MATRIX_LAYOUT_ROWS:
-        return set(&layout->rows, sizeof layout->rows, value, bytes);
+        return MEMBER(layout->rows);
     case CUBLASLT_MATRIX_LAYOUT_COLS:
-        return set(&layout->columns, sizeof layout->columns, value, bytes);
+        return MEMBER(layout->columns);
     default:
-        return set(NULL, 0, value, bytes);
+        return (struct member){0};
     }
 }
+
+ACCESSORS(cublasLtMatrixLayoutSetAttribute, cublasLtMatrixLayoutGetAttribute, cublasLtMatrixLayout_t,
+          cublasLtMatrixLayoutAttribute_t, of_layout)
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *out)
 {
@@ -131,7 +162,7 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t o
                                                     const void *value, size_t bytes)
 {
     REQUIRE(object);
-    return set(NULL, 0, value, bytes);
+    return set((struct member){0}, value, bytes);
 }
 
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t description,
@@ -144,22 +175,6 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     results[0] = (cublasLtMatmulHeuristicResult_t){.state = CUBLAS_STATUS_SUCCESS, .wavesCount = 1};
     *count = 1;
     return CUBLAS_STATUS_SUCCESS;
-}
-
-/* A is a linear layer's weights. */
-static enum wt_weights weights_of(const struct description *description, cudaDataType type)
-{
-    switch (description->a_scale_mode) {
-    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3:
-        return WT_WEIGHTS_NVFP4;
-    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0:
-        return type == CUDA_R_4F_E2M1 ? WT_WEIGHTS_MXFP4 : WT_WEIGHTS_FP8_BLOCK;
-    case CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F:
-    case CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F:
-        return WT_WEIGHTS_FP8_BLOCK;
-    default:
-        return WT_WEIGHTS_PLAIN;
-    }
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t object, const void *alpha,
@@ -180,6 +195,6 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t obje
         .input = input->type,
         .output = output->type,
         .compute = description->compute,
-        .weights = weights_of(description, input->type)};
+        .scale_mode = description->a_scale_mode};
     return wt_product_launch(&product, __func__, stream);
 }

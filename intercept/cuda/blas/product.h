@@ -22,9 +22,12 @@ struct wt_product {
     int64_t m, n, k, batch;
     cudaDataType input, output;
     cublasComputeType_t compute;
-    enum wt_weights weights;
+    cublasMath_t math;  /* The handle's. */
+    int32_t scale_mode; /* Of A, in cuBLASLt. */
 };
 
+/* A type that the cost model does not have becomes WT_DTYPE_COUNT. */
+struct wt_gemm wt_product_shape(const struct wt_product *product);
 cublasStatus_t wt_product_launch(const struct wt_product *product, const char *name, cudaStream_t stream);
 
 #endif

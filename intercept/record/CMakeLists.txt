@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(warptime-record SHARED ${sources} ../cuda/blas/shape.c)
+target_link_libraries(warptime-record PRIVATE wt_base wt_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(warptime-record PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+wt_private_library(warptime-record record)
