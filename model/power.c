@@ -4,10 +4,7 @@
 
 /* As validation/power_fit.c prints them. */
 static const struct wt_power_constants fitted = {
-    .idle = 0.206,
-    .busy = 0.402,
-    .at_peak = {[WT_PIPELINE_TENSOR] = 0.644, [WT_PIPELINE_FMA] = 0.644, [WT_PIPELINE_DRAM] = 0.247},
-};
+    .idle = 0.206, .busy = 0.438, .math = 0.968, .dram_nj_per_byte = 0.0349};
 
 const struct wt_power_constants *wt_power_constants(void)
 {
@@ -27,11 +24,12 @@ static double sm_busy_ns(const struct wt_gpu *gpu, const struct wt_demand *deman
 double wt_power_w_with(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
                        const struct wt_power_constants *constants)
 {
-    double weighted_ns = constants->busy * sm_busy_ns(gpu, demand, time_ns);
-    for (int i = 0; i < WT_PIPELINE_COUNT; i++)
-        weighted_ns += constants->at_peak[i] * demand->pipeline_ns[i];
-    double wanted = constants->idle + (time_ns > 0 ? weighted_ns / time_ns : 0);
-    return gpu->tdp_w * WT_MIN(wanted, 1);
+    const double *pipeline_ns = demand->pipeline_ns;
+    double at_tdp_ns = constants->busy * sm_busy_ns(gpu, demand, time_ns) +
+                       constants->math * (pipeline_ns[WT_PIPELINE_TENSOR] + pipeline_ns[WT_PIPELINE_FMA]);
+    double dram_bytes = pipeline_ns[WT_PIPELINE_DRAM] * gpu->memory_gb_per_s;
+    double work_nj = gpu->tdp_w * at_tdp_ns + constants->dram_nj_per_byte * dram_bytes;
+    return WT_MIN(gpu->tdp_w * constants->idle + (time_ns > 0 ? work_nj / time_ns : 0), gpu->tdp_w);
 }
 
 double wt_power_w(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns)

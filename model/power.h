@@ -4,11 +4,13 @@
 
 #include "model/demand.h"
 
-/* All are fractions of the GPU's TDP. */
 struct wt_power_constants {
-    double idle;                       /* With a CUDA context and no work. */
-    double busy;                       /* Added while every SM has work, of whatever kind. */
-    double at_peak[WT_PIPELINE_COUNT]; /* Added by a pipeline at its peak rate. */
+    /* Fractions of the GPU's TDP. */
+    double idle; /* With a CUDA context and no work. */
+    double busy; /* Added while every SM has work, of whatever kind. */
+    double math; /* Added by the tensor cores, or the FMA units, at their peak rate. */
+    /* Bringing a byte from DRAM to an SM takes as much whatever the board's limit is. */
+    double dram_nj_per_byte;
 };
 
 const struct wt_power_constants *wt_power_constants(void);

@@ -18,6 +18,10 @@ static const double shortest_gemm_us = 100, shortest_other_us = 300;
 /* The lowest readings are of runs that were over before the sensor moved: they show the idle draw. */
 static const double idle_quantile = 0.001;
 
+/* Even these often end before the sensor has caught up, so like kernels read anywhere from half of their draw
+ * to all of it. The fit goes through the upper quartile. */
+static const double fitted_quantile = 0.75;
+
 enum { BUSY, TENSOR, DRAM, PARAMETERS };
 
 struct sample {
@@ -83,9 +87,8 @@ static struct wt_power_constants constants_at(const struct problem *problem, con
     /* No measured row uses the FMA pipeline, so it is taken to draw as the tensor cores do. */
     return (struct wt_power_constants){.idle = problem->idle,
                                        .busy = gsl_vector_get(x, BUSY),
-                                       .at_peak = {[WT_PIPELINE_TENSOR] = gsl_vector_get(x, TENSOR),
-                                                   [WT_PIPELINE_FMA] = gsl_vector_get(x, TENSOR),
-                                                   [WT_PIPELINE_DRAM] = gsl_vector_get(x, DRAM)}};
+                                       .math = gsl_vector_get(x, TENSOR),
+                                       .dram_nj_per_byte = gsl_vector_get(x, DRAM) / 10};
 }
 
 /* In fractions of the TDP. Errors relative to the reading would favour the readings that lag. Each table of
@@ -98,9 +101,13 @@ static int residuals(const gsl_vector *x, void *context, gsl_vector *out)
     WT_EACH(board, problem->boards)
         WT_EACH(sample, board->samples) {
             double error = (predicted_w(sample, &constants) - sample->row->power_w) / board->gpu->tdp_w;
-            gsl_vector_set(
-                out, i++,
-                board == problem->left_out ? 0 : error / sqrt((double)board->table_rows[sample->row->table]));
+            /* The square of this is the quantile's loss, rounded off within 2% of the TDP. */
+            double loss =
+                error * sqrt((error < 0 ? fitted_quantile : 1 - fitted_quantile) / hypot(error, 0.02));
+            /* The bytes that experts read depend on a routing that was not published. */
+            bool counts = board != problem->left_out && sample->row->table != WT_TABLE_MOE;
+            gsl_vector_set(out, i++,
+                           !counts ? 0 : loss / sqrt((double)board->table_rows[sample->row->table]));
         }
     return GSL_SUCCESS;
 }
@@ -173,16 +180,16 @@ static bool is_built_in(const struct wt_power_constants *constants)
     static const double tolerance = 0.01;
     const struct wt_power_constants *built_in = wt_power_constants();
     double gap = fmax(fabs(constants->idle - built_in->idle), fabs(constants->busy - built_in->busy));
-    for (int i = 0; i < WT_PIPELINE_COUNT; i++)
-        gap = fmax(gap, fabs(constants->at_peak[i] - built_in->at_peak[i]));
+    gap = fmax(gap, fabs(constants->math - built_in->math));
+    gap = fmax(gap, 10 * fabs(constants->dram_nj_per_byte - built_in->dram_nj_per_byte));
     return gap <= tolerance;
 }
 
 static int report(struct problem *problem)
 {
     struct wt_power_constants all = fit(problem, NULL);
-    printf("Of the TDP: idle %.3f, busy %.3f, tensor and FMA %.3f, DRAM %.3f\n", all.idle, all.busy,
-           all.at_peak[WT_PIPELINE_TENSOR], all.at_peak[WT_PIPELINE_DRAM]);
+    printf("Of the TDP: idle %.3f, busy %.3f, tensor and FMA %.3f. DRAM: %.4f nJ a byte\n", all.idle,
+           all.busy, all.math, all.dram_nj_per_byte);
     WT_EACH(board, problem->boards)
         printf("%s: lowest readings %.0f W, idle in the model %.0f W\n", board->gpu->id, board->idle_w,
                wt_idle_power_w(board->gpu));

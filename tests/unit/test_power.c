@@ -12,7 +12,7 @@
 
 enum { ROUNDS = 3000 };
 
-static const struct wt_gpu board = {.tdp_w = 500};
+static const struct wt_gpu board = {.tdp_w = 500, .memory_gb_per_s = 2500};
 
 static const struct wt_gpu *any_gpu(struct wt_random *random)
 {
@@ -22,15 +22,16 @@ static const struct wt_gpu *any_gpu(struct wt_random *random)
 static void pipelines_add_to_a_base_up_to_the_tdp(void **state)
 {
     (void)state;
-    const struct wt_power_constants constants = {
-        0.2, 0.3, {[WT_PIPELINE_TENSOR] = 1, [WT_PIPELINE_DRAM] = 0.5}};
+    const struct wt_power_constants constants = {0.2, 0.3, 1, 0.1};
     struct wt_demand demand = {.family = WT_FAMILY_GEMM,
                                .balance = 0.5,
                                .pipeline_ns = {[WT_PIPELINE_TENSOR] = 1e8, [WT_PIPELINE_DRAM] = 4e8}};
-    /* 500 W x (0.2 + 0.3 x 0.5 + 1 x 0.1 + 0.5 x 0.4), and then 500 W x (0.35 + 0.25 + 0.5), which is too
-     * much. */
+    /* 500 W x (0.2 + 0.3 x 0.5 + 1 x 0.1) and 1,000 GB/s at 0.1 nJ a byte. Then 300 W and 250 W: too much. */
     assert_float_equal(wt_power_w_with(&board, &demand, 1e9, &constants), 325, 1e-3);
     assert_float_equal(wt_power_w_with(&board, &demand, 4e8, &constants), 500, 1e-3);
+    struct wt_gpu roomy = board;
+    roomy.tdp_w = 1000;
+    assert_float_equal(wt_power_w_with(&roomy, &demand, 1e9, &constants), 2 * 225 + 100, 1e-3);
     /* The SMs work for half of a kernel that is twice as long as a launch. */
     struct wt_demand brief = {.family = WT_FAMILY_STREAMING, .balance = 1};
     double launch_ns = wt_constants_of(wt_architecture_of(&board))->launch_ns;
