@@ -8,7 +8,7 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,19 +43,23 @@ class Run:
 BASELINE = Run("One GPU", "llama-3.1-8b", "--gpu h100-sxm")
 
 
-@functools.cache
-def real(run: Run) -> Result:
-    path = KEPT / ("".join(letter if letter.isalnum() else "-" for letter in run.name.lower()) + ".json")
+def kept_bench(name: str, signature: str, options: Sequence[object]) -> Result:
+    path = KEPT / ("".join(letter if letter.isalnum() else "-" for letter in name.lower()) + ".json")
     if os.environ.get("WARPTIME_REUSE_RUNS") == "1" and path.exists():
         kept: Result = json.loads(path.read_text())
-        if kept["signature"] == run.signature():
+        if kept["signature"] == signature:
             print(f"reusing {path}", file=sys.stderr)
             return kept
-    with engine_on_path("sglang" if "--engine sglang" in run.deployment else "vllm"):
-        result = bench(*run.options()) | {"name": run.name, "signature": run.signature()}
+    with engine_on_path("sglang" if "--engine sglang" in signature else "vllm"):
+        result = bench(*options) | {"name": name, "signature": signature}
     KEPT.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result))
     return result
+
+
+@functools.cache
+def real(run: Run) -> Result:
+    return kept_bench(run.name, run.signature(), run.options())
 
 
 def served(run: Run) -> Iterator[Figure]:

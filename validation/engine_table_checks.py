@@ -1,6 +1,6 @@
 """Rewrites the tables of docs/engines.md from every full-size run of a real engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import expert_checks
@@ -11,16 +11,10 @@ import quantisation_checks
 import sglang_checks
 from comparison import estimate
 from engine_runs import BASELINE, TOLERANCES, USUAL_FLAGS, USUAL_LOAD, Run, real, served
-from harness import Figure, equal, rewrite_table
+from harness import Figure, equal, markdown, rewrite_table
 
 MODULES = (parallel_checks, link_checks, expert_checks, quantisation_checks, feature_checks, sglang_checks)
 RUNS = [BASELINE, *(run for module in MODULES for run in module.RUNS)]
-
-
-def markdown(header: Sequence[str], rows: list[list[str]], text_columns: int) -> str:
-    rule = "|" + "---|" * text_columns + "--:|" * (len(header) - text_columns)
-    first, *rest = (f"| {' | '.join(cells)} |".replace("|  |", "| |") for cells in (header, *rows))
-    return "\n".join((first, rule, *rest, ""))
 
 
 def figures(run: Run) -> list[str]:

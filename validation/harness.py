@@ -57,6 +57,12 @@ def shared_file(name: str) -> Path:
     return path
 
 
+def markdown(header: Sequence[str], rows: list[list[str]], text_columns: int) -> str:
+    rule = "|" + "---|" * text_columns + "--:|" * (len(header) - text_columns)
+    first, *rest = (f"| {' | '.join(cells)} |".replace("  |", " |") for cells in (header, *rows))
+    return "\n".join((first, rule, *rest, ""))
+
+
 def rewrite_table(page: str, mark: str, table: str) -> None:
     """Replaces what stands between `<!-- MARK -->` and `<!-- end -->` in a page of the manual."""
     path = ROOT / "docs" / page

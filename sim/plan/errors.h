@@ -1,4 +1,4 @@
-/* How wrong the estimator has been against physical servers. `./dev accept measured-servers` measures it. */
+/* How wrong the estimator has been against physical servers. `./dev accept published-errors` measures it. */
 #ifndef WT_SIM_PLAN_ERRORS_H
 #define WT_SIM_PLAN_ERRORS_H
 
