@@ -9,12 +9,17 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
 option(WT_WERROR "Treat compiler warnings as errors" OFF)
+set(WT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(WT_TESTS "Build the tests (needs cmocka)" OFF)
 
 add_compile_definitions(_GNU_SOURCE WT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation> -Wstrict-prototypes
                     $<$<BOOL:${WT_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
+if(WT_SANITIZE)
+  add_compile_options(-fsanitize=${WT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WT_SANITIZE})
+endif()
 
 # The build tree has the layout of an installation, so the command finds its files the same way in both.
 set(WT_PRIVATE_DIR lib/warptime)
@@ -38,6 +43,8 @@ foreach(folder base model traces sim/clock sim/ptx sim/device sim/launch sim/run
                intercept/libc intercept/loader intercept/cuda intercept/nvml intercept/torch intercept/record cli)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Packages.cmake)
 
 if(WT_TESTS)
   enable_testing()

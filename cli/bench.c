@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/deployment.h"
 #include "cli/load_result.h"
+#include "cli/loads.h"
 #include "model/gpu_spec.h"
 #include "sim/serving/sender.h"
 
@@ -91,6 +92,27 @@ static void print_first_errors(const json_t *result)
         wt_say("the engine's log is in %s", wt_text_at(result, "engine_log"));
 }
 
+/* A timeline that cannot be written, or a later load that fails, does not cost the user the figures. */
+static int report(const struct wt_options *options, const struct wt_loads *loads, int status,
+                  struct wt_error *err)
+{
+    size_t index;
+    json_t *result;
+    json_array_foreach(loads->results, index, result) {
+        bool measured = json_object_get(result, "completed");
+        if (measured)
+            print_summary(wt_table_stream(options), result, !options->url);
+        wt_print_warnings(result);
+        print_first_errors(result);
+        if (!measured)
+            break;
+        if (status == 0 && wt_number_at(result, "completed") == 0)
+            status = wt_fail(err, "every request failed");
+    }
+    wt_loads_print(wt_table_stream(options), loads);
+    return wt_loads_write(loads, options, err) ? -1 : status;
+}
+
 int wt_command_bench(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_session_setup hardware;
@@ -99,35 +121,25 @@ int wt_command_bench(const struct wt_options *options, struct wt_error *err)
                                    .log_path = options->engine_log,
                                    .features = options->features,
                                    .gguf_type = options->gguf_type};
-    struct wt_workload workload;
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",
                             options->url ? "It is the name that the server knows"
                                          : "`warptime models` lists the presets");
-    if ((!options->url && (make_hardware(options, &hardware, err) ||
-                           !(fleet.launcher = wt_launcher_find(options->engine, err)) ||
-                           wt_layout_for_engine(&fleet.layout, options, err) ||
-                           wt_routing_find(options->router, &fleet.routing, err))) ||
-        wt_workload_make(&workload, &options->workload, err))
+    if (!options->url && (make_hardware(options, &hardware, err) ||
+                          !(fleet.launcher = wt_launcher_find(options->engine, err)) ||
+                          wt_layout_for_engine(&fleet.layout, options, err) ||
+                          wt_routing_find(options->router, &fleet.routing, err)))
         return -1;
-    struct wt_bench bench = {options->model, &workload, options->max_concurrency, options->slos.items,
+    struct wt_loads loads;
+    int status = wt_loads_make(&loads, options, err);
+    struct wt_bench bench = {options->model, loads.workloads, options->max_concurrency, options->slos.items,
                              options->slos.count};
-    json_t *result = wt_result_new();
-    wt_describe_workload(options, &workload, result);
-    int status = options->url ? wt_bench_url(&bench, options->url, result, err)
-                              : wt_bench_engine(&bench, &hardware, &fleet, result, err);
-    /* A timeline that cannot be written does not cost the user the figures. */
-    bool measured = json_object_get(result, "completed");
-    if (measured)
-        print_summary(wt_table_stream(options), result, !options->url);
-    wt_print_warnings(result);
-    print_first_errors(result);
-    if (measured && wt_result_write(result, options, err))
-        status = -1;
-    if (status == 0 && wt_number_at(result, "completed") == 0)
-        status = wt_fail(err, "every request failed");
-    json_decref(result);
-    wt_workload_free(&workload);
+    if (status == 0 && !options->url)
+        status = wt_bench_engine(&bench, &hardware, &fleet, loads.results, err);
+    for (size_t i = 0; status == 0 && options->url && i < loads.count; i++, bench.workload++)
+        status = wt_bench_url(&bench, options->url, json_array_get(loads.results, i), err);
+    status = report(options, &loads, status, err);
+    wt_loads_release(&loads);
     return status;
 }
 

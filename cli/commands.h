@@ -4,6 +4,16 @@
 
 #include "cli/options.h"
 
+struct wt_command {
+    const char *name;
+    int (*carry_out)(const struct wt_options *, struct wt_error *);
+    unsigned forms;
+    const char *summary, *usage, *example;
+};
+
+enum { WT_COMMAND_COUNT = 14 };
+extern const struct wt_command wt_commands[WT_COMMAND_COUNT];
+
 int wt_command_run(const struct wt_options *options, struct wt_error *err);
 int wt_command_bench(const struct wt_options *options, struct wt_error *err);
 int wt_command_predict(const struct wt_options *options, struct wt_error *err);

@@ -141,6 +141,9 @@ static int read_result(struct wt_cost_load *load, const json_t *result, const ch
     if (wt_number_at(result, "schema_version") > 1)
         return wt_bad_input(err, "%s is from a later warptime, with schema_version %g", path,
                             wt_number_at(result, "schema_version"));
+    if (json_object_get(result, "runs"))
+        return wt_bad_input(
+            err, "%s has the results of several rates. Save one by itself, as with jq '.runs[0]'", path);
     if (candidates)
         served = choose_candidate(load, candidates, options->candidate, path, err);
     else if (options->candidate)

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/deployment.h"
 #include "cli/load_result.h"
+#include "cli/loads.h"
 #include "sim/run/span.h"
 
 #include <stdlib.h>
@@ -54,34 +55,9 @@ static void print_summary(FILE *out, const json_t *result)
     free(unchecked);
 }
 
-static int report(const struct wt_options *options, const struct wt_trial *trial, json_t *result,
-                  struct wt_error *err)
+static int estimate_load(const struct wt_options *options, struct wt_estimator *estimator,
+                         const struct wt_workload *workload, json_t *result, struct wt_error *err)
 {
-    char *ignored = wt_join_texts(json_object_get(result, "ignored_flags"));
-    if (*ignored)
-        wt_result_warn(result, "these engine flags are not modelled, and change nothing here: %s", ignored);
-    free(ignored);
-    if (options->json && !trial->list_requests)
-        wt_result_warn(result, "with more than %d requests, the result does not list them one by one",
-                       MOST_LISTED_REQUESTS);
-    /* The file comes first, as a reader of the table may close its pipe. */
-    int status = wt_result_write(result, options, err);
-    print_summary(wt_table_stream(options), result);
-    wt_print_warnings(result);
-    if (status)
-        return -1;
-    return wt_number_at(result, "completed") > 0 ? 0 : wt_infeasible(err, "every request failed");
-}
-
-static int estimate(const struct wt_options *options, const struct wt_deployment *deployment,
-                    const struct wt_workload *workload, struct wt_error *err)
-{
-    struct wt_estimator *estimator = wt_estimator_new(deployment, err);
-    if (!estimator) {
-        if (err->status == WT_INFEASIBLE)
-            suggest_layout(*deployment, err);
-        return -1;
-    }
     struct wt_trial trial = {.workload = workload,
                              .rate_scale = 1,
                              .replicas = options->replicas,
@@ -90,27 +66,64 @@ static int estimate(const struct wt_options *options, const struct wt_deployment
                              .slos = options->slos.items,
                              .slo_count = options->slos.count,
                              .list_requests = options->json && workload->count <= MOST_LISTED_REQUESTS};
-    json_t *result = wt_result_new();
-    wt_describe_workload(options, workload, result);
-    int status = wt_estimator_run(estimator, &trial, result, err) ? -1 : report(options, &trial, result, err);
-    json_decref(result);
-    wt_estimator_free(estimator);
+    if (wt_estimator_run(estimator, &trial, result, err))
+        return -1;
+    char *ignored = wt_join_texts(json_object_get(result, "ignored_flags"));
+    if (*ignored)
+        wt_result_warn(result, "these engine flags are not modelled, and change nothing here: %s", ignored);
+    free(ignored);
+    if (options->json && !trial.list_requests)
+        wt_result_warn(result, "with more than %d requests, the result does not list them one by one",
+                       MOST_LISTED_REQUESTS);
+    return 0;
+}
+
+static int report(const struct wt_options *options, const struct wt_loads *loads, struct wt_error *err)
+{
+    /* The file comes first, as a reader of the table may close its pipe. */
+    int status = wt_loads_write(loads, options, err);
+    size_t index;
+    json_t *result;
+    json_array_foreach(loads->results, index, result) {
+        print_summary(wt_table_stream(options), result);
+        wt_print_warnings(result);
+        if (status == 0 && wt_number_at(result, "completed") == 0)
+            status = wt_infeasible(err, "every request failed");
+    }
+    wt_loads_print(wt_table_stream(options), loads);
     return status;
+}
+
+static int estimate(const struct wt_options *options, const struct wt_deployment *deployment,
+                    const struct wt_loads *loads, struct wt_error *err)
+{
+    struct wt_estimator *estimator = wt_estimator_new(deployment, err);
+    if (!estimator) {
+        if (err->status == WT_INFEASIBLE)
+            suggest_layout(*deployment, err);
+        return -1;
+    }
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < loads->count; i++)
+        status =
+            estimate_load(options, estimator, &loads->workloads[i], json_array_get(loads->results, i), err);
+    wt_estimator_free(estimator);
+    return status ? -1 : report(options, loads, err);
 }
 
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_loaded_deployment loaded;
-    struct wt_workload workload = {0};
+    struct wt_loads loads = {0};
     if (options->prefill_tp && !options->prefill_replicas)
         return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
     int status = -1;
     if (wt_deployment_load(&loaded, "estimate", options, err) == 0 &&
-        wt_workload_make(&workload, &options->workload, err) == 0) {
+        wt_loads_make(&loads, options, err) == 0) {
         loaded.deployment.features = &options->features;
-        status = estimate(options, &loaded.deployment, &workload, err);
+        status = estimate(options, &loaded.deployment, &loads, err);
     }
-    wt_workload_free(&workload);
+    wt_loads_release(&loads);
     wt_deployment_release(&loaded);
     return status;
 }

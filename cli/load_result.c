@@ -7,22 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void wt_describe_workload(const struct wt_options *options, const struct wt_workload *workload,
-                          json_t *result)
-{
-    const struct wt_workload_options *given = &options->workload;
-    double usual_rate = given->trace ? NAN : INFINITY, usual_burstiness = given->trace ? NAN : 1;
-    json_object_update_new(
-        result,
-        json_pack("{ss so sI so so so sI}", "workload", workload->source, "trace", wt_json_text(given->trace),
-                  "num_prompts", (json_int_t)workload->count, "request_rate",
-                  wt_json_number(given->request_rate > 0 ? given->request_rate : usual_rate), "burstiness",
-                  wt_json_number(given->burstiness > 0 ? given->burstiness : usual_burstiness),
-                  "max_concurrency",
-                  options->max_concurrency ? json_integer(options->max_concurrency) : json_null(), "seed",
-                  (json_int_t)given->seed));
-}
-
 static void print_latencies(FILE *out, const json_t *result)
 {
     static const char *const STATISTICS[] = {"mean", "median", "p90", "p99"};

@@ -4,9 +4,6 @@
 
 #include "cli/result.h"
 
-/* Adds what was asked for. */
-void wt_describe_workload(const struct wt_options *options, const struct wt_workload *workload,
-                          json_t *result);
 /* Latencies, counts, rates and objectives. */
 void wt_print_load(FILE *out, const json_t *result);
 /* Its version, its memory and its counters. */

@@ -9,6 +9,7 @@ enum wt_value_type {
     TEXT,
     INTEGER,  /* From `least` to `most`. */
     POSITIVE, /* A real number, or inf. */
+    RATES,    /* Several of those, separated by commas. */
     AMOUNT,   /* A struct wt_amount: a real number from `least` to `most`. */
     LENGTHS,
     SLO,

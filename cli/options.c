@@ -67,6 +67,24 @@ static int store_positive(const struct wt_option *option, const char *text, doub
     return 0;
 }
 
+static int store_rates(const struct wt_option *option, const char *text, struct wt_options *options,
+                       struct wt_error *err)
+{
+    enum { MOST_RATES = 100 };
+    char *list = wt_format("%s", text), *rest = list;
+    int status = 0;
+    options->rates.count = 0;
+    while (rest && status == 0) {
+        WT_PUSH(options->rates, 0);
+        status =
+            store_positive(option, strsep(&rest, ","), &options->rates.items[options->rates.count - 1], err);
+        if (options->rates.count > MOST_RATES)
+            status = wt_bad_input(err, "%s lists more than %d rates", option->name, MOST_RATES);
+    }
+    free(list);
+    return status;
+}
+
 static int store_amount(const struct wt_option *option, const char *text, struct wt_amount *field,
                         struct wt_error *err)
 {
@@ -94,6 +112,8 @@ static int store(struct wt_options *options, const struct wt_option *option, con
         return store_integer(option, text, field, err);
     case POSITIVE:
         return store_positive(option, text, field, err);
+    case RATES:
+        return store_rates(option, text, options, err);
     case AMOUNT:
         return store_amount(option, text, field, err);
     case LENGTHS:
@@ -210,6 +230,7 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
 
 void wt_options_release(struct wt_options *options)
 {
+    free(options->rates.items);
     free(options->slos.items);
     free(options->operands.items);
 }
@@ -227,4 +248,13 @@ void wt_options_print_help(FILE *out, unsigned forms)
             fprintf(out, "  %s %-*s %s\n", option->name, (int)(width - strlen(option->name)),
                     option->value_name ? option->value_name : "", option->help);
     }
+}
+
+void wt_options_visit(unsigned forms,
+                      void (*visit)(const char *name, const char *value_name, const char *help))
+{
+    struct offer offer = offer_of(forms);
+    WT_EACH(option, offer)
+        if ((*option)->help)
+            visit((*option)->name, (*option)->value_name ? (*option)->value_name : "", (*option)->help);
 }

@@ -43,6 +43,7 @@ struct wt_options {
     double host_speed;
     bool realtime;
     struct wt_workload_options workload; /* Its seed is the run's. */
+    WT_ARRAY(double) rates;              /* Of bench and estimate, in place of the workload's own. */
     int64_t max_concurrency;             /* 0 for no limit. */
     WT_ARRAY(struct wt_slo) slos;
     const char *json, *timeline, *engine_log;
@@ -60,5 +61,7 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
 void wt_options_release(struct wt_options *options);
 
 void wt_options_print_help(FILE *out, unsigned forms);
+void wt_options_visit(unsigned forms,
+                      void (*visit)(const char *name, const char *value_name, const char *help));
 
 #endif

@@ -83,7 +83,11 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     int basis = choose("--rank-by", options->plan.rank_by, (const char *[3]){"rent", "buy"}, err);
     int prefill_pool =
         choose("--prefill-pool", options->plan.prefill_pool, (const char *[3]){"auto", "never", "only"}, err);
-    if (basis < 0 || prefill_pool < 0 ||
+    int executor = choose("--executor", options->plan.executor, (const char *[3]){"local", "slurm"}, err);
+    if (executor > 0 && !options->plan.confirm)
+        return wt_bad_input(err, "--executor slurm needs --confirm N: only confirmations go to the cluster");
+    request->on_slurm = executor > 0;
+    if (basis < 0 || prefill_pool < 0 || executor < 0 ||
         choose("--engine", options->engine, (const char *[3]){"vllm", "sglang"}, err) < 0)
         return -1;
     request->basis = basis ? WT_OWNED : WT_RENTED;

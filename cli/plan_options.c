@@ -24,6 +24,8 @@ const struct wt_option wt_plan_options[] = {
      "the most that GPUs and hosts may be rated to draw (no cap)", ANY},
     {"--confirm", "N", PLAN, INTEGER, FIELD(plan.confirm),
      "run the best fleets on the real engine until N pass (0)", 0, MOST_TIMES},
+    {"--executor", "local|slurm", PLAN, TEXT, FIELD(plan.executor),
+     "where those runs go: here in turn, or side by side as a job array (local)", ANY},
     {"--csv", "FILE", PLAN, TEXT, FIELD(plan.csv), "write the candidates as a table", ANY},
     {"--report", "FILE.html", PLAN, TEXT, FIELD(plan.report), "write a page for whoever signs the order",
      ANY},

@@ -7,7 +7,7 @@
 
 /* Zero is "not given" throughout. */
 struct wt_plan_options {
-    const char *quantization, *prefill_pool, *rank_by;
+    const char *quantization, *prefill_pool, *rank_by, *executor;
     int32_t tp, pp, spare, confirm;
     struct wt_amount growth;
     double max_kw;

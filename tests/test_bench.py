@@ -152,6 +152,24 @@ def test_a_request_longer_than_the_server_takes_is_refused(warptime, url):
     assert "3 of 3 requests are longer than the server's max_model_len of 100000" in done.stderr
 
 
+def test_several_rates_share_one_start_and_no_prompt(warptime, engine_environment, tmp_path):
+    flags = ["--num-prompts", 5, "--request-rate", "0.05,0.5", "--json", "-"]
+    done = warptime(*ENGINE, *flags, env=engine_environment)
+    slow, fast = json.loads(done.stdout)["runs"]
+    _, *seen = records(tmp_path)
+    assert len({entry["request"]["prompt"] for entry in seen}) == len(seen)
+    assert slow.keys() == fast.keys() and slow["input_lens"] == fast["input_lens"]
+    assert (slow["request_rate"], fast["request_rate"]) == (0.05, 0.5)
+    assert 100 < slow["virtual_s"] < 103 and 10 < fast["virtual_s"] < 13
+    assert slow["engine_settings"] == fast["engine_settings"] and slow["warnings"] == fast["warnings"]
+    assert [line.split()[0] for line in done.stderr.splitlines()[-3:]] == ["Sent/s", "0.05", "0.5"]
+
+
+def test_a_server_that_is_up_takes_several_rates(load):
+    runs = load("plain", *SMALL, "--request-rate", "100,inf").result["runs"]
+    assert [(run["request_rate"], run["completed"]) for run in runs] == [(100, 3), ("inf", 3)]
+
+
 def test_an_engine_is_started_warmed_loaded_and_stopped(warptime, engine_environment, tmp_path):
     environment = engine_environment | {"OMP_NUM_THREADS": "3", "SERVER_FAULT": "compiles late"}
     flags = ["--num-prompts", 5, "--request-rate", 0.05, "--json", "-", "--", "--load_format", "auto"]

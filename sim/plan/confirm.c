@@ -2,12 +2,13 @@
 
 #include "base/file.h"
 #include "model/gpu_spec.h"
+#include "sim/plan/cluster.h"
 #include "sim/plan/excerpt.h"
 #include "sim/plan/sizing.h"
+#include "sim/plan/slurm.h"
 #include "sim/plan/store.h"
 #include "sim/run/places.h"
 #include "sim/run/text.h"
-#include "sim/serving/bench.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static const struct wt_launcher *launcher_of(const struct wt_plan_request *reque
 /* Without another engine than vLLM, a plan goes on and marks its finalists. */
 int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err)
 {
+    if (request->on_slurm && wt_slurm_check(err))
+        return -1;
     if (!request->confirm || launcher_of(request) != &wt_vllm_launcher)
         return 0;
     char *program = wt_launcher_program(&wt_vllm_launcher, err),
@@ -163,25 +166,19 @@ static json_t *make_key(const struct wt_rig *rig, const struct window *window, j
     return key;
 }
 
-/* An outcome has `bench`, the result, or `out_of_memory`, the message. NULL if the engine gave no answer. */
-static json_t *run_engine(const struct wt_rig *rig, const struct window *window, struct wt_error *err)
+static struct wt_job make_job(const struct wt_rig *rig, const struct window *window, json_t *software)
 {
     const struct wt_plan_request *request = rig->request;
-    struct wt_bench bench = {request->llm->name, &window->workload, window->max_concurrency, request->slos,
-                             request->slo_count};
-    struct wt_session_setup hardware = {.gpu = *rig->design.gpu,
-                                        .pace = WT_PACE_REAL,
-                                        .host_speed = request->host_speed,
-                                        .seed = window->workload.seed,
-                                        .cost_model_path = request->cost_model_path};
-    struct wt_bench_fleet fleet = {layout_of(rig), .replicas = 1, .engine_flags = rig->flags,
-                                   .features = request->features, .launcher = launcher_of(request)};
-    json_t *result = json_object();
-    if (wt_bench_engine(&bench, &hardware, &fleet, result, err) == 0)
-        return json_pack("{so}", "bench", result);
-    json_decref(result);
-    return err->status == WT_INFEASIBLE ? json_pack("{so}", "out_of_memory", wt_json_text(err->message))
-                                        : NULL;
+    return (struct wt_job){
+        make_key(rig, window, software),
+        {request->llm->name, &window->workload, window->max_concurrency, request->slos, request->slo_count},
+        {.gpu = *rig->design.gpu,
+         .pace = WT_PACE_REAL,
+         .host_speed = request->host_speed,
+         .seed = window->workload.seed,
+         .cost_model_path = request->cost_model_path},
+        {layout_of(rig), .replicas = 1, .engine_flags = rig->flags, .features = request->features,
+         .launcher = launcher_of(request)}};
 }
 
 static void mark(json_t *candidate, const char *status, const char *reason)
@@ -253,67 +250,124 @@ static bool judge(struct wt_fleet *fleet, const struct window *window, const jso
     return compare(fleet->candidate, rig->request, estimated, measured);
 }
 
-/* A kept outcome, or a new one, which is kept before anything else happens. */
-static json_t *obtain(struct wt_fleet *fleet, const struct window *window, json_t *software,
-                      const char *folder, struct wt_error *err)
+struct finalist {
+    struct wt_fleet *fleet;
+    struct window window;
+    struct wt_job job;
+    json_t *outcome;
+    char *reason; /* Why it has none. */
+};
+
+struct confirming {
+    const struct wt_plan_request *request;
+    json_t *software;
+    char *folder;
+    struct finalist *finalists; /* Of this round. */
+    size_t count;
+};
+
+/* Makes a fleet a finalist of this round, with its kept outcome if there is one, or marks why it is none. */
+static int enter(struct confirming *all, struct wt_fleet *fleet, struct wt_error *err)
 {
-    const struct wt_rig *rig = fleet->parts[0].rig;
-    json_t *key = make_key(rig, window, software), *outcome = wt_store_find(folder, key);
-    json_object_set_new(json_object_get(fleet->candidate, "confirmation"), "reused", json_boolean(outcome));
-    wt_say("%s %s with %zu requests", outcome ? "reusing the confirmation of" : "confirming",
-           json_string_value(json_object_get(fleet->candidate, "label")), window->workload.count);
-    if (!outcome && (outcome = run_engine(rig, window, err)) && wt_store_keep(folder, key, outcome, err))
-        wt_say("warning: this confirmation cannot be kept: %s", err->message);
-    json_decref(key);
-    return outcome;
+    json_t *confirmation = json_object();
+    json_object_set_new(fleet->candidate, "confirmation", confirmation);
+    const char *obstacle = why_not_confirmable(fleet);
+    if (!obstacle && !all->folder &&
+        !((all->software = identify_software(all->request, err)) &&
+          (all->folder = wt_cache_folder("confirmations", err)))) {
+        mark(fleet->candidate, "error", err->message);
+        return -1;
+    }
+    struct finalist *finalist = &all->finalists[all->count];
+    *finalist = (struct finalist){.fleet = fleet};
+    if (!obstacle)
+        finalist->window = cut_window(&fleet->parts[0]);
+    struct wt_workload *workload = &finalist->window.workload;
+    if (!workload->count) {
+        mark(fleet->candidate, "not_confirmable",
+             obstacle ? obstacle : "every request of the busiest window is too long");
+        wt_workload_free(workload);
+        return 0;
+    }
+    all->count++;
+    finalist->job = make_job(fleet->parts[0].rig, &finalist->window, all->software);
+    finalist->outcome = wt_store_find(all->folder, finalist->job.key);
+    json_object_update_new(confirmation,
+                           json_pack("{s{sI sf} sb}", "window", "requests", (json_int_t)workload->count,
+                                     "duration_s",
+                                     (double)workload->requests[workload->count - 1].arrival_ns / 1e9,
+                                     "reused", finalist->outcome != NULL));
+    wt_say("%s %s with %zu requests", finalist->outcome ? "reusing the confirmation of" : "confirming",
+           wt_words_at(fleet->candidate, "label"), workload->count);
+    return 0;
 }
 
-/* Returns whether it passed, or -1 if the user has stopped the plan. */
-static int confirm_one(struct wt_fleet *fleet, json_t *software, const char *folder, struct wt_error *err)
+/* The outcome is kept before anything else happens. Fails if the user has stopped the plan. */
+static int run_here(struct finalist *finalist, const char *folder, struct wt_error *err)
 {
-    struct window window = cut_window(&fleet->parts[0]);
-    const struct wt_workload *workload = &window.workload;
-    int passed = 0;
-    if (workload->count) {
-        json_object_set_new(json_object_get(fleet->candidate, "confirmation"), "window",
-                            json_pack("{sI sf}", "requests", (json_int_t)workload->count, "duration_s",
-                                      (double)workload->requests[workload->count - 1].arrival_ns / 1e9));
-        json_t *outcome = obtain(fleet, &window, software, folder, err);
-        if (outcome)
-            passed = judge(fleet, &window, outcome);
-        else
-            mark(fleet->candidate, "error", err->message);
-        if (!outcome && err->status > WT_INFEASIBLE)
-            passed = -1;
-        json_decref(outcome);
-    } else {
-        mark(fleet->candidate, "not_confirmable", "every request of the busiest window is too long");
+    if (!finalist->outcome && (finalist->outcome = wt_job_run(&finalist->job, err)) &&
+        wt_store_keep(folder, finalist->job.key, finalist->outcome, err))
+        wt_say("warning: this confirmation cannot be kept: %s", err->message);
+    if (finalist->outcome)
+        return 0;
+    finalist->reason = wt_format("%s", err->message);
+    return err->status > WT_INFEASIBLE ? -1 : 0;
+}
+
+static int run_on_cluster(struct confirming *all, struct wt_error *err)
+{
+    const struct wt_job **jobs = wt_alloc(all->count, sizeof *jobs);
+    char **reasons = wt_alloc(all->count, sizeof *reasons);
+    size_t count = 0;
+    for (size_t i = 0; i < all->count; i++)
+        if (!all->finalists[i].outcome)
+            jobs[count++] = &all->finalists[i].job;
+    int status = wt_cluster_run(jobs, count, all->folder, reasons, err);
+    for (struct finalist *finalist = all->finalists + all->count; finalist-- > all->finalists;) {
+        if (!finalist->outcome) {
+            finalist->reason = reasons[--count];
+            finalist->outcome = wt_store_find(all->folder, finalist->job.key);
+        }
     }
-    wt_workload_free(&window.workload);
+    free(reasons);
+    free(jobs);
+    return status;
+}
+
+/* Returns how many passed. One with neither an outcome nor a reason was cut short by `err`. */
+static int end_round(struct confirming *all, const struct wt_error *err)
+{
+    int passed = 0;
+    for (struct finalist *one = all->finalists; one < all->finalists + all->count; one++) {
+        if (one->outcome)
+            passed += judge(one->fleet, &one->window, one->outcome);
+        else
+            mark(one->fleet->candidate, "error", one->reason ? one->reason : err->message);
+        json_decref(one->outcome);
+        json_decref(one->job.key);
+        wt_workload_free(&one->window.workload);
+        free(one->reason);
+    }
+    all->count = 0;
     return passed;
 }
 
+/* A round is one finalist, or on a cluster as many as have yet to pass. So both confirm the same fleets. */
 int wt_confirm(const struct wt_plan_request *request, struct wt_fleet *fleets, size_t count,
                struct wt_error *err)
 {
-    json_t *software = NULL;
-    char *folder = NULL;
+    struct confirming all = {request, .finalists = wt_alloc(count, sizeof *all.finalists)};
     int status = 0, passed = 0;
-    for (struct wt_fleet *fleet = fleets; status >= 0 && passed < request->confirm && fleet < fleets + count;
-         fleet++) {
-        json_object_set_new(fleet->candidate, "confirmation", json_object());
-        const char *obstacle = why_not_confirmable(fleet);
-        if (obstacle) {
-            mark(fleet->candidate, "not_confirmable", obstacle);
-        } else if (folder || ((software = identify_software(request, err)) &&
-                              (folder = wt_cache_folder("confirmations", err)))) {
-            passed += status = confirm_one(fleet, software, folder, err);
-        } else {
-            mark(fleet->candidate, "error", err->message);
-            status = -1;
-        }
+    for (size_t next = 0; status == 0 && passed < request->confirm && next < count;) {
+        size_t wanted = request->on_slurm ? (size_t)(request->confirm - passed) : 1;
+        while (status == 0 && all.count < wanted && next < count)
+            status = enter(&all, &fleets[next++], err);
+        if (status == 0 && all.count)
+            status = request->on_slurm ? run_on_cluster(&all, err) : run_here(all.finalists, all.folder, err);
+        passed += end_round(&all, err);
     }
-    json_decref(software);
-    free(folder);
-    return status < 0 ? -1 : 0;
+    free(all.finalists);
+    json_decref(all.software);
+    free(all.folder);
+    return status;
 }

@@ -36,6 +36,7 @@ struct wt_plan_request {
     int32_t spare;
     double max_kw; /* INFINITY for no cap. */
     int32_t confirm;
+    bool on_slurm;
 };
 
 /* Adds the plan's keys to `result`. It fails with WT_INFEASIBLE if no fleet will do. After that, or after an

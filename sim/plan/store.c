@@ -37,12 +37,17 @@ json_t *wt_digest_json(uint64_t digest)
     return json_sprintf("%016" PRIx64, digest);
 }
 
-static char *path_of(const char *folder, const json_t *key)
+uint64_t wt_digest_key(const json_t *key)
 {
     char *text = json_dumps(key, JSON_COMPACT | JSON_SORT_KEYS);
     uint64_t digest = text ? wt_digest(WT_DIGEST_START, text, strlen(text)) : 0;
     free(text);
-    return wt_format("%s/v%d-%016" PRIx64 ".json", folder, STORE_VERSION, digest);
+    return digest;
+}
+
+static char *path_of(const char *folder, const json_t *key)
+{
+    return wt_format("%s/v%d-%016" PRIx64 ".json", folder, STORE_VERSION, wt_digest_key(key));
 }
 
 json_t *wt_store_find(const char *folder, const json_t *key)

@@ -11,6 +11,7 @@
 #define WT_DIGEST_START UINT64_C(0xcbf29ce484222325)
 uint64_t wt_digest(uint64_t digest, const void *bytes, size_t size);
 int wt_digest_file(uint64_t *digest, const char *path, struct wt_error *err);
+uint64_t wt_digest_key(const json_t *key);
 json_t *wt_digest_json(uint64_t digest);
 
 /* A key is an object with all that the outcome depends on. Returns a new reference, or NULL if there is no

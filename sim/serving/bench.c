@@ -27,7 +27,6 @@ static void report_engine(const struct wt_engine *engine, struct wt_counters bef
     wt_vllm_report_backends(&facts->backends, result);
     wt_features_report(engine->features, after.drafts - before.drafts,
                        after.accepted_tokens - before.accepted_tokens, result);
-    json_array_extend(engine->settings, engine->features->settings);
     json_object_update_new(
         result, json_pack("{sO so so so so so sI}", "engine_settings", engine->settings, "kv_cache_tokens",
                           count_or_null(facts->kv_cache_tokens, facts->kv_cache_tokens > 0),
@@ -91,29 +90,53 @@ static void report_token_energy(json_t *result)
                         wt_json_number(tokens > 0 ? energy_j / tokens : NAN));
 }
 
+/* Release the span even if this fails. */
 static int measure(const struct wt_bench *bench, struct wt_engine *engine, struct wt_load *load,
-                   json_t *result, struct wt_error *err)
+                   struct wt_span *span, json_t *result, struct wt_error *err)
 {
     struct wt_counters counters = wt_engine_counters(engine);
     forget_compiles(engine);
-    struct wt_span span = {0};
-    int status = wt_engine_serve(engine, load, &span, err);
+    int status = wt_engine_serve(engine, load, span, err);
     if (status == 0) {
-        wt_span_report(&span, engine->session, false, result);
+        wt_span_report(span, engine->session, false, result);
         report_engine(engine, counters, result);
         status = wt_bench_report_load(bench, load, result, err);
     }
     if (status == 0) {
         int gpus = engine->session->setup.gpus, replicas = engine->fleet->replicas;
-        wt_breakdown_report(&span, gpus, gpus / replicas * wt_load_unloaded_ns(load), result);
+        wt_breakdown_report(span, gpus, gpus / replicas * wt_load_unloaded_ns(load), result);
         report_token_energy(result);
-        wt_progress_show(&engine->progress, "shutting down", "");
-        wt_engine_shut_down(engine);
-        status = wt_span_write_timeline(&span, engine->session, err);
     }
     warn_of_compiles(engine, result);
     report_replicas(engine, load, result);
-    wt_span_release(&span);
+    return status;
+}
+
+static int measure_all(const struct wt_bench *bench, struct wt_engine *engine, json_t *results,
+                       struct wt_error *err)
+{
+    struct wt_load_setup setup = engine->load_setup;
+    setup.max_concurrency = bench->max_concurrency;
+    struct wt_span first = {0}, later = {0};
+    json_array_extend(engine->settings, engine->features->settings);
+    /* What is known from the start-up holds for all. */
+    for (size_t i = 1; i < json_array_size(results); i++)
+        json_object_update_missing_new(json_array_get(results, i),
+                                       json_deep_copy(json_array_get(results, 0)));
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < json_array_size(results); i++) {
+        struct wt_load *load = wt_load_new(&bench->workload[i], &setup, err);
+        status =
+            load ? measure(bench, engine, load, i ? &later : &first, json_array_get(results, i), err) : -1;
+        wt_span_release(&later);
+        wt_load_free(load);
+    }
+    if (status == 0) {
+        wt_progress_show(&engine->progress, "shutting down", "");
+        wt_engine_shut_down(engine);
+        status = wt_span_write_timeline(&first, engine->session, err);
+    }
+    wt_span_release(&first);
     return status;
 }
 
@@ -155,24 +178,20 @@ static int start_up(const struct wt_bench *bench, struct wt_engine *engine, stru
 }
 
 static int bench_in_session(const struct wt_bench *bench, struct wt_session *session,
-                            const struct wt_engine_setup *setup, json_t *result, struct wt_error *err)
+                            const struct wt_engine_setup *setup, json_t *results, struct wt_error *err)
 {
     struct wt_engine engine;
-    int status = start_up(bench, &engine, session, setup, result, err);
-    if (status == 0) {
-        struct wt_load_setup load_setup = engine.load_setup;
-        load_setup.max_concurrency = bench->max_concurrency;
-        struct wt_load *load = wt_load_new(bench->workload, &load_setup, err);
-        status = load ? measure(bench, &engine, load, result, err) : -1;
-        wt_load_free(load);
-    }
+    int status = start_up(bench, &engine, session, setup, json_array_get(results, 0), err);
+    if (status == 0)
+        status = measure_all(bench, &engine, results, err);
     wt_engine_stop(&engine);
     return status;
 }
 
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
-                    const struct wt_bench_fleet *fleet, json_t *result, struct wt_error *err)
+                    const struct wt_bench_fleet *fleet, json_t *results, struct wt_error *err)
 {
+    json_t *result = json_array_get(results, 0);
     const struct wt_launcher *launcher = fleet->launcher;
     char *const *engine_flags = fleet->engine_flags;
     struct wt_session_setup gpus = *hardware;
@@ -199,7 +218,7 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
                                json_pack("{so ss so}", "model", wt_json_text(llm.name), "engine",
                                          launcher->name, "engine_flags", wt_json_texts(engine_flags)));
         status = bench_in_session(
-            bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags, &features}, result, err);
+            bench, session, &(struct wt_engine_setup){program, &llm, fleet, &flags, &features}, results, err);
     }
     wt_session_free(session);
     free(program);

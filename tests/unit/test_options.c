@@ -23,7 +23,7 @@ static void values_reach_their_fields(void **state)
     assert_int_equal(options.workload.input_len.high, 9);
     assert_int_equal(options.workload.prefix_len, 7);
     assert_int_equal(options.workload.seed, INT64_MAX);
-    assert_true(isinf(options.workload.request_rate) && options.host_speed == 1);
+    assert_true(options.rates.count == 1 && isinf(options.rates.items[0]) && options.host_speed == 1);
     assert_int_equal(options.slos.count, 2);
     assert_true(options.slos.items[0].percentile == 99.9 && options.slos.items[0].limit_ms == 1000);
     assert_true(options.slos.items[1].metric == WT_LATENCY_TPOT && options.slos.items[1].mean);

@@ -1,0 +1,22 @@
+/* The loads of a bench or an estimate: one for each rate that --request-rate lists. */
+#ifndef WT_CLI_LOADS_H
+#define WT_CLI_LOADS_H
+
+#include "cli/result.h"
+
+struct wt_loads {
+    size_t count;
+    struct wt_workload *workloads; /* They have the same lengths, and share no prompt. */
+    json_t *results;               /* An array. Each starts with what was asked for. */
+};
+
+/* Release the loads even if this fails. */
+int wt_loads_make(struct wt_loads *loads, const struct wt_options *options, struct wt_error *err);
+void wt_loads_release(struct wt_loads *loads);
+
+/* Writes the --json of the loads that were measured, if any was. */
+int wt_loads_write(const struct wt_loads *loads, const struct wt_options *options, struct wt_error *err);
+/* A line for each, if there are several. */
+void wt_loads_print(FILE *out, const struct wt_loads *loads);
+
+#endif
