@@ -49,7 +49,11 @@ int wt_output_begin(struct wt_output *output, const char *path, struct wt_error 
 int wt_output_commit(struct wt_output *output, struct wt_error *err)
 {
     bool failed = ferror(output->stream);
-    errno = EIO; /* The cause of an earlier failure is lost, unless the last flush meets it again. */
+    /* The cause of an earlier failure is lost, unless the last flush has a byte with which to meet it again.
+     */
+    if (failed && output->temporary_path)
+        fputc(0, output->stream);
+    errno = EIO;
     failed |= fclose(output->stream) != 0;
     output->stream = NULL;
     if (failed || (output->temporary_path && rename(output->temporary_path, output->path))) {

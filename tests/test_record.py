@@ -47,10 +47,10 @@ def test_times_are_the_gpus_own_without_the_hosts(record, tmp_path):
     ops = read_msgpack(tmp_path / "timeline")
     spent = {op["shape"]["m"]: op["duration_ns"] / 1e3 for op in ops if op["kind"] == "gemm"}
     assert {int(m): float(us) for m, us in cells(rows, "gemm", "m", "latency_us")} == pytest.approx(
-        spent, abs=0.01
+        spent, abs=0.02
     )
     graphs = [float(us) for (us,) in cells(rows, "graph", "latency_us")]
-    assert graphs == pytest.approx([2 * spent[16], 2 * spent[2048]], abs=0.01)
+    assert graphs == pytest.approx([2 * spent[16], 2 * spent[2048]], abs=0.02)
 
 
 def test_processes_add_up_and_unfinished_work_is_named(record):

@@ -114,7 +114,7 @@ static void write_row(FILE *out, struct op *op, struct wt_recording_summary *sum
     fprintf(out, "%s,%" PRId64 ",", op->cells, op->calls);
     if (count) {
         qsort(times, count, sizeof *times, compare_times);
-        fprintf(out, "%s,%.3f,%.3f,%.3f\n", late ? "eager" : WT_TIMING_OF_RECORDINGS,
+        fprintf(out, "%s,%.2f,%.2f,%.2f\n", late ? "eager" : WT_TIMING_OF_RECORDINGS,
                 times[(count - 1) / 2] / 1e3, times[0] / 1e3, times[count - 1] / 1e3);
     } else {
         fputs(",,,\n", out);

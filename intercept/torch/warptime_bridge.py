@@ -55,6 +55,18 @@ def library_path(torch: Any) -> Path:
     return cache_folder() / "bridge" / digest.hexdigest()[:16] / "libwarptime-bridge.so"
 
 
+def digest_of(library: Path) -> bytes:
+    return hashlib.sha256(library.read_bytes()).hexdigest().encode()
+
+
+def is_intact(library: Path) -> bool:
+    """Loading one that was cut short would crash the program."""
+    try:
+        return library.with_name("sha256").read_bytes() == digest_of(library)
+    except FileNotFoundError:
+        return False
+
+
 def compile_library(torch: Any, library: Path) -> None:
     compiler = shutil.which("g++")
     if compiler is None:
@@ -77,6 +89,7 @@ def compile_library(torch: Any, library: Path) -> None:
         print(*log.read_text(errors="replace").splitlines()[-ERROR_LINES:], sep="\n", file=sys.stderr)
         raise BridgeError(f"g++ failed with status {status}; its output is in {log}")
     partial.replace(library)
+    library.with_name("sha256").write_bytes(digest_of(library))
 
 
 def build(torch: Any, library: Path) -> None:
@@ -84,13 +97,13 @@ def build(torch: Any, library: Path) -> None:
     library.parent.mkdir(parents=True, exist_ok=True)
     with library.with_name("lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not library.exists():
+        if not is_intact(library):
             compile_library(torch, library)
 
 
 def install(torch: Any) -> None:
     library = library_path(torch)
-    if not library.exists():
+    if not is_intact(library):
         build(torch, library)
     # PyDLL keeps the GIL, which the dispatcher may need for kernels that are written in Python.
     hook = ctypes.PyDLL(str(library)).wt_bridge_install

@@ -63,8 +63,9 @@ static bool begins(const void *bytes, size_t size, const void *magic)
 static int load(struct wt_image *image, const void *bytes, size_t size, int sm, struct wt_error *err)
 {
     if (begins(bytes, size, &(int){WRAPPER_MAGIC})) {
+        /* An image of known size is a file's, in which a pointer means nothing. */
         struct wrapper wrapper = {0};
-        if (size >= sizeof wrapper)
+        if (size == SIZE_MAX)
             memcpy(&wrapper, bytes, sizeof wrapper);
         if (!wrapper.data || !wt_is_fatbin(wrapper.data, SIZE_MAX))
             return wt_bad_input(err, "the fatbin wrapper does not point to a fatbin");

@@ -56,8 +56,8 @@ uint32_t wt_term_source(struct ptx_statement *s, const struct ptx_term *term, un
 uint32_t wt_term_result(struct ptx_statement *s, const struct ptx_term *term)
 {
     const struct ptx_code *code = s->code;
-    const struct ptx_instruction *last = code->instructions.items;
-    last += code->instructions.count ? code->instructions.count - 1 : 0;
+    const struct ptx_instruction *last =
+        code->instructions.count ? &code->instructions.items[code->instructions.count - 1] : NULL;
     bool undeclared = last && last->op == OP_UNSUPPORTED && last->result_count == 1 && !last->source_count &&
                       last->line == s->line && ptx_results(code, last)[0] == term->reg;
     if (term->reg < REG_FIRST_ORDINARY || code->registers.items[term->reg].is_constant || undeclared)

@@ -118,7 +118,7 @@ int64_t wt_tree_memory_bytes(void)
 
 void wt_tree_mapped_files(const char *prefix, json_t *paths)
 {
-    process_list list = descendants();
+    process_list list = prefix ? descendants() : (process_list){0};
     WT_EACH(process, list) {
         char line[512];
         snprintf(line, sizeof line, "/proc/%d/maps", (int)process->pid);

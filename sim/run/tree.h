@@ -28,7 +28,7 @@ bool wt_tree_has_ended(pid_t pid, int *signal_number);
 int64_t wt_tree_runnable_ns(pid_t pid);
 
 /* Adds the paths that start with `prefix` of the files that they have mapped, as keys of the object `paths`.
- */
+ * A NULL prefix matches none. */
 void wt_tree_mapped_files(const char *prefix, json_t *paths);
 
 /* Confines all their threads to one core. */

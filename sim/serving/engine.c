@@ -2,6 +2,7 @@
 #include "sim/serving/engine.h"
 
 #include "base/file.h"
+#include "sim/run/guard.h"
 #include "sim/run/places.h"
 #include "sim/run/tree.h"
 
@@ -75,6 +76,7 @@ static int start_replica(struct wt_engine *engine, struct wt_server_launch launc
         wt_engine_log_free(replica.log);
         return -1;
     }
+    wt_guard_add(engine->guard, replica.process->pid);
     WT_PUSH(engine->replicas, replica);
     return 0;
 }
@@ -144,6 +146,7 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
                                  setup->features,
                                  .servers = wt_alloc((size_t)fleet->replicas, sizeof *engine->servers),
                                  .settings = json_array(),
+                                 .guard = -1,
                                  .shared_files = json_object(),
                                  .stage = "during start-up"};
     engine->load_setup = (struct wt_load_setup){.servers = engine->servers,
@@ -153,7 +156,8 @@ int wt_engine_start(struct wt_engine *engine, struct wt_session *session, const 
                                                 .first_id = llm->first_ordinary_id,
                                                 .id_count = llm->ordinary_id_count};
     wt_progress_init(&engine->progress);
-    if (!(engine->scratch_folder = wt_scratch_new(err)))
+    if (!(engine->scratch_folder = wt_scratch_new(err)) ||
+        (engine->guard = wt_guard_start(engine->scratch_folder, err)) < 0)
         return -1;
     char *model_path = fleet->launcher->provide_model(fleet, llm, err);
     int status = model_path ? start_all(engine, setup, model_path, err) : -1;
@@ -192,8 +196,10 @@ void wt_engine_stop(struct wt_engine *engine)
     const char *path;
     json_t *nothing;
     wt_progress_pause(&engine->progress);
-    wt_tree_mapped_files(WT_VLLM_SHARED_FILES, engine->shared_files);
+    wt_tree_mapped_files(engine->fleet->launcher->shared_files, engine->shared_files);
     wt_session_finish(engine->session);
+    if (engine->guard >= 0)
+        close(engine->guard);
     /* vLLM also kills the helper that would remove them. */
     json_object_foreach(engine->shared_files, path, nothing)
         unlink(path);

@@ -32,6 +32,7 @@ struct wt_engine {
     struct wt_load_setup load_setup;             /* How to address them. */
     json_t *settings;                            /* Of the first. */
     char *scratch_folder;
+    int guard;
     json_t *shared_files; /* Its keys are the shared memory that the servers were seen to use. */
     struct wt_progress progress;
     const char *stage; /* For errors: "during start-up". */

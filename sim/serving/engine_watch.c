@@ -13,7 +13,7 @@ void wt_engine_sample_memory(struct wt_engine *engine)
 {
     enum { IDLE_PER_BUSY = 100 };
     int64_t start_ns = wt_monotonic_ns();
-    wt_tree_mapped_files(WT_VLLM_SHARED_FILES, engine->shared_files);
+    wt_tree_mapped_files(engine->fleet->launcher->shared_files, engine->shared_files);
     int64_t bytes = wt_tree_memory_bytes(), cost_ns = wt_monotonic_ns() - start_ns;
     engine->peak_host_bytes = WT_MAX(engine->peak_host_bytes, bytes);
     engine->next_memory_sample_ns = start_ns + WT_MAX(SECOND_NS, IDLE_PER_BUSY * cost_ns);

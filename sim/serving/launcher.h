@@ -74,6 +74,7 @@ struct wt_launcher {
     const char *name, *title; /* For --engine, and for people. */
     const char *version;      /* That warptime is tested with, and that `./dev engine` installs. */
     const char *program, *install_command;
+    const char *shared_files; /* How the paths start of shared memory that it may leave behind. Or NULL. */
     const struct wt_phase *phases;
     const struct wt_engine_setting *settings; /* Whose variables `run` sets too. May be NULL. */
     /* Refuses what the engine cannot do, and adds to the result's `assumptions`. It may change the model's

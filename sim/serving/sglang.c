@@ -150,6 +150,7 @@ const struct wt_launcher wt_sglang_launcher = {
     .version = VERSION,
     .program = "sglang",
     .install_command = "pip install sglang==" VERSION "    (with nvcc 13.0 on PATH)",
+    .shared_files = "/dev/shm/sgl",
     .phases = PHASES,
     .settings = SETTINGS,
     .prepare = prepare,

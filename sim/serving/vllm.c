@@ -43,6 +43,7 @@ const struct wt_launcher wt_vllm_launcher = {
     .version = WT_VLLM_VERSION,
     .program = "vllm",
     .install_command = "pip install vllm==" WT_VLLM_VERSION,
+    .shared_files = "/dev/shm/psm_",
     .phases = PHASES,
     .settings = wt_vllm_settings,
     .prepare = prepare,

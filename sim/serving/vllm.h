@@ -11,8 +11,6 @@
 #define WT_VLLM_VERSION "0.35.0"
 /* Has a request served by the data-parallel rank of that number. */
 #define WT_VLLM_RANK_HEADER "X-data-parallel-rank"
-/* Where Python puts the queues between its processes. */
-#define WT_VLLM_SHARED_FILES "/dev/shm/psm_"
 
 extern const struct wt_engine_setting wt_vllm_settings[];
 

@@ -20,6 +20,12 @@
 static struct wt_error err;
 static uint64_t device_memory[4096];
 
+/* msgpack asks for as much memory as a damaged count says, and copes when it gets none. */
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=1100";
+}
+
 /* It lasts until the next call. */
 static const char *as_file(const uint8_t *bytes, size_t size)
 {
