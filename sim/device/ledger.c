@@ -174,7 +174,8 @@ static void attach(void)
 struct wt_ledger *wt_ledger_attached(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, attach);
+    if (!__atomic_load_n(&attached.page, __ATOMIC_ACQUIRE))
+        pthread_once(&once, attach);
     return attached.page ? &attached : NULL;
 }
 
@@ -203,10 +204,9 @@ static uint32_t *index_slot(struct page *page, const struct wt_entry *key)
     }
 }
 
-uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum wt_op_kind op_kind,
-                         const char *name)
+static uint32_t find_or_add(struct page *page, enum wt_entry_kind kind, enum wt_op_kind op_kind,
+                            const char *name)
 {
-    struct page *page = ledger->page;
     struct wt_entry key = {.kind = kind, .op_kind = op_kind};
     if (snprintf(key.name, sizeof key.name, "%s", name) >= (int)sizeof key.name)
         strcpy(key.name + sizeof key.name - sizeof "...", "...");
@@ -231,13 +231,36 @@ uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum
     return entry;
 }
 
-void wt_ledger_add_price(struct wt_ledger *ledger, uint32_t entry, const struct wt_price *price)
+static bool has_name(const struct wt_entry *entry, const char *name)
 {
-    struct wt_entry *row = &ledger->page->account.entries[entry];
-    __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&row->time_ns[price->provenance], price->time_ns, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&ledger->page->account.limit_ns[price->limit], price->time_ns, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&row->energy_uj, (int64_t)(price->energy_j * 1e6), __ATOMIC_RELAXED);
+    enum { KEPT_BYTES = WT_ENTRY_NAME_BYTES - sizeof "..." };
+    if (strnlen(name, WT_ENTRY_NAME_BYTES) < WT_ENTRY_NAME_BYTES)
+        return strcmp(entry->name, name) == 0;
+    return strncmp(entry->name, name, KEPT_BYTES) == 0 && strcmp(entry->name + KEPT_BYTES, "...") == 0;
+}
+
+/* Every launch comes here, mostly with a name at the same address as before. An entry never changes, so the
+ * one that the address gave last time can be checked without the lock. */
+uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum wt_op_kind op_kind,
+                         const char *name)
+{
+    static _Atomic uint32_t hints[1024];
+    _Atomic uint32_t *hint = &hints[((uintptr_t)name + op_kind) * 0x9e3779b97f4a7c15U >> 54];
+    uint32_t index = *hint;
+    const struct wt_entry *entry = &ledger->page->account.entries[index];
+    if (kind != WT_ENTRY_OP || index >= ledger->page->account.count || entry->kind != kind ||
+        entry->op_kind != op_kind || !has_name(entry, name))
+        *hint = index = find_or_add(ledger->page, kind, op_kind, name);
+    return index;
+}
+
+void wt_ledger_add_prices(struct wt_ledger *ledger, const struct wt_price_sum *sum)
+{
+    struct wt_entry *row = &ledger->page->account.entries[sum->entry];
+    __atomic_fetch_add(&row->count, sum->count, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&row->time_ns[sum->provenance], sum->time_ns, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&ledger->page->account.limit_ns[sum->limit], sum->time_ns, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&row->energy_uj, (int64_t)(sum->energy_j * 1e6), __ATOMIC_RELAXED);
 }
 
 bool wt_ledger_note(enum wt_entry_kind kind, const char *name)

@@ -87,7 +87,15 @@ struct wt_timetable *wt_ledger_timetable(struct wt_ledger *ledger);
 /* Finds or appends an entry. A name that is too long is shortened. */
 uint32_t wt_ledger_entry(struct wt_ledger *ledger, enum wt_entry_kind kind, enum wt_op_kind op_kind,
                          const char *name);
-void wt_ledger_add_price(struct wt_ledger *ledger, uint32_t entry, const struct wt_price *price);
+/* Launches that are counted alike. */
+struct wt_price_sum {
+    uint32_t entry;
+    enum wt_provenance provenance;
+    enum wt_limit limit;
+    int64_t count, time_ns;
+    double energy_j;
+};
+void wt_ledger_add_prices(struct wt_ledger *ledger, const struct wt_price_sum *sum);
 /* Counts one occurrence in the attached ledger, if there is one. Returns true for the first in the run. */
 bool wt_ledger_note(enum wt_entry_kind kind, const char *name);
 

@@ -3,6 +3,7 @@
 #include "sim/clock/clock.h"
 #include "sim/device/collective.h"
 #include "sim/device/schedule.h"
+#include "sim/device/tally.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ enum { ITEMS_AHEAD = 8 };
 
 wt_stream_list wt_busy_streams;
 
+static bool keeps_timeline;
 static uint32_t helper_bell; /* The helper listens to this while no stream is held. */
 
 static void grow(CUstream stream)
@@ -26,7 +28,8 @@ static void grow(CUstream stream)
     wt_schedule_needs(wt_lane_grow(table, stream->lane, stream->finished, capacity));
 }
 
-static struct wt_item *add(CUstream stream, struct wt_item item)
+/* The caller fills in what the role needs. */
+static struct wt_item *add(CUstream stream, enum wt_item_role role, int64_t ready_ns)
 {
     if (!stream->listed) {
         wt_schedule_open_lane(stream);
@@ -38,7 +41,8 @@ static struct wt_item *add(CUstream stream, struct wt_item item)
     struct wt_item *place = wt_queue_item(stream, stream->submitted++);
     __builtin_prefetch(wt_queue_item(stream, stream->submitted + ITEMS_AHEAD), 1);
     __builtin_prefetch(wt_schedule_step(stream, stream->submitted + ITEMS_AHEAD), 1);
-    *place = item;
+    place->role = role;
+    place->ready_ns = ready_ns;
     return place;
 }
 
@@ -130,8 +134,8 @@ static void add_meetings(CUstream stream, const struct wt_exchange *exchange, in
     wt_queue_add_wait(stream, exchange->member->last);
     size_t count = exchange->member->has_left ? 0 : exchange->count;
     for (size_t i = 0; i < count; i++) {
-        struct wt_item *item = add(
-            stream, (struct wt_item){WT_ITEM_ARRIVE, .message = exchange->messages[i], .ready_ns = ready_ns});
+        struct wt_item *item = add(stream, WT_ITEM_ARRIVE, ready_ns);
+        item->message = exchange->messages[i];
         item->meeting = wt_message_post(item->message, exchange->member,
                                         (struct wt_spot){stream->submitted, stream->lane});
     }
@@ -139,10 +143,10 @@ static void add_meetings(CUstream stream, const struct wt_exchange *exchange, in
     for (size_t i = 0; i < count; i++) {
         struct wt_item item = *wt_queue_item(stream, first + i);
         item.role = WT_ITEM_MEET;
-        add(stream, item);
+        *add(stream, item.role, ready_ns) = item;
         item.role = WT_ITEM_COLLECT;
         if (item.message->take)
-            add(stream, item);
+            *add(stream, item.role, ready_ns) = item;
     }
 }
 
@@ -152,7 +156,7 @@ void wt_queue_add(CUstream stream, struct wt_work *work, int64_t ready_ns)
         wt_queue_start_helper();
     if (work->exchange)
         add_meetings(stream, work->exchange, ready_ns);
-    add(stream, (struct wt_item){WT_ITEM_WORK, .work = work, .ready_ns = ready_ns});
+    add(stream, WT_ITEM_WORK, ready_ns)->work = work;
     if (work->exchange)
         work->exchange->member->last = wt_queue_end(stream);
 }
@@ -160,13 +164,13 @@ void wt_queue_add(CUstream stream, struct wt_work *work, int64_t ready_ns)
 void wt_queue_add_wait(CUstream stream, struct wt_mark after)
 {
     if (after.stream && after.stream != stream && after.stream->finished < after.position)
-        add(stream, (struct wt_item){WT_ITEM_WAIT, .after = after});
+        add(stream, WT_ITEM_WAIT, 0)->after = after;
 }
 
 void wt_queue_add_spot(CUstream stream, struct wt_spot after)
 {
     wt_queue_start_helper();
-    add(stream, (struct wt_item){WT_ITEM_FOLLOW, .spot = after});
+    add(stream, WT_ITEM_FOLLOW, 0)->spot = after;
 }
 
 static bool is_performed(struct wt_spot spot)
@@ -198,14 +202,13 @@ static void perform_work(struct wt_item *item, struct wt_step *step)
         work->perform(work);
     if (work->kind != WT_WORK_OP)
         return;
-    struct wt_ledger *ledger = wt_ledger_attached();
     step->time_ns = work->price.time_ns;
     step->share = work->price.share;
     step->engine = engine_of(&work->op);
     item->provenance = work->price.provenance;
-    if (wt_ledger_setup(ledger)->spool_path[0])
+    if (keeps_timeline)
         wt_op_shape(&work->op, item->shape);
-    wt_ledger_add_price(ledger, work->entry, &work->price);
+    wt_tally_add(work->entry, &work->price);
 }
 
 /* Sets `has_news` if this may let other ranks go on. */
@@ -214,36 +217,38 @@ static bool perform_next(CUstream stream, bool *has_news)
     if (stream->performed == stream->submitted || host_function_of(stream))
         return false;
     struct wt_item *item = wt_queue_item(stream, stream->performed);
-    struct wt_step step = {.ready_ns = item->ready_ns};
+    struct wt_step *step =
+        wt_schedule_step(stream, stream->performed); /* No one looks until it is published. */
+    *step = (struct wt_step){.ready_ns = item->ready_ns};
     switch (item->role) {
     case WT_ITEM_WORK:
-        perform_work(item, &step);
+        perform_work(item, step);
         break;
     case WT_ITEM_WAIT:
         if (item->after.stream->performed < item->after.position)
             return false;
-        step.after_lane = item->after.stream->lane;
-        step.after_position = item->after.position;
+        step->after_lane = item->after.stream->lane;
+        step->after_position = item->after.position;
         break;
     case WT_ITEM_FOLLOW:
         if (!is_performed(item->spot))
             return false;
-        step.after_lane = item->spot.lane;
-        step.after_position = item->spot.position;
+        step->after_lane = item->spot.lane;
+        step->after_position = item->spot.position;
         break;
     case WT_ITEM_ARRIVE:
         *has_news |= wt_message_arrive(item->message, item->meeting);
         break;
     case WT_ITEM_MEET:
-        step.meeting = item->meeting;
-        step.seat = item->message->seat;
+        step->meeting = item->meeting;
+        step->seat = item->message->seat;
         break;
     case WT_ITEM_COLLECT:
         if (!wt_message_collect(item->message, item->meeting))
             return false;
         break;
     }
-    *wt_schedule_step(stream, stream->performed++) = step;
+    stream->performed++;
     return true;
 }
 
@@ -276,12 +281,14 @@ static bool publish(void)
 void wt_queue_perform(void)
 {
     bool has_news = false;
+    keeps_timeline = wt_ledger_setup(wt_ledger_attached())->spool_path[0];
     for (bool moved = true; moved;) {
         moved = false;
         WT_EACH(stream, wt_busy_streams)
             while (perform_next(*stream, &has_news))
                 moved = true;
     }
+    wt_tally_flush();
     bool holds_changed = publish();
     if (has_news || holds_changed)
         wt_schedule_announce();

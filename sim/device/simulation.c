@@ -147,9 +147,65 @@ static int64_t next_end_ns(const struct simulation *sim)
     return next_ns;
 }
 
-/* Moves on to the next start or end, or to `limit_ns` if that is sooner. False if it cannot move. */
-static bool advance(struct simulation *sim, int64_t limit_ns)
+/* The one runner with a step under way, if the others can only be released by its reaching `*position`. */
+static struct runner *lone_runner(const struct simulation *sim, uint64_t *position)
 {
+    struct runner *lone = NULL;
+    EACH_RUNNING(runner)
+    {
+        if (lone)
+            return NULL;
+        lone = runner;
+    }
+    WT_EACH(other, runners) {
+        if (!lone || other == lone || !other->step)
+            continue;
+        if (other->step->meeting)
+            return NULL;
+        if (&sim->table->lanes[other->step->after_lane] == lone->lane)
+            *position = WT_MIN(*position, other->step->after_position);
+    }
+    return lone;
+}
+
+/* Most of a graph is one kernel after another with nothing beside it. This passes those that end before
+ * `limit_ns` and before `spot`, exactly as advance and start_all would, and leaves the next one running. */
+static void sprint(struct simulation *sim, int64_t limit_ns, struct wt_spot spot)
+{
+    uint64_t end = UINT64_MAX;
+    struct runner *runner = lone_runner(sim, &end);
+    if (!runner)
+        return;
+    struct wt_lane *lane = runner->lane;
+    struct wt_step *step = runner->step;
+    end = WT_MIN(WT_MIN(end, lane->published),
+                 &sim->table->lanes[spot.lane] == lane ? spot.position : UINT64_MAX);
+    limit_ns = WT_MIN(limit_ns, sim->next_ready_ns);
+    if (lane->trial.remaining_ns != (double)step->time_ns)
+        return;
+    int64_t now_ns = sim->now_ns, queued_ns = 0;
+    uint64_t position = lane->trial.finished;
+    for (; position + 1 < end && step->share <= 1 && step->time_ns < limit_ns - now_ns; position++) {
+        struct wt_step *next = wt_lane_step(sim->table, lane, position + 1);
+        if (next->after_lane || next->meeting || !next->time_ns || next->ready_ns > now_ns + step->time_ns)
+            break;
+        next->start_ns = step->end_ns = now_ns += step->time_ns;
+        queued_ns += now_ns - next->ready_ns + WT_LAUNCH_LATENCY_NS;
+        step = next;
+    }
+    if (step == runner->step)
+        return;
+    sim->usage.busy_ns += now_ns - sim->now_ns;
+    sim->usage.queued_ns += queued_ns;
+    sim->now_ns = now_ns;
+    lane->trial = (struct wt_progress){position, now_ns, true, (double)step->time_ns};
+    aim(sim, runner);
+}
+
+/* Moves on to the next start or end, or to `limit_ns` if that is sooner. False if it cannot move. */
+static bool advance(struct simulation *sim, int64_t limit_ns, struct wt_spot wanted)
+{
+    sprint(sim, limit_ns, wanted);
     int64_t next_ns = next_end_ns(sim);
     next_ns = WT_MIN(next_ns, WT_MIN(limit_ns, sim->next_ready_ns));
     if (next_ns == INT64_MAX || next_ns <= sim->now_ns)
@@ -176,7 +232,7 @@ void wt_simulation_settle(struct wt_timetable *table, int gpu, int64_t until_ns)
     struct simulation sim = begin(table, island);
     do
         start_all(&sim);
-    while (advance(&sim, until_ns));
+    while (advance(&sim, until_ns, (struct wt_spot){0}));
     table->usage.busy_ns += sim.usage.busy_ns;
     table->usage.queued_ns += sim.usage.queued_ns;
     table->islands[island].version++;
@@ -198,7 +254,7 @@ int64_t wt_simulation_forecast(struct wt_timetable *table, int gpu, struct wt_sp
         start_all(&sim);
         if (is_reached(table, spot))
             return sim.now_ns;
-    } while (advance(&sim, INT64_MAX));
+    } while (advance(&sim, INT64_MAX, spot));
     return INT64_MAX;
 }
 

@@ -38,10 +38,12 @@ void wt_spool_close(void)
 
 void wt_spool_add(CUstream stream, const struct wt_item *item, int64_t start_ns, int64_t end_ns)
 {
-    const char *path = wt_ledger_setup(wt_ledger_attached())->spool_path;
-    if (!path[0] || closed)
+    if (closed)
         return;
     if (!owner) {
+        const char *path = wt_ledger_setup(wt_ledger_attached())->spool_path;
+        if ((closed = !path[0]))
+            return;
         owner = getpid();
         spool_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     }

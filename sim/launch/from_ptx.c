@@ -122,7 +122,11 @@ static const struct wt_ptx_work *measure(const struct wt_launch *launch, struct 
     for (size_t i = 0; i < count; i++)
         if (!params[i].is_pointer)
             key = mix(key, param_at(launch, params, i), params[i].size);
-    struct memo *memo = &analysis->memos[(key >> 32) % MEMO_SLOTS];
+    /* Two slots to a key, the newer first, so that a pair of launches cannot keep evicting each other. */
+    struct memo *pair = &analysis->memos[(key >> 32) % (MEMO_SLOTS / 2) * 2],
+                *memo = &pair[pair[1].key == key];
+    if (memo->key != key)
+        pair[1] = pair[0];
     if (memo->key != key || !memo->measured) {
         static _Alignas(16) char packed[MAX_PARAMS_BYTES];
         struct wt_ptx_launch sample = pack(launch, analysis->kernel, packed);

@@ -106,6 +106,7 @@ static int measure(const struct wt_bench *bench, struct wt_engine *engine, struc
         int gpus = engine->session->setup.gpus, replicas = engine->fleet->replicas;
         wt_breakdown_report(span, gpus, gpus / replicas * wt_load_unloaded_ns(load), result);
         report_token_energy(result);
+        json_object_set_new(result, "load_generator_cpu_s", json_real((double)load->header->cpu_ns / 1e9));
     }
     warn_of_compiles(engine, result);
     report_replicas(engine, load, result);

@@ -48,6 +48,7 @@ struct wt_load_header {
     int64_t start_ns; /* On the sender's clock. */
     int64_t duration_ns;
     int64_t max_send_delay_ns; /* Behind schedule, waits for max_concurrency aside. */
+    int64_t cpu_ns;            /* The sender's own, in real time. */
     size_t chunk_count;
 };
 

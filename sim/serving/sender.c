@@ -316,6 +316,7 @@ int wt_load_send(struct wt_load *load, void (*tick)(void *context), void *contex
             tick(context);
     }
     header->duration_ns = now_ns(&sender);
+    header->cpu_ns = (int64_t)clock() * (1000000000 / CLOCKS_PER_SEC);
     if (result == 0)
         result = wt_load_store_chunks(load, sender.chunks.items, sender.chunks.count, err);
     close_sender(&sender);

@@ -19,7 +19,8 @@ static void enter(FILE *spool, const char *name, enum wt_op_kind kind, struct wt
                                         .provenance = price.provenance};
     record.start_ns = busy_until_ns ? busy_until_ns : now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     record.end_ns = busy_until_ns = record.start_ns + price.time_ns;
-    wt_ledger_add_price(ledger, record.name, &price);
+    wt_ledger_add_prices(ledger, &(struct wt_price_sum){record.name, price.provenance, price.limit, 1,
+                                                        price.time_ns, price.energy_j});
     fwrite(&record, sizeof record, 1, spool);
 }
 
