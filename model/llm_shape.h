@@ -7,7 +7,7 @@
 enum { WT_LLM_MAX_LAYERS = 1024 };
 
 /* How a layer differs from a plain one, as bits. */
-enum { WT_LAYER_WINDOWED = 1, WT_LAYER_SPARSE = 2, WT_LAYER_KINDS = 4 };
+enum { WT_LAYER_WINDOWED = 1, WT_LAYER_SPARSE = 2 };
 
 enum wt_qk_norm { WT_QK_NORM_NONE, WT_QK_NORM_PER_HEAD, WT_QK_NORM_ALL_HEADS, WT_QK_NORM_UNWEIGHTED };
 

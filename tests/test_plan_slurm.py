@@ -1,4 +1,4 @@
-"""`plan --executor slurm` on a real Slurm, with the small server in place of the engine but in the last test."""
+"""`plan --executor slurm` on a real Slurm. The small server plays the engine, but in the last test."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ def slurm():
 
 @pytest.fixture
 def environment(slurm, engine_environment, tmp_path):
-    """The engine does not start while the file `hold` is there. The cache's name would hurt a careless script."""
+    """No engine starts while the file `hold` is there. The cache's name would hurt a careless script."""
     hold = f'while [ -e "{tmp_path}/hold" ]; do touch "{tmp_path}/held-$SLURM_JOB_ID"; sleep 0.1; done'
     (tmp_path / "vllm").write_text(f'#!/bin/sh\n{hold}\nexec {shlex.join(SERVER)} "$@"\n')
     return engine_environment | slurm | {"WARPTIME_CACHE": str(tmp_path / "a b $(false) `x` '%j")}

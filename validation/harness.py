@@ -126,7 +126,7 @@ class Server:
         )
 
     def serve(self, gpu: str | None, clients: list[list[str]]) -> None:
-        """Runs the server and then each client in turn, all on one virtual clock. With no `gpu`, on the machine's."""
+        """Runs the server and then each client in turn, on one virtual clock. No `gpu` is the machine's."""
         plan = self.scratch / "plan.json"
         plan.write_text(
             json.dumps({"server": self.command, "log": str(self.log), "url": self.url, "clients": clients})

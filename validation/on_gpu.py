@@ -118,9 +118,8 @@ def compare(folder: Path, options: argparse.Namespace) -> None:
     target: list[object] = ["--gpu", Path(options.gpu or machine["gpu"])]
     target += ["--cost-model", options.cost_model] if options.cost_model else []
     run_programs(folder, "predicted", [Path(WARPTIME), "run", *target, "--"], machine["small"])
-    print(
-        f"{machine['gpu']}, with a driver for CUDA {machine['driver'] // 1000}.{machine['driver'] // 10 % 100}"
-    )
+    major, minor = divmod(machine["driver"] // 10, 100)
+    print(f"{machine['gpu']}, with a driver for CUDA {major}.{minor}")
     if machine["virtual"]:
         print("This GPU was VIRTUAL, so both columns are predictions, and say nothing of accuracy.")
     for path in sorted((folder / "measured").glob("*.csv")):
@@ -160,7 +159,7 @@ def main() -> int:
             raise RuntimeError(f"--compare needs {WARPTIME}, and cannot be inside a run")
         else:
             print(
-                f"Measured. Where warptime is built, and outside any run: validation/on-gpu --compare {options.out}"
+                f"Measured. Where warptime is built, outside a run: validation/on-gpu --compare {options.out}"
             )
     except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
         print(f"on-gpu: {error}", file=sys.stderr)

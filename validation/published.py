@@ -130,7 +130,7 @@ def online_figures(row: Row, result: Result) -> dict[str, tuple[float, str]]:
 
 
 def static_load(row: Row, scratch: Path) -> tuple[list[object], str]:
-    """The whole batch is prefilled in one step. Host time is left out, since a server's would part the batch."""
+    """The whole batch is prefilled in one step, and with no host time, which would part it."""
     requests: list[Request] = [
         (0, int(prompt), int(row["output_tokens"]), []) for prompt in row["input_lengths"].split()
     ]

@@ -47,7 +47,8 @@ def replay(table: Table, row: Row, scratch: Path) -> tuple[list[Point], list[Poi
 
 def published_on_engines(scratch: Path) -> Iterator[Figure]:
     rows = {row["run_id"]: (table, row) for table in (ONLINE, STATIC, POWER) for row in table.rows()}
-    points, lines, failed = [], [], 0
+    points: list[Point] = []
+    lines, failed = [], 0
     for table, row in map(rows.__getitem__, RUN_IDS):
         try:
             real, estimated, failures = replay(table, row, scratch)

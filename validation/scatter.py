@@ -37,7 +37,8 @@ def panel(title: str, points: list[Point], colours: dict[str, str]) -> Iterator[
     yield text(SIDE / 2, -8, title)
     for point in points:
         x, y = place(point.measured), SIDE - place(point.predicted)
-        yield f'<circle cx="{x:.0f}" cy="{y:.0f}" r="2.5" fill="{colours[point.row["source"]]}" opacity=".6"/>'
+        colour = colours[point.row["source"]]
+        yield f'<circle cx="{x:.0f}" cy="{y:.0f}" r="2.5" fill="{colour}" opacity=".6"/>'
 
 
 def draw(points: list[Point]) -> str:
@@ -55,5 +56,6 @@ def draw(points: list[Point]) -> str:
         parts.append(
             f'<circle cx="{x}" cy="{y - 4}" r="5" fill="{colour}"/>{text(x + 10, y, source, "start")}'
         )
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">'
+    font = 'font-family="sans-serif" font-size="12"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {font}>'
     return "\n".join((opening, *parts, "</svg>\n"))

@@ -40,7 +40,7 @@ def under_load(scratch: Path, options: str) -> Iterator["subprocess.Popen[str]"]
 
 def status_line(pid: int, name: str) -> str:
     with contextlib.suppress(OSError):
-        return re.findall(rf"^{name}:\s*(.*)", Path(f"/proc/{pid}/status").read_text(), re.M)[0]
+        return "".join(re.findall(rf"^{name}:\s*(.*)", Path(f"/proc/{pid}/status").read_text(), re.M))
     return ""
 
 

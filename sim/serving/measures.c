@@ -92,7 +92,7 @@ static double value_of_rank(const struct wt_samples *samples, int64_t rank)
     return samples->ms[index];
 }
 
-/* Of the samples followed by `lost` infinite ones. */
+/* Of the samples followed by `lost` infinite ones. Interpolates linearly between ranks, as NumPy does. */
 static double percentile_of(const struct distribution *all, int64_t lost, double percentile)
 {
     if (all->seen + lost == 0)
@@ -103,12 +103,6 @@ static double percentile_of(const struct distribution *all, int64_t lost, double
         return INFINITY;
     double low = value_of_rank(&all->samples, below), high = value_of_rank(&all->samples, above);
     return low + (rank - (double)below) * (high - low);
-}
-
-double wt_percentile(const double *sorted, size_t count, double percentile)
-{
-    struct distribution all = {{.ms = (double *)sorted, .count = count}, .seen = (int64_t)count};
-    return percentile_of(&all, 0, percentile);
 }
 
 static double mean(const struct distribution *all)

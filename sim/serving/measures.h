@@ -31,8 +31,6 @@ struct wt_measures {
 
 /* Sorts numbers that are not negative, in linear time. */
 void wt_sort_samples(double *values, size_t count);
-/* Interpolates linearly between ranks, as NumPy does. NAN if there are no values. */
-double wt_percentile(const double *sorted, size_t count, double percentile);
 /* Of a request that succeeded, and not for ITL. One with a single token has a TPOT of 0. */
 double wt_latency_ms(const struct wt_timing *timing, enum wt_latency metric);
 
