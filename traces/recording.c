@@ -114,8 +114,9 @@ static void write_row(FILE *out, struct op *op, struct wt_recording_summary *sum
     fprintf(out, "%s,%" PRId64 ",", op->cells, op->calls);
     if (count) {
         qsort(times, count, sizeof *times, compare_times);
-        fprintf(out, "%s,%.2f,%.2f,%.2f\n", late ? "eager" : WT_TIMING_OF_RECORDINGS,
-                times[(count - 1) / 2] / 1e3, times[0] / 1e3, times[count - 1] / 1e3);
+        int64_t median_ns = times[(count - 1) / 2];
+        fprintf(out, "%s,%.2f,%.2f,%.2f\n", late ? "eager" : WT_TIMING_OF_RECORDINGS, median_ns / 1e3,
+                times[0] / 1e3, times[count - 1] / 1e3);
     } else {
         fputs(",,,\n", out);
     }

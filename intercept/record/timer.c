@@ -62,7 +62,9 @@ static void forget_in_child(void)
 static void open_spool(void)
 {
     const char *path = getenv(WT_RECORDING_VARIABLE);
-    if (path && (spool_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC)) < 0)
+    if (path)
+        spool_fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (path && spool_fd < 0)
         stop_recording();
     pthread_atfork(NULL, NULL, forget_in_child);
     atexit(wt_timers_abandon);

@@ -11,7 +11,9 @@
 #define WT_DRIVER_SYMBOL(symbol)                                                                             \
     __extension__({                                                                                          \
         static void *_Atomic found;                                                                          \
-        (__typeof__(&symbol))(found ? found : (found = wt_driver_symbol(#symbol)));                          \
+        if (!found)                                                                                          \
+            found = wt_driver_symbol(#symbol);                                                               \
+        (__typeof__(&symbol))found;                                                                          \
     })
 /* One that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED. */
 void *wt_driver_symbol(const char *symbol);
