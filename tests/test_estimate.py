@@ -152,6 +152,17 @@ def test_batches_are_padded_to_a_graph(estimate):
     assert step_ms(272) == step_ms(272, no_graphs)
 
 
+@pytest.mark.parametrize(("sequences", "engines_ms"), [(1, 1.09), (8, 1.21), (32, 1.79), (100, 3.55)])
+def test_without_overlap_the_gpu_waits_as_long_as_in_the_engine(estimate, sequences, engines_ms):
+    """The waits are those of the `serial` loads of validation/host_loads.py."""
+
+    def step_ms(options):
+        options = f"{load(64, 150, sequences)} {options} -- --no-async-scheduling"
+        return estimate(options, model="qwen3-14b")["median_itl_ms"]
+
+    assert step_ms("") - step_ms("--host-speed inf") == pytest.approx(engines_ms, rel=0.1)
+
+
 def test_host_time_hides_behind_the_gpu_only_with_overlap(estimate):
     def tpot_ms(options):
         return estimate(f"{load(100, 200, 1)} {options}", model="llama-3.1-8b")["median_itl_ms"]

@@ -15,8 +15,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Not handover_ns or the launch of a compiled layer: these loads confuse them with their neighbours, and a
- * timeline shows both directly. */
+/* Not handover_ns, prepare_ns, sequence_ns or the launch of a compiled layer: these loads confuse them with
+ * their neighbours, and other runs show them directly. */
 #define COST(member)                                                                                         \
     {                                                                                                        \
 #member, offsetof(struct wt_host_costs, member)                                                      \
@@ -30,8 +30,7 @@ static const struct {
              COST(chunk_ns),
              COST(finish_ns),
              COST(tokenise_ns),
-             COST(prepare_ns),
-             COST(sequence_ns),
+             COST(sampled_ns),
              COST(admit_ns),
              COST(admitting_ns),
              COST(update_ns),

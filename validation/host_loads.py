@@ -2,7 +2,7 @@
 
     python validation/host_loads.py FOLDER && build/tests/host_fit FOLDER/*.json
 
-Three models are so narrow that the GPU always waits, and one is whole. No check uses these models or loads.
+Three models are so narrow that the GPU always waits, and two are whole. No check uses these models or loads.
 """
 
 import json
@@ -43,12 +43,18 @@ PACED = {
     f"paced-{r}": f"--input-len 50:1500 --output-len 50:350 --num-prompts {n} --request-rate {r}"
     for r, n in ((1, 20), (4, 50), (8, 100), (13, 160), (18, 220), (24, 280))
 }
+# Without asynchronous scheduling, the GPU waits for just the host time that comes before a step's launch.
+IN_TURN = {
+    f"closed-{n}": f"--input-len 64 --output-len 150 --num-prompts {3 * n} --max-concurrency {n}"
+    for n in (1, 8, 32, 100)
+}
 # A preset, or the layers of the narrow model.
 SERVERS: dict[str, tuple[str | int, str, dict[str, str]]] = {
     "deep": (32, "", ALONE | TOGETHER),
     "shallow": (2, "", ALONE | TOGETHER),
     "eager": (32, "--enforce-eager", ALONE),
     "whole": ("qwen3-8b", "", ALONE | PACED),
+    "serial": ("qwen3-14b", "--no-async-scheduling", IN_TURN),
 }
 
 

@@ -146,6 +146,7 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
     } parts[] = {
         {spec->engine != &wt_vllm_spec, "SGLang's host time, and its retraction of requests"},
         {spec->ranks > 1, "data parallelism with experts"},
+        {spec->footprint.sparse_layers > 0 && layout->tp > 1, "the host time of experts on several GPUs"},
         {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},
         {spec->settings.api_servers > layout->dp, "several API servers"},
         {trial->prefill_replicas > 0, "separate prefill and decode pools"},

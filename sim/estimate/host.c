@@ -1,7 +1,6 @@
 #include "sim/estimate/host.h"
 
-/* Of vLLM 0.35.0, as validation/host_fit.c prints them. SGLang is taken to need the
- * same. */
+/* Of vLLM 0.35.0, as docs/estimate.md says. SGLang is taken to need the same. */
 const struct wt_host_costs wt_reference_host = {
     .accept_ns = 2320e3,
     .output_ns = 200e3,
@@ -12,8 +11,8 @@ const struct wt_host_costs wt_reference_host = {
     .woken_chunk_ns = 16.8e3,
     .tokenise_ns = 5e3,
     .handover_ns = 1000e3,
-    .prepare_ns = 1900e3,
-    .sequence_ns = 55e3,
+    .prepare_ns = 1030e3,
+    .sequence_ns = 25e3,
     .admit_ns = 590e3,
     .admitting_ns = 600e3,
     .update_ns = 20e3,
@@ -23,5 +22,6 @@ const struct wt_host_costs wt_reference_host = {
     .experts_ns = 520e3,
     .all_reduce_ns = 200e3,
     .pooling_ns = 870e3,
-    .sample_ns = 570e3,
+    .sample_ns = 1440e3,
+    .sampled_ns = 30e3,
 };

@@ -80,7 +80,8 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
                         host->admit_ns * step->admitted + (step->admitted ? host->admitting_ns : 0) +
                         spec->adapted_step_ns + step->before_wait_ns + step->after_wait_ns;
     double layer_ns = host->layer_ns[step->launch] + spec->adapted_layer_ns[step->launch];
-    double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns + step->extra_host_ns;
+    double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns +
+                     host->sampled_ns * step->sequences + step->extra_host_ns;
     if (step->launch == spec->launch_without_graph)
         host_ns +=
             (host->experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
