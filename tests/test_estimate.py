@@ -334,6 +334,11 @@ def test_what_no_run_of_the_engine_confirms_is_named(estimate, gpu, options, unc
     assert estimate(f"{load(8, 2, 1)} {options}", gpu=gpu)["unchecked"] == unchecked
 
 
+def test_experts_are_confirmed_on_one_gpu_only(estimate):
+    one, two = (estimate(f"{load(8, 2, 1)} --tp {tp}", model="qwen3-30b-a3b")["unchecked"] for tp in (1, 2))
+    assert (one, two) == ([], ["the host time of experts on several GPUs"])
+
+
 def test_a_small_card_has_the_cache_of_a_start_that_compiles(warptime):
     """vLLM 0.35.0 logs 48,640 tokens. The compiler's copy of the embeddings takes a tenth."""
     options = f"--model llama-3.1-8b --gpu rtx-4090 {load(8, 2, 1)} --json - -- --max-model-len 8192"
