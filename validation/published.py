@@ -135,7 +135,7 @@ def static_load(row: Row, scratch: Path) -> tuple[list[object], str]:
         (0, int(prompt), int(row["output_tokens"]), []) for prompt in row["input_lengths"].split()
     ]
     one_step = {
-        "sglang": "--chunked-prefill-size -1 --max-prefill-tokens 1m --mem-fraction-static 0.95",
+        "sglang": "--chunked-prefill-size -1 --max-prefill-tokens 1000000 --mem-fraction-static 0.95",
         "vllm": "--no-enable-chunked-prefill --max-num-batched-tokens 131072",
     }
     return ["--host-speed inf --trace", write_trace(scratch / "trace.jsonl", requests)], one_step[

@@ -34,12 +34,14 @@ RUN_IDS = (
     "ml-energy.qwen3-14b.h100-sxm.vllm.tp1.007",
     "ml-energy.llama-3.1-70b.h100-sxm.vllm.tp4.002",
 )
+# This model's whole context does not fit beside its weights, so the published run must have had such a flag.
+UNPUBLISHED_FLAGS = {"vllm-cost-meter.qwen3-30b-a3b.a100-pcie-80gb.vllm.tp1.006": ["--max-model-len 8192"]}
 COLUMNS = ("TPOT", "throughput", "TTFT", "p99 TTFT", "total", "power")
 
 
 def replay(table: Table, row: Row, scratch: Path) -> tuple[list[Point], list[Point], int]:
     """The points of the engine and of `estimate`, and the engine's failed requests."""
-    options = table.options(row, scratch)
+    options = [*table.options(row, scratch), *UNPUBLISHED_FLAGS.get(row["run_id"], [])]
     signature = " ".join(Path(word).name for word in words(*options))
     result = kept_bench(row["run_id"], signature, options)
     return table.points(row, result), table.points(row, estimate(*options)), result["failed"]
