@@ -240,3 +240,11 @@ def test_ctrl_c_at_a_terminal_ends_all_but_an_interactive_command(kind, status):
 def test_a_run_sets_the_variables_of_the_engine_that_it_starts(run, flags, words, for_sglang):
     names = {item["name"] for item in run("true", *words, flags=flags).result["engine_settings"]}
     assert ("NVCC_APPEND_FLAGS" in names, "VLLM_HOST_IP" in names) == (for_sglang, not for_sglang)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "target"), [("a100-sxm-80gb", "80"), ("a40", "86"), ("l40s", "89"), ("h100-sxm", "90a")]
+)
+def test_sglang_keeps_the_ptx_of_the_gpus_own_capability(run, gpu, target):
+    done = run("printenv", "NVCC_APPEND_FLAGS", gpu=gpu, flags=["--engine", "sglang"])
+    assert done.stdout.split() == [f"-gencode=arch=compute_{target},code=compute_{target}"]

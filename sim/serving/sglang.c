@@ -27,6 +27,22 @@ static bool before_hopper(const struct wt_situation *situation)
     return situation->gpu->compute_major == 8;
 }
 
+/* Its kernels assert that they are built for just the GPU's own compute capability. */
+static bool on_sm80(const struct wt_situation *situation)
+{
+    return before_hopper(situation) && situation->gpu->compute_minor == 0;
+}
+
+static bool on_sm86(const struct wt_situation *situation)
+{
+    return before_hopper(situation) && situation->gpu->compute_minor == 6;
+}
+
+static bool on_sm89(const struct wt_situation *situation)
+{
+    return before_hopper(situation) && situation->gpu->compute_minor == 9;
+}
+
 static const char PTX_REASON[] =
     "the kernels that it builds keep their PTX, from which they are executed and priced";
 
@@ -47,7 +63,9 @@ static const struct wt_engine_setting SETTINGS[] = {
     {before_hopper, "--attention-backend", "triton",
      "production runs FlashInfer's attention; Triton's runs, and is priced as this GPU's usual "
      "kernel"},
-    {before_hopper, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_80,code=compute_80", PTX_REASON},
+    {on_sm80, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_80,code=compute_80", PTX_REASON},
+    {on_sm86, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_86,code=compute_86", PTX_REASON},
+    {on_sm89, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_89,code=compute_89", PTX_REASON},
     {on_hopper, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_90a,code=compute_90a", PTX_REASON},
     {0},
 };
