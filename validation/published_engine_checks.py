@@ -34,8 +34,12 @@ RUN_IDS = (
     "ml-energy.qwen3-14b.h100-sxm.vllm.tp1.007",
     "ml-energy.llama-3.1-70b.h100-sxm.vllm.tp4.002",
 )
-# This model's whole context does not fit beside its weights, so the published run must have had such a flag.
-UNPUBLISHED_FLAGS = {"vllm-cost-meter.qwen3-30b-a3b.a100-pcie-80gb.vllm.tp1.006": ["--max-model-len 8192"]}
+# What the real engine needs in order to fit, beyond the published flags.
+UNPUBLISHED_FLAGS = {
+    "vllm-cost-meter.qwen3-30b-a3b.a100-pcie-80gb.vllm.tp1.006": ["--max-model-len 8192"],
+    "pipeweave.qwen2.5-14b.a40.sglang.tp1.002": ["--mem-fraction-static 0.82"],
+    "pipeweave.qwen3-32b.a100-sxm-80gb.sglang.tp2.002": ["--mem-fraction-static 0.82"],
+}
 COLUMNS = ("TPOT", "throughput", "TTFT", "p99 TTFT", "total", "power")
 
 
