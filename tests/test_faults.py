@@ -69,6 +69,18 @@ def test_a_killed_bench_leaves_no_process_and_no_folder(engine_environment, tmp_
     wait_for(lambda: not any(map(is_running, pids)) and not scratch.exists(), 30)
 
 
+def test_a_killed_bench_leaves_no_shared_memory(engine_environment, tmp_path):
+    """It is killed in its second load, since it looks for such memory as each one ends."""
+    command = [WARPTIME, *ENGINE, "--num-prompts", "50", "--request-rate", ",".join(map(str, range(1, 100)))]
+    record = tmp_path / "record"
+    with subprocess.Popen(command, env=engine_environment | {"SERVER_FAULT": "leaks memory"}) as bench:
+        wait_for(lambda: record.exists() and record.read_text().count('"max_tokens": 99') > 50)
+        shared = Path(json.loads(record.read_text().partition("\n")[0])["shared"])
+        assert shared.exists()
+        bench.kill()
+    wait_for(lambda: not shared.exists(), 30)
+
+
 def test_a_taken_port_is_named(warptime, engine_environment, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -8,9 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The pause lets the engine's own helpers remove its shared memory. */
-static char SCRIPT[] = "while read -r group; do set -- \"$@\" \"-$group\"; done\n"
-                       "kill -s TERM -- \"$@\"; sleep 3; kill -s KILL -- \"$@\"; rm -rf -- \"$0\"";
+static char SCRIPT[] =
+    "set -f\n"
+    "while read -r line; do\n"
+    "    case $line in /*) files=\"$files $line\" ;; *) set -- \"$@\" \"-$line\" ;; esac\n"
+    "done\n"
+    "kill -s TERM -- \"$@\"; sleep 3; kill -s KILL -- \"$@\"; rm -f -- $files; rm -rf -- \"$0\"";
 
 int wt_guard_start(const char *folder, struct wt_error *err)
 {
@@ -46,4 +49,9 @@ int wt_guard_start(const char *folder, struct wt_error *err)
 void wt_guard_add(int guard, pid_t group)
 {
     dprintf(guard, "%d\n", (int)group);
+}
+
+void wt_guard_add_file(int guard, const char *path)
+{
+    dprintf(guard, "%s\n", path);
 }

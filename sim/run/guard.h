@@ -11,5 +11,7 @@
 int wt_guard_start(const char *folder, struct wt_error *err);
 /* Adds a process group to those that are then ended. */
 void wt_guard_add(int guard, pid_t group);
+/* Adds a file to remove. Its path is absolute, and has no white space. */
+void wt_guard_add_file(int guard, const char *path);
 
 #endif

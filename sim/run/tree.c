@@ -125,7 +125,7 @@ void wt_tree_mapped_files(const char *prefix, json_t *paths)
         FILE *maps = fopen(line, "re");
         while (maps && fgets(line, sizeof line, maps)) {
             char *path = strchr(line, '/');
-            if (path && strncmp(path, prefix, strlen(prefix)) == 0 && !strchr(path, ' '))
+            if (path && strncmp(path, prefix, strlen(prefix)) == 0 && !strpbrk(path, " \t"))
                 json_object_setn_new(paths, path, strcspn(path, "\n"), json_null());
         }
         if (maps)

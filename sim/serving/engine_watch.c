@@ -1,6 +1,7 @@
 /* Watching an engine's servers, and saying which process failed and why. */
 #include "sim/serving/engine.h"
 
+#include "sim/run/guard.h"
 #include "sim/run/tree.h"
 
 #include <stdlib.h>
@@ -8,12 +9,23 @@
 
 static const int64_t SECOND_NS = 1000000000;
 
+static void note_shared_files(struct wt_engine *engine)
+{
+    size_t known = json_object_size(engine->shared_files), index = 0;
+    const char *path;
+    json_t *nothing;
+    wt_tree_mapped_files(engine->fleet->launcher->shared_files, engine->shared_files);
+    json_object_foreach(engine->shared_files, path, nothing)
+        if (index++ >= known)
+            wt_guard_add_file(engine->guard, path);
+}
+
 /* Spaced so that it takes at most a hundredth of one core. */
 void wt_engine_sample_memory(struct wt_engine *engine)
 {
     enum { IDLE_PER_BUSY = 100 };
     int64_t start_ns = wt_monotonic_ns();
-    wt_tree_mapped_files(engine->fleet->launcher->shared_files, engine->shared_files);
+    note_shared_files(engine);
     int64_t bytes = wt_tree_memory_bytes(), cost_ns = wt_monotonic_ns() - start_ns;
     engine->peak_host_bytes = WT_MAX(engine->peak_host_bytes, bytes);
     engine->next_memory_sample_ns = start_ns + WT_MAX(SECOND_NS, IDLE_PER_BUSY * cost_ns);
