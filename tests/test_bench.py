@@ -212,6 +212,7 @@ def test_an_engine_is_started_warmed_loaded_and_stopped(warptime, engine_environ
         ),
         ("raises torch.OutOfMemoryError: CUDA out of memory. Tried", 3, "does not fit on h100-sxm"),
         ("raises ValueError: No available memory for the cache blocks.", 3, "does not fit on h100-sxm"),
+        ("fails to compile", 1, "/cache/kernels/h100-sxm\nThe first error: AttributeError"),
         ("dies under load", 1, "under load with status 1\nThe first error: AssertionError: the scheduler"),
     ],
 )

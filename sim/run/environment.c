@@ -121,7 +121,7 @@ int wt_environment_add_recorder(struct wt_environment *environment, struct wt_er
     return status;
 }
 
-static char *gpu_cache_folder(const char *gpu_id, const char *name, struct wt_error *err)
+char *wt_kernel_cache_folder(const char *gpu_id, const char *name, struct wt_error *err)
 {
     /* A spec file may give any id. */
     char *safe_id = wt_format("%s", gpu_id);
@@ -143,8 +143,9 @@ int wt_environment_enter_run(struct wt_environment *environment, const char *gpu
     wt_environment_set(environment, WT_CACHE_VARIABLE, cache);
     free(cache);
     for (size_t i = 0; i < WT_COUNT(VARIABLES); i++) {
-        char *value = VARIABLES[i].cache_folder ? gpu_cache_folder(gpu_id, VARIABLES[i].cache_folder, err)
-                                                : wt_format("%s", VARIABLES[i].value);
+        char *value = VARIABLES[i].cache_folder
+                          ? wt_kernel_cache_folder(gpu_id, VARIABLES[i].cache_folder, err)
+                          : wt_format("%s", VARIABLES[i].value);
         if (!value)
             return -1;
         wt_environment_set(environment, VARIABLES[i].name, value);

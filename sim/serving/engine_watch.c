@@ -65,6 +65,17 @@ int wt_engine_blame(struct wt_engine *engine, const struct wt_engine_replica *re
     return -1;
 }
 
+/* Compilers trust their caches, and fail on a damaged one with errors that say nothing of it. */
+static void suspect_cache(const struct wt_engine *engine, struct wt_error *err)
+{
+    char *folder = wt_kernel_cache_folder(engine->session->setup.gpu.id, "", &(struct wt_error){0});
+    if (folder)
+        wt_error_set(err, err->status,
+                     "%s\nIf this has worked before, its compiled kernels may be damaged: delete %s",
+                     err->message, folder);
+    free(folder);
+}
+
 int wt_engine_report_death(struct wt_engine *engine, const struct wt_engine_replica *replica,
                            struct wt_error *err)
 {
@@ -87,6 +98,9 @@ int wt_engine_report_death(struct wt_engine *engine, const struct wt_engine_repl
     else
         wt_error_set(err, WT_FAILED, "%s exited %s with status %d", who, engine->stage, process->status);
     free(who);
+    const struct wt_engine_log *log = replica->log;
+    if (!replica->ready && log->facts.phase > 0 && !log->facts.out_of_memory)
+        suspect_cache(engine, err);
     return wt_engine_blame(engine, replica, err);
 }
 

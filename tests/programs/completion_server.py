@@ -177,6 +177,8 @@ async def main():
         await asyncio.sleep(1e6)
     log("INFO", "Model loading took 14.5 GiB memory and 1.0 seconds")
     log("INFO", "Model loading took 13.5 GiB memory and 1.0 seconds")
+    if FAULT == "fails to compile":
+        crash("AttributeError: compiled_fn_runner")
     for choice in CHOICES:
         log("INFO", choice)
     log(
