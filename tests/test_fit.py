@@ -137,7 +137,7 @@ def parts_of(data):
         (lambda data: data[:5000] + bytes([data[5000] ^ 1]) + data[5001:], "damaged or cut short"),
         (lambda data: b"", "not a cost model"),
         (lambda data: b"gpu,m,n,k\n" * 9, "not a cost model"),
-        (lambda data: with_checksum(parts_of(data)[0], 2, b"\x90"), "format version 2"),
+        (lambda data: with_checksum(parts_of(data)[0], 3, b"\x90"), "format version 3"),
         (lambda data: with_checksum(*parts_of(data)[:2], b"\x90"), "malformed"),
     ],
 )
@@ -206,3 +206,33 @@ def test_the_built_in_model_still_fits_the_analytical_one(predict, shared_data, 
         lines = file.readlines()
     (tmp_path / "t.csv").write_text("".join([lines[0], *random.Random(0).sample(lines[1:], 10000)]))
     assert mean_error(predict(tmp_path / "t.csv", family=family)) < most
+
+
+def test_a_refinement_of_format_1_gets_the_tables_that_came_later(predict, refined, tmp_path):
+    name, _, body = parts_of(refined.read_bytes())
+    _, stages = msgpack.unpackb(body, raw=True)
+    later = (b"linear_attention", b"sparse_attention", b"all_to_all")
+    unpacker = msgpack.Unpacker(io.BytesIO(body))
+    unpacker.read_array_header(), unpacker.skip()
+    head, kept = body[: unpacker.tell()], []
+    unpacker.read_array_header()
+    for stage in stages:
+        start = unpacker.tell()
+        unpacker.skip()
+        kept += [] if stage[0] in later else [body[start : unpacker.tell()]]
+    assert len(kept) == len(stages) - len(later)
+    old = tmp_path / "old.model"
+    old.write_bytes(
+        with_checksum(name, 1, head + msgpack.Packer().pack_array_header(len(kept)) + b"".join(kept))
+    )
+
+    mine, table = refined.parent / "mine.csv", tmp_path / "linear.csv"
+    assert predict(mine, "--cost-model", old) == predict(mine, "--cost-model", refined) != predict(mine)
+    table.write_text(
+        "gpu,kernel,family,phase,batch,query_tokens,k_heads,k_dim,v_heads,v_dim,conv_width\n"
+        "b200,chunk_gated_delta_rule,gdn,prefill,2,1024,16,128,32,128,4\n"
+    )
+    (row,) = predict(table, "--cost-model", old, family="linear_attention")
+    assert [row] == predict(table, family="linear_attention") and row["provenance"] == "learned"
+    (row,) = predict(table, "--cost-model", SAMPLE, family="linear_attention")
+    assert row["provenance"] == "analytical"

@@ -19,6 +19,12 @@ TABLES = {
     "elementwise": "kernel,tokens,width\nrms_norm,64,4096\n",
     "collectives": "op,message_bytes,gpus,gpus_per_node\nall_reduce,1048576,8,8\n",
     "host_copies": "kernel,message_bytes\npinned_host_to_device,1048576\n",
+    "linear_attention": "kernel,family,phase,batch,query_tokens,k_heads,k_dim,v_heads,v_dim,conv_width\n"
+    "chunk_gated_delta_rule,gdn,prefill,2,1024,16,128,32,128,4\n",
+    "sparse_attention": "op,batch,query_tokens,cached_tokens,heads,qk_dim,v_dim,top_k\n"
+    "index_top_k,2,64,8192,,,,2048\n",
+    "all_to_all": "kernel,op,tokens,hidden,experts,top_k,gpus,nodes,sms\n"
+    "deepep_low_latency,dispatch,64,7168,256,8,8,1,\n",
 }
 
 

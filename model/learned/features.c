@@ -74,6 +74,21 @@ static void table_mixes(const struct wt_row *row, float *mixes)
         GIVE(ratio(first, second), ratio(second, row->shape[2]), alignment(row->shape[0]),
              row->gpu->nvlink_one_way_gb_per_s);
         break;
+    case WT_TABLE_LINEAR:
+        GIVE(first * second, first * row->shape[4] / row->gpu->sms, first * second * row->shape[4],
+             ratio(row->shape[4], row->shape[2]), first * second * (2.0 * row->shape[2] + row->shape[4]),
+             wave_fill(first * row->shape[4], row->gpu->sms));
+        break;
+    case WT_TABLE_SPARSE:
+        GIVE(first * second, second + row->shape[2], first * (second + row->shape[2]),
+             first * second * (second / 2 + row->shape[2]), ratio(second / 2 + row->shape[2], row->shape[6]),
+             ratio(second + row->shape[2], row->shape[6]), alignment(row->shape[1] + row->shape[2]));
+        break;
+    case WT_TABLE_ALL_TO_ALL:
+        GIVE(first * second, first * row->shape[3], first * second * row->shape[3],
+             ratio(first, row->shape[6]), ratio(row->shape[2], row->shape[4]),
+             ratio(row->shape[3], row->shape[4]), alignment(row->shape[1]));
+        break;
     default:
         GIVE(first * second, alignment(row->shape[0]), alignment(row->shape[1]),
              wave_fill(first, row->gpu->sms));

@@ -10,8 +10,8 @@
 
 static const char FORMAT[] = "warptime-cost-model";
 /* The trees correct one particular analytical model, so a change to its formulas needs a new version too.
- */
-enum { VERSION = 1 };
+ * Version 2 added the tables from WT_TABLE_LINEAR on. */
+enum { VERSION = 2 };
 enum { LEAF_MARK = 255, NODE_BYTES = 3, MAX_DEPTH = 1024, MAX_FILE_BYTES = 64 << 20 };
 /* The throttling exponent, then the constants, which are all doubles. */
 enum { NUMBERS = 1 + WT_ARCHITECTURE_COUNT * sizeof(struct wt_constants) / sizeof(double) };
@@ -258,7 +258,7 @@ static int read_file(struct wt_model *model, msgpack_unpacked *value, const char
         return wt_bad_input(err,
                             "%s has format version %llu, and this warptime reads up to %d: upgrade warptime",
                             name, (unsigned long long)value->data.via.u64, VERSION);
-    if (!is_whole(&value->data) || value->data.via.u64 != VERSION || !NEXT() || !is_whole(&value->data) ||
+    if (!is_whole(&value->data) || !value->data.via.u64 || !NEXT() || !is_whole(&value->data) ||
         value->data.via.u64 != wt_digest(WT_DIGEST_START, bytes + offset, size - offset) || !NEXT())
         return wt_bad_input(err, "%s is damaged or cut short: its checksum does not match", name);
 #undef NEXT
@@ -277,6 +277,33 @@ struct wt_model *wt_model_decode(const void *bytes, size_t size, const char *nam
     return failed ? NULL : model;
 }
 
+static bool has_table(const struct wt_model *model, enum wt_table_kind table)
+{
+    WT_EACH(stage, model->stages)
+        if (stage->table == table)
+            return true;
+    return false;
+}
+
+/* A refinement of an earlier built-in model has the same constants, so the later tables' trees hold for it.
+ */
+static void add_later_tables(struct wt_model *model)
+{
+    if (has_table(model, WT_TABLE_LINEAR) && has_table(model, WT_TABLE_SPARSE) &&
+        has_table(model, WT_TABLE_ALL_TO_ALL))
+        return;
+    struct wt_model *shipped = wt_model_copy_of_shipped();
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): they are copies, if they are equal at all.
+    bool refines = memcmp(model->constants, shipped->constants, sizeof model->constants) == 0;
+    WT_EACH(stage, shipped->stages) {
+        if (refines && stage->table >= WT_TABLE_LINEAR && !has_table(model, stage->table)) {
+            WT_PUSH(model->stages, *stage);
+            *stage = (struct wt_stage){0};
+        }
+    }
+    wt_model_free(shipped);
+}
+
 struct wt_model *wt_model_load(const char *path, struct wt_error *err)
 {
     struct wt_model *model = NULL;
@@ -289,6 +316,8 @@ struct wt_model *wt_model_load(const char *path, struct wt_error *err)
         wt_error_set(err, WT_BAD_INPUT, "%s is too large for a cost model: the limit is 64 MiB", path);
     else
         model = wt_model_decode(bytes, size, path, err);
+    if (model)
+        add_later_tables(model);
     if (file)
         fclose(file);
     free(bytes);

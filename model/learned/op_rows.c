@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "model/gpu/links.h"
+#include "model/learned/layer_rows.h"
 #include "model/learned/row_ops.h"
 
 #include <math.h>
@@ -10,8 +11,6 @@
 
 /* Attention is corrected at 16 lengths in each doubling. The measurements have one. */
 enum { LENGTH_BITS = 4 };
-
-#define SHAPE(row, ...) memcpy((row)->shape, (int64_t[WT_ROW_SHAPE_FIELDS]){__VA_ARGS__}, sizeof(row)->shape)
 
 /* With the labels of the usual engine in a CUDA graph. With no version, it gets the newest that was measured.
  */
@@ -44,7 +43,7 @@ static void gemm_rows(const struct wt_gpu *gpu, const struct wt_gemm *gemm, stru
      * of that run. */
     rows->loosely =
         gemm->m == 1 && strcmp(dtype, "fp8") == 0 && wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL;
-    SHAPE(row, rows->loosely ? 2 : whole_tiles(gemm->m), gemm->n, gemm->k);
+    WT_SET_SHAPE(row, rows->loosely ? 2 : whole_tiles(gemm->m), gemm->n, gemm->k);
     row->power_w = gpu->tdp_w; /* A busy server is most like the long runs, which read the power. */
 }
 
@@ -70,11 +69,11 @@ static void add_even_batch(const struct wt_gpu *gpu, const struct wt_attention *
     int64_t tokens = wt_even_tokens(length);
     if (a->latent || a->value_dim != a->head_dim) {
         struct wt_row *row = add_row(rows, WT_TABLE_MLA, gpu, "bf16");
-        SHAPE(row, batch, decode ? 1 : tokens, tokens, a->heads, a->head_dim, a->value_dim);
+        WT_SET_SHAPE(row, batch, decode ? 1 : tokens, tokens, a->heads, a->head_dim, a->value_dim);
         row->labels[WT_LABEL_VARIANT] = decode ? "decode" : "prefill";
     } else {
         struct wt_row *row = add_row(rows, decode ? WT_TABLE_DECODE : WT_TABLE_PREFILL, gpu, "bf16");
-        SHAPE(row, batch, tokens, a->heads, a->kv_heads, a->head_dim, WT_MAX(a->window_tokens, 0));
+        WT_SET_SHAPE(row, batch, tokens, a->heads, a->kv_heads, a->head_dim, WT_MAX(a->window_tokens, 0));
     }
     rows->items[rows->count - 1].labels[WT_LABEL_KV_DTYPE] = a->kv_dtype == WT_DTYPE_FP8 ? "fp8" : "bf16";
 }
@@ -115,8 +114,8 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct 
     if (!dtype || wt_moe_share(moe).rows <= 0)
         return;
     struct wt_row *row = add_row(rows, WT_TABLE_MOE, gpu, dtype);
-    SHAPE(row, whole_tiles(moe->tokens), moe->hidden, moe->intermediate, moe->experts, moe->top_k, moe->gated,
-          WT_MAX(moe->tp, 1), WT_MAX(moe->ep, 1));
+    WT_SET_SHAPE(row, whole_tiles(moe->tokens), moe->hidden, moe->intermediate, moe->experts, moe->top_k,
+                 moe->gated, WT_MAX(moe->tp, 1), WT_MAX(moe->ep, 1));
     snprintf(rows->routing, sizeof rows->routing, "power_law_%.3g", fmin(moe->skew, 10));
     row->labels[WT_LABEL_VARIANT] = moe->skew > 0 ? rows->routing : "balanced";
     rows->loosely = moe->tp > 1 && moe->ep > 1;
@@ -138,9 +137,31 @@ static void collective_rows(const struct wt_gpu *gpu, const struct wt_op *op, st
         (collective->gpus > 2 && wt_gpu_is_bridged(gpu)))
         return;
     struct wt_row *row = add_row(rows, WT_TABLE_COLLECTIVES, gpu, ""); /* Its table has no types. */
-    SHAPE(row, collective->bytes, collective->gpus, collective->gpus);
+    WT_SET_SHAPE(row, collective->bytes, collective->gpus, collective->gpus);
     row->labels[WT_LABEL_VARIANT] = wt_row_collective_label(collective->kind);
     row->labels[WT_LABEL_KERNEL] = op->impl == WT_IMPL_PEER_MEMORY ? "engine_all_reduce" : "nccl";
+}
+
+static void layer_row(const struct wt_gpu *gpu, const struct wt_op *op,
+                      bool (*fill)(const struct wt_op *, struct wt_row *), struct wt_op_rows *rows)
+{
+    if (!fill(op, add_row(rows, WT_TABLE_COUNT, gpu, "bf16")))
+        rows->count = 0;
+}
+
+/* A decode's chosen keys are likened to a whole context that is as long. */
+static void sparse_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_rows *rows)
+{
+    if (op->sparse.part != WT_SPARSE_ATTEND || !op->sparse.split || op->sparse.query_tokens <= 0) {
+        layer_row(gpu, op, wt_sparse_op_row, rows);
+        return;
+    }
+    int32_t lengths[3];
+    attention_rows(
+        gpu,
+        &(struct wt_op){WT_OP_ATTENTION, .attention = wt_chosen_keys_attention(gpu, &op->sparse, lengths)},
+        rows);
+    rows->loosely = true;
 }
 
 void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_rows *rows)
@@ -155,6 +176,12 @@ void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_r
         moe_rows(gpu, &op->moe, rows);
     else if (op->kind == WT_OP_COLLECTIVE)
         collective_rows(gpu, op, rows);
+    else if (op->kind == WT_OP_LINEAR_ATTENTION)
+        layer_row(gpu, op, wt_linear_op_row, rows);
+    else if (op->kind == WT_OP_SPARSE_ATTENTION)
+        sparse_rows(gpu, op, rows);
+    else if (op->kind == WT_OP_ALL_TO_ALL)
+        layer_row(gpu, op, wt_all_to_all_op_row, rows);
 }
 
 void wt_op_adopt(struct wt_op *op, const struct wt_row *row)

@@ -110,6 +110,9 @@ static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t ke
            WT_PRICER_KEY_WORDS * sizeof *key)
     const struct wt_attention *a = &op->attention;
     const struct wt_moe *moe = &op->moe;
+    const struct wt_linear_attention *linear = &op->linear;
+    const struct wt_sparse_attention *sparse = &op->sparse;
+    const struct wt_all_to_all *exchange = &op->all_to_all;
     uint64_t skew;
     switch (op->kind) {
     case WT_OP_GEMM:
@@ -139,6 +142,21 @@ static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t ke
         return true;
     case WT_OP_COPY:
         KEY(op->copy.bytes, pair(op->copy.route, op->copy.pageable));
+        return true;
+    case WT_OP_LINEAR_ATTENTION:
+        KEY(pair(linear->recurrence, linear->part), linear->sequences, linear->tokens, linear->longest_tokens,
+            pair(linear->key_heads, linear->key_dim), pair(linear->value_heads, linear->value_dim),
+            pair(linear->conv_width, linear->narrow_state));
+        return true;
+    case WT_OP_SPARSE_ATTENTION:
+        KEY(pair(sparse->part, sparse->split), sparse->sequences, sparse->query_tokens, sparse->keys,
+            sparse->pairs, pair(sparse->heads, sparse->head_dim), pair(sparse->value_dim, sparse->top_k),
+            sparse->kv_dtype);
+        return true;
+    case WT_OP_ALL_TO_ALL:
+        KEY(pair(exchange->exchange, exchange->combine), exchange->tokens,
+            pair(exchange->hidden, exchange->experts), pair(exchange->top_k, exchange->sms),
+            pair(exchange->gpus, exchange->gpus_per_node), exchange->dtype);
         return true;
     default:
         return false;

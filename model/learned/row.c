@@ -120,8 +120,11 @@ uint64_t wt_row_group(const struct wt_row *row)
         [WT_TABLE_GEMM] = {1, 2},        [WT_TABLE_PREFILL] = {2, 3},     [WT_TABLE_DECODE] = {2, 3},
         [WT_TABLE_MIXED] = {4, 3},       [WT_TABLE_MLA] = {3, 3},         [WT_TABLE_MOE] = {1, 4},
         [WT_TABLE_ELEMENTWISE] = {1, 1}, [WT_TABLE_COLLECTIVES] = {0, 1}, [WT_TABLE_COPIES] = {0, 1},
+        [WT_TABLE_LINEAR] = {2, 4},      [WT_TABLE_ALL_TO_ALL] = {1, 3},
     };
     uint64_t hash = 1;
+    if (row->table == WT_TABLE_SPARSE)
+        return mix(hash, (uint64_t)row->shape[0] * (uint64_t)row->shape[1]);
     for (int i = 0; i < fields[row->table].count; i++)
         hash = mix(hash, (uint64_t)row->shape[fields[row->table].first + i]);
     if (row->table == WT_TABLE_ELEMENTWISE)

@@ -18,13 +18,19 @@
     X(MOE, "moe", "tokens", "hidden", "intermediate", "experts", "top_k", "gated", "tp", "ep")               \
     X(ELEMENTWISE, "elementwise", "tokens", "width")                                                         \
     X(COLLECTIVES, "collectives", "message_bytes", "gpus", "gpus_per_node")                                  \
-    X(COPIES, "host_copies", "message_bytes")
+    X(COPIES, "host_copies", "message_bytes")                                                                \
+    X(LINEAR, "linear_attention", "batch", "query_tokens", "k_heads", "k_dim", "v_heads", "v_dim",           \
+      "conv_width")                                                                                          \
+    X(SPARSE, "sparse_attention", "batch", "query_tokens", "cached_tokens", "heads", "qk_dim", "v_dim",      \
+      "top_k")                                                                                               \
+    X(ALL_TO_ALL, "all_to_all", "tokens", "hidden", "experts", "top_k", "gpus", "nodes", "sms")
 
 #define X(id, ...) WT_TABLE_##id,
 enum wt_table_kind { WT_TABLES(X) WT_TABLE_COUNT };
 #undef X
 
-/* VARIANT is MoE's `routing`, MLA's `phase` or a collective's `op`. */
+/* VARIANT is a table's `routing`, `phase` or `op`. Tables with no cache have FORM in the place of its type:
+ * linear attention's `family`, or the `scores` that a top-k was given. */
 enum wt_label {
     WT_LABEL_SOURCE,
     WT_LABEL_ENGINE,
@@ -33,6 +39,7 @@ enum wt_label {
     WT_LABEL_KERNEL,
     WT_LABEL_DTYPE,
     WT_LABEL_KV_DTYPE,
+    WT_LABEL_FORM = WT_LABEL_KV_DTYPE,
     WT_LABEL_VARIANT,
     WT_LABEL_COUNT
 };
@@ -50,6 +57,9 @@ struct wt_row {
     int64_t shape[WT_ROW_SHAPE_FIELDS];
     double latency_us, power_w; /* 0 where not measured. */
 };
+
+#define WT_SET_SHAPE(row, ...)                                                                               \
+    memcpy((row)->shape, (int64_t[WT_ROW_SHAPE_FIELDS]){__VA_ARGS__}, sizeof(row)->shape)
 
 /* What the analytical model says of a row. */
 struct wt_row_analysis {
@@ -73,7 +83,8 @@ struct wt_row_analysis wt_row_analyse(const struct wt_row *row, const struct wt_
 double wt_row_floor_ns(const struct wt_row *row);
 
 /* Equal for the rows of a table that share a shape group, on every GPU: n and k, a head or expert geometry,
- * an element-wise kernel and width, or a collective's message size. */
+ * an element-wise kernel and width, or a collective's message size. Sparse attention was measured with one
+ * geometry, so its group is the batch's count of queries. */
 uint64_t wt_row_group(const struct wt_row *row);
 
 #endif

@@ -1,6 +1,7 @@
 #include "model/learned/row_ops.h"
 
 #include "base/memory.h"
+#include "model/learned/layer_rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -290,6 +291,17 @@ void wt_row_ops(const struct wt_row *row, struct wt_row_ops *ops)
         ops->main.copy =
             (struct wt_copy){row->shape[0], index_of(NAMES(directions), row->labels[WT_LABEL_KERNEL]), false};
         break;
+    case WT_TABLE_LINEAR:
+        ops->main = wt_linear_row_op(row);
+        ops->copies = 1;
+        break;
+    case WT_TABLE_SPARSE:
+        ops->main = wt_sparse_row_op(row);
+        ops->copies = ops->main.sparse.part != WT_SPARSE_TOP_K;
+        break;
+    case WT_TABLE_ALL_TO_ALL:
+        ops->main = wt_all_to_all_row_op(row);
+        break;
     default:
         attention_ops(row, ops);
     }
@@ -316,6 +328,29 @@ static int check_at_most(const struct wt_row *row, int field, int limit_field, s
     return wt_bad_input(err, "%s (%lld) is more than %s (%lld)", wt_table_shape_name(row->table, field),
                         (long long)row->shape[field], wt_table_shape_name(row->table, limit_field),
                         (long long)row->shape[limit_field]);
+}
+
+static int check_listed(const char *column, const char *name, const char *const *list, struct wt_error *err)
+{
+    struct names names = {(const void *)list, 0, sizeof *list};
+    while (list[names.count])
+        names.count++;
+    return check_name(column, name, names, err);
+}
+
+/* Each of its ops has sizes that it needs, and may leave the others empty. */
+static int check_sparse(const struct wt_row *row, struct wt_error *err)
+{
+    static const int needed[][2] = {
+        [WT_SPARSE_SCORES] = {3, 4}, [WT_SPARSE_TOP_K] = {6, 6}, [WT_SPARSE_ATTEND] = {3, 6}};
+    if (check_listed("op", row->labels[WT_LABEL_VARIANT], wt_sparse_ops, err))
+        return -1;
+    const int *fields = needed[wt_sparse_row_op(row).sparse.part];
+    for (int field = fields[0]; field <= fields[1]; field++)
+        if (!row->shape[field])
+            return wt_bad_input(err, "%s is missing, which %s needs", wt_table_shape_name(row->table, field),
+                                row->labels[WT_LABEL_VARIANT]);
+    return 0;
 }
 
 static int check_work(const struct wt_row *row, struct wt_error *err)
@@ -346,6 +381,19 @@ static int check_work(const struct wt_row *row, struct wt_error *err)
         return check_name("op", variant, NAMES(collectives), err);
     case WT_TABLE_COPIES:
         return check_name("kernel", kernel, NAMES(directions), err);
+    case WT_TABLE_LINEAR:
+        if (!*kernel)
+            return wt_bad_input(err, "kernel is missing; with conv1d in its name a row is the convolution");
+        return check_listed("family", row->labels[WT_LABEL_FORM], wt_linear_families, err)
+                   ? -1
+                   : check_listed("phase", variant, wt_linear_phases, err);
+    case WT_TABLE_SPARSE:
+        return check_sparse(row, err);
+    case WT_TABLE_ALL_TO_ALL:
+        return check_listed("kernel", kernel, wt_exchange_kernels, err) ||
+                       check_listed("op", variant, wt_exchange_ops, err) || check_at_most(row, 3, 2, err)
+                   ? -1
+                   : check_at_most(row, 5, 4, err);
     default:
         return 0;
     }
@@ -355,10 +403,11 @@ int wt_row_check(const struct wt_row *row, struct wt_error *err)
 {
     const char *dtype = row->labels[WT_LABEL_DTYPE], *kv_dtype = row->labels[WT_LABEL_KV_DTYPE];
     struct names plain = {formats, ACTIVATION_FORMATS, sizeof *formats};
-    bool has_weights = row->table == WT_TABLE_GEMM || row->table == WT_TABLE_MOE;
+    bool has_weights =
+        row->table == WT_TABLE_GEMM || row->table == WT_TABLE_MOE || row->table == WT_TABLE_ALL_TO_ALL;
     if (*dtype && check_name("dtype", dtype, has_weights ? NAMES(formats) : plain, err))
         return -1;
-    if (*kv_dtype && check_name("kv_dtype", kv_dtype, plain, err))
+    if (*kv_dtype && row->table < WT_TABLE_LINEAR && check_name("kv_dtype", kv_dtype, plain, err))
         return -1;
     return check_work(row, err);
 }

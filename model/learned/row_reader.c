@@ -20,6 +20,7 @@ struct wt_row_strings {
 
 struct range {
     int64_t least, most;
+    bool optional; /* An empty cell is 0. */
 };
 
 struct wt_row_reader {
@@ -37,10 +38,13 @@ struct wt_row_reader {
 
 static void describe(enum wt_table_kind kind, struct wt_table_layout *layout)
 {
-    const char *variant = kind == WT_TABLE_MOE ? "routing" : kind == WT_TABLE_MLA ? "phase" : "op";
-    const char *const others[OTHER_COLUMNS] = {"source", "engine",     "engine_version", "timing",
-                                               "kernel", "dtype",      "kv_dtype",       variant,
-                                               "gpu",    "latency_us", "power_w",        "beats_dram"};
+    const char *variant = kind == WT_TABLE_MOE                              ? "routing"
+                          : kind == WT_TABLE_MLA || kind == WT_TABLE_LINEAR ? "phase"
+                                                                            : "op";
+    const char *form = kind == WT_TABLE_LINEAR ? "family" : kind == WT_TABLE_SPARSE ? "scores" : "kv_dtype";
+    const char *const others[OTHER_COLUMNS] = {
+        "source", "engine", "engine_version", "timing",  "kernel",    "dtype", form,
+        variant,  "gpu",    "latency_us",     "power_w", "beats_dram"};
     *layout = (struct wt_table_layout){.name = wt_table_name(kind)};
     for (const char *name; (name = wt_table_shape_name(kind, (int)layout->required));)
         layout->columns[layout->required++] = name;
@@ -55,12 +59,15 @@ static void describe(enum wt_table_kind kind, struct wt_table_layout *layout)
 static struct range range_of(enum wt_table_kind kind, const char *column)
 {
     if (strcmp(column, "gated") == 0)
-        return (struct range){0, 1};
+        return (struct range){0, 1, false};
     if (strcmp(column, "message_bytes") == 0)
-        return (struct range){1, INT64_C(1) << 50};
-    bool may_be_zero =
-        strcmp(column, "window_tokens") == 0 || (kind == WT_TABLE_MIXED && !strstr(column, "head"));
-    return (struct range){!may_be_zero, INT64_C(1) << 31};
+        return (struct range){1, INT64_C(1) << 50, false};
+    bool optional = strcmp(column, "sms") == 0 ||
+                    (kind == WT_TABLE_SPARSE && strcmp(column, "batch") != 0 && !strstr(column, "tokens"));
+    bool may_be_zero = optional || strcmp(column, "window_tokens") == 0 ||
+                       strcmp(column, "cached_tokens") == 0 ||
+                       (kind == WT_TABLE_MIXED && !strstr(column, "head"));
+    return (struct range){!may_be_zero, INT64_C(1) << 31, optional};
 }
 
 static int compare_strings(const void *a, const void *b)
@@ -96,13 +103,16 @@ static void read_labels(struct wt_row_reader *reader)
     enum wt_table_kind kind = reader->row.table;
     bool typed = kind != WT_TABLE_COLLECTIVES && kind != WT_TABLE_COPIES;
     bool cached = kind >= WT_TABLE_PREFILL && kind <= WT_TABLE_MLA;
-    bool varied = kind == WT_TABLE_MOE || kind == WT_TABLE_MLA || kind == WT_TABLE_COLLECTIVES;
+    bool varied = kind == WT_TABLE_MOE || kind == WT_TABLE_MLA || kind == WT_TABLE_COLLECTIVES ||
+                  kind >= WT_TABLE_LINEAR;
+    bool formed = kind == WT_TABLE_LINEAR || kind == WT_TABLE_SPARSE;
+    bool dispatches = kind == WT_TABLE_ALL_TO_ALL && wt_same_name(cell(reader, WT_LABEL_VARIANT), "dispatch");
     const char **labels = reader->row.labels;
     for (size_t i = 0; i < WT_LABEL_COUNT; i++) {
         const char *text = cell(reader, i);
         if (i == WT_LABEL_DTYPE)
-            text = !typed ? "" : *text ? text : "bf16";
-        else if (i == WT_LABEL_KV_DTYPE)
+            text = !typed ? "" : *text ? text : dispatches ? "fp8" : "bf16";
+        else if (i == WT_LABEL_KV_DTYPE && !formed)
             text = !cached ? "" : *text ? text : labels[WT_LABEL_DTYPE];
         else if (i == WT_LABEL_VARIANT && !varied)
             text = "";
@@ -138,7 +148,8 @@ static int read_whole(struct wt_row_reader *reader, size_t column, struct range 
     for (; length < 18 && text[length] >= '0' && text[length] <= '9'; length++)
         digits_value = 10 * digits_value + (text[length] - '0');
     long double value = digits_value;
-    if ((!length || text[length]) && wt_table_number(reader->table, column, true, &value, err))
+    if ((text[length] || (!length && !range.optional)) &&
+        wt_table_number(reader->table, column, true, &value, err))
         return -1;
     if (!(value >= range.least && value <= range.most)) {
         wt_error_set(err, WT_BAD_INPUT, "%s is %s, but must be from %lld to %lld",
@@ -218,7 +229,7 @@ int wt_row_reader_next(struct wt_row_reader *reader, struct wt_row *row, struct 
     if (read_measure(reader, LATENCY, reader->source.measured, &next->latency_us, err) ||
         read_measure(reader, POWER, false, &next->power_w, err) ||
         (*cell(reader, BEATS_DRAM) &&
-         read_whole(reader, reader->fields + BEATS_DRAM, (struct range){0, 1}, &beats_dram, err)))
+         read_whole(reader, reader->fields + BEATS_DRAM, (struct range){0, 1, false}, &beats_dram, err)))
         return -1;
     next->beats_dram = beats_dram;
     read_labels(reader);

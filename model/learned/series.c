@@ -1,6 +1,7 @@
 #include "model/learned/series.h"
 
 #include "base/release.h"
+#include "model/learned/layer_rows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,12 @@ static bool same_work(const struct wt_stage *stage, const struct wt_series *seri
         return false;
     if (stage->table == WT_TABLE_COLLECTIVES && !same_algorithm(series, row, tags))
         return false;
+    if (stage->table == WT_TABLE_LINEAR)
+        return wt_is_convolution(stage->names[WT_LABEL_KERNEL].items[own[WT_LABEL_KERNEL]]) ==
+               wt_is_convolution(row->labels[WT_LABEL_KERNEL]);
+    /* The analytical time follows the type's bytes. */
+    if (stage->table == WT_TABLE_ALL_TO_ALL)
+        return own[WT_LABEL_KERNEL] == tags[WT_LABEL_KERNEL];
     if (own[WT_LABEL_DTYPE] == tags[WT_LABEL_DTYPE])
         return true;
     enum type_class class = class_of(row->labels[WT_LABEL_DTYPE]);

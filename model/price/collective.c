@@ -1,7 +1,10 @@
-/* Collectives as rings: a latency that grows with the number of steps, plus the bytes that pass each GPU. */
+/* Collectives as rings: a latency that grows with the number of steps, plus the bytes that pass each GPU. The
+ * experts' all-to-all has the same routes, and one step. */
 #include "base/memory.h"
 #include "model/gpu/links.h"
 #include "model/price/peaks.h"
+
+#include <math.h>
 
 struct route {
     double start_ns, step_ns, efficiency;
@@ -49,6 +52,43 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
     wt_demand_memory(&demand, gpu, sent_bytes, 0);
     /* A switch that adds up on the way spares an all-reduce its second pass. */
     demand.pipeline_ns[WT_PIPELINE_LINK] = sent_bytes / WT_MAX(link_rate, rate);
+    return demand;
+}
+
+/* Round figures from aiconfigurator's timings of DeepEP on H100: each kernel's handshake, and what one SM of
+ * the normal kernel sends. */
+static const double handshake_ns[WT_EXCHANGE_COUNT] = {13000, 35000, 20000, 13000}, sm_bytes_per_ns = 17;
+
+/* How many of `places` a token's evenly spread choices touch. */
+static double places_touched(double places, double choices)
+{
+    return places * (1 - pow(1 - 1 / places, choices));
+}
+
+struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_all_to_all *exchange)
+{
+    double gpus = WT_MAX(exchange->gpus, 1), choices = WT_MAX(exchange->top_k, 1);
+    double node_gpus = exchange->gpus_per_node > 0 ? WT_MIN(exchange->gpus_per_node, gpus) : gpus,
+           nodes = gpus / node_gpus;
+    double bytes = (double)WT_MAX(exchange->tokens, 0) * WT_MAX(exchange->hidden, 0) *
+                   wt_dtype_bits(exchange->dtype) / 8;
+    bool normal = exchange->exchange == WT_EXCHANGE_NORMAL;
+    double copies =
+        normal || exchange->exchange == WT_EXCHANGE_ONE_SIDED ? places_touched(gpus, choices) : choices;
+    struct wt_collective inside = {WT_COLLECTIVE_ALL_TO_ALL, (int64_t)WT_MIN(bytes * copies, 0x1p62),
+                                   (int32_t)node_gpus, 0};
+    struct wt_demand demand = wt_collective_demand(gpu, &inside, WT_IMPL_UNSPECIFIED);
+    /* The normal kernel sends a token to another node once, and that node's GPUs pass it on. */
+    double far_bytes = bytes * (normal ? places_touched(nodes, choices) : copies) * (1 - 1 / nodes);
+    demand.wire_ns = WT_MAX(demand.wire_ns, far_bytes / (network.efficiency * gpu->pcie_one_way_gb_per_s));
+    if (normal)
+        demand.wire_ns = WT_MAX(
+            demand.wire_ns,
+            bytes * copies / (sm_bytes_per_ns * (exchange->sms > 0 ? exchange->sms : WT_USUAL_EXCHANGE_SMS)));
+    demand.latency_ns = handshake_ns[exchange->exchange] + (nodes > 1 ? network.start_ns : 0);
+    /* Routing may keep a token's experts close together, but on no fewer than one GPU. */
+    demand.pipeline_ns[WT_PIPELINE_LINK] /= copies;
+    wt_demand_memory(&demand, gpu, bytes, 0);
     return demand;
 }
 

@@ -54,6 +54,18 @@ struct wt_demand wt_moe_demand(const struct wt_gpu *gpu, const struct wt_moe *mo
                                const struct wt_constants *constants);
 struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_collective *collective,
                                       enum wt_op_impl impl);
+struct wt_demand wt_linear_attention_demand(const struct wt_gpu *gpu,
+                                            const struct wt_linear_attention *linear, enum wt_op_impl impl);
+struct wt_demand wt_sparse_attention_demand(const struct wt_gpu *gpu,
+                                            const struct wt_sparse_attention *sparse);
+struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_all_to_all *exchange);
+
+/* Whether a scan is the series of Triton kernels, and not one fused kernel. */
+bool wt_scans_in_triton(const struct wt_gpu *gpu, const struct wt_linear_attention *linear,
+                        enum wt_op_impl impl);
+/* The latent attention that a split ATTEND amounts to. It points into `lengths`. */
+struct wt_attention wt_chosen_keys_attention(const struct wt_gpu *gpu,
+                                             const struct wt_sparse_attention *sparse, int32_t lengths[3]);
 
 /* What routing gives the busiest GPU of a mixture of experts. */
 enum { WT_MOE_LOAD_CLASSES = 8 };

@@ -1,5 +1,6 @@
 #include "model/price/op.h"
 
+#include <math.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -45,6 +46,19 @@ const char *wt_op_kind_name(enum wt_op_kind kind)
     return (unsigned)kind < WT_OP_KIND_COUNT ? names[kind] : "?";
 }
 
+void wt_sparse_add_sequences(struct wt_sparse_attention *sparse, int64_t count, int64_t query,
+                             int64_t context)
+{
+    if (count <= 0 || query <= 0)
+        return;
+    double queries = (double)query, keys = fmax((double)context, queries), most = 0x1p62;
+    sparse->sequences += count;
+    sparse->query_tokens = (int64_t)fmin((double)sparse->query_tokens + (double)count * queries, most);
+    sparse->keys = (int64_t)fmin((double)sparse->keys + (double)count * keys, most);
+    sparse->pairs =
+        (int64_t)fmin((double)sparse->pairs + (double)count * queries * (keys - (queries - 1) / 2), most);
+}
+
 static void set_shape(int64_t shape[WT_OP_SHAPE_FIELDS], int64_t a, int64_t b, int64_t c, int64_t d)
 {
     memcpy(shape, (int64_t[WT_OP_SHAPE_FIELDS]){a, b, c, d}, WT_OP_SHAPE_FIELDS * sizeof *shape);
@@ -87,6 +101,16 @@ void wt_op_shape(const struct wt_op *op, int64_t shape[WT_OP_SHAPE_FIELDS])
         set_shape(shape, op->collective.bytes, op->collective.kind, op->collective.gpus,
                   op->collective.gpus_per_node);
         break;
+    case WT_OP_LINEAR_ATTENTION:
+        set_shape(shape, op->linear.part, op->linear.sequences, op->linear.tokens, op->linear.value_heads);
+        break;
+    case WT_OP_SPARSE_ATTENTION:
+        set_shape(shape, op->sparse.part, op->sparse.query_tokens, op->sparse.keys, op->sparse.heads);
+        break;
+    case WT_OP_ALL_TO_ALL:
+        set_shape(shape, op->all_to_all.combine, op->all_to_all.tokens, op->all_to_all.hidden,
+                  op->all_to_all.gpus);
+        break;
     default:
         set_shape(shape, op->unknown.blocks, op->unknown.threads_per_block, 0, 0);
     }
@@ -102,6 +126,9 @@ const char *wt_op_shape_name(enum wt_op_kind kind, int field)
         [WT_OP_UNKNOWN] = {"blocks", "threads_per_block"},
         [WT_OP_MOE] = {"tokens", "hidden", "intermediate", "experts"},
         [WT_OP_COLLECTIVE] = {"bytes", "collective", "gpus", "gpus_per_node"},
+        [WT_OP_LINEAR_ATTENTION] = {"part", "sequences", "tokens", "heads"},
+        [WT_OP_SPARSE_ATTENTION] = {"part", "query_tokens", "context_tokens", "heads"},
+        [WT_OP_ALL_TO_ALL] = {"combine", "tokens", "hidden", "gpus"},
     };
     return (unsigned)kind < WT_OP_KIND_COUNT && (unsigned)field < WT_OP_SHAPE_FIELDS ? names[kind][field]
                                                                                      : NULL;

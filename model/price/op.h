@@ -22,7 +22,10 @@
     X(COPY, "copy")                                                                                          \
     X(UNKNOWN, "unknown")                                                                                    \
     X(MOE, "moe")                                                                                            \
-    X(COLLECTIVE, "collective")
+    X(COLLECTIVE, "collective")                                                                              \
+    X(LINEAR_ATTENTION, "linear_attention")                                                                  \
+    X(SPARSE_ATTENTION, "sparse_attention")                                                                  \
+    X(ALL_TO_ALL, "all_to_all")
 
 #define WT_COLLECTIVES(X)                                                                                    \
     X(ALL_REDUCE, "all_reduce")                                                                              \
@@ -105,6 +108,70 @@ struct wt_collective {
     int32_t gpus, gpus_per_node;
 };
 
+/* How a token changes a head's state. */
+enum wt_recurrence { WT_RECURRENCE_GATED_DELTA, WT_RECURRENCE_KDA, WT_RECURRENCE_MAMBA };
+
+enum wt_linear_part {
+    WT_LINEAR_CONVOLUTION, /* Over the queries, keys and values, before either of the others. */
+    WT_LINEAR_SCAN,        /* A prefill, in chunks. It stands for all the launches of one call. */
+    WT_LINEAR_UPDATE,      /* Decodes, token by token. It saves the state after each. */
+};
+
+/* A layer that keeps a state of key_dim x value_dim for each value head and sequence, in place of a KV cache.
+ * In Mamba 2 the groups are the key heads, and the state's size is key_dim. A scan's `impl` is TRITON for the
+ * kernels of flash-linear-attention, and otherwise stands for the one that vLLM chooses on the GPU. */
+struct wt_linear_attention {
+    enum wt_recurrence recurrence;
+    enum wt_linear_part part;
+    int64_t sequences, tokens; /* Of the whole batch, without padding. */
+    int64_t longest_tokens;    /* Of one sequence; 0 if all are equally long. */
+    int32_t key_heads, key_dim, value_heads, value_dim, conv_width;
+    bool narrow_state; /* It is kept in 16 bits, and not in 32. */
+};
+
+enum wt_sparse_part {
+    WT_SPARSE_SCORES, /* The indexer's score for each pair of a query and a key that it can see. */
+    WT_SPARSE_TOP_K,  /* Choosing each query's best keys. */
+    WT_SPARSE_ATTEND, /* Latent attention over those. */
+};
+
+/* One launch of DeepSeek's sparse attention. Start the four sums at 0, and call wt_sparse_add_sequences. */
+struct wt_sparse_attention {
+    enum wt_sparse_part part;
+    int64_t sequences, query_tokens, keys, pairs;
+    /* The indexer's for SCORES, which has no values. For ATTEND the heads that run, padding included. */
+    int32_t heads, head_dim, value_dim;
+    int32_t top_k; /* ATTEND takes as long for fewer keys, unless it is split. */
+    enum wt_dtype kv_dtype;
+    bool split; /* A kernel for decodes, which shares a sequence's keys among SMs. */
+};
+
+/* Adds `count` causal sequences, whose `context` includes their queries. */
+void wt_sparse_add_sequences(struct wt_sparse_attention *sparse, int64_t count, int64_t query,
+                             int64_t context);
+
+#define WT_EXCHANGES(X)                                                                                      \
+    X(LOW_LATENCY, "deepep_low_latency") /* A copy of a token for each of its experts. */                    \
+    X(NORMAL, "deepep_normal")           /* One for each GPU that has any of them, sent by a few SMs. */     \
+    X(ONE_SIDED, "nvlinkonesided")       /* TensorRT-LLM's two, which FlashInfer has too. */                 \
+    X(TWO_SIDED, "nvlinktwosided")
+
+#define X(id, name) WT_EXCHANGE_##id,
+enum wt_exchange_kernel { WT_EXCHANGES(X) WT_EXCHANGE_COUNT };
+#undef X
+
+enum { WT_USUAL_EXCHANGE_SMS = 20 };
+
+/* Dispatches each GPU's tokens to the GPUs of their experts, or combines the results on the way back. */
+struct wt_all_to_all {
+    enum wt_exchange_kernel exchange;
+    bool combine;
+    int64_t tokens; /* Of one GPU. */
+    int32_t hidden, experts, top_k, gpus, gpus_per_node;
+    int32_t sms;         /* That NORMAL may use; 0 for its default. */
+    enum wt_dtype dtype; /* On the wire. */
+};
+
 /* Streaming work: maps, norms, reductions, gathers, fills. With no bytes it is the shortest possible kernel.
  */
 struct wt_elementwise {
@@ -138,6 +205,9 @@ struct wt_op {
         struct wt_unknown unknown;
         struct wt_moe moe;
         struct wt_collective collective;
+        struct wt_linear_attention linear;
+        struct wt_sparse_attention sparse;
+        struct wt_all_to_all all_to_all;
     };
 };
 

@@ -47,6 +47,12 @@ struct wt_demand wt_op_demand(const struct wt_gpu *gpu, const struct wt_op *op,
         return wt_moe_demand(gpu, &op->moe, constants);
     case WT_OP_COLLECTIVE:
         return wt_collective_demand(gpu, &op->collective, op->impl);
+    case WT_OP_LINEAR_ATTENTION:
+        return wt_linear_attention_demand(gpu, &op->linear, op->impl);
+    case WT_OP_SPARSE_ATTENTION:
+        return wt_sparse_attention_demand(gpu, &op->sparse);
+    case WT_OP_ALL_TO_ALL:
+        return wt_all_to_all_demand(gpu, &op->all_to_all);
     default:
         return wt_unknown_demand(gpu, &op->unknown);
     }

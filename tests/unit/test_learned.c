@@ -59,10 +59,19 @@ static struct wt_row any_row(struct wt_random *random)
 {
     static const char *const dtypes[] = {"bf16",      "fp16",  "fp32",    "fp8",
                                          "fp8_block", "nvfp4", "int4_wo", "int8_wo"};
-    static const char *const kernels[] = {
-        "", "add", "rms_norm", "sample_greedy", "triton", "flashinfer", "pinned_host_to_device"};
-    static const char *const variants[] = {"",       "power_law_1.2", "power_law_3",
-                                           "decode", "all_reduce",    "all_to_all"};
+    static const char *const kernels[] = {"",
+                                          "add",
+                                          "rms_norm",
+                                          "sample_greedy",
+                                          "triton",
+                                          "flashinfer",
+                                          "pinned_host_to_device",
+                                          "causal_conv1d_fn",
+                                          "deepep_normal",
+                                          "deepep_low_latency"};
+    static const char *const variants[] = {
+        "",        "power_law_1.2", "power_law_3",  "decode",      "all_reduce", "all_to_all",
+        "prefill", "attention",     "index_scores", "index_top_k", "dispatch",   "combine"};
     static const char *const engines[] = {"", "vllm", "sglang", "another"};
     enum wt_table_kind table = wt_random_below(random, WT_TABLE_COUNT);
     for (;;) {
@@ -74,6 +83,8 @@ static struct wt_row any_row(struct wt_random *random)
         row.labels[WT_LABEL_KERNEL] = ANY(kernels);
         row.labels[WT_LABEL_VARIANT] = ANY(variants);
         row.labels[WT_LABEL_ENGINE] = ANY(engines);
+        if (table == WT_TABLE_LINEAR)
+            row.labels[WT_LABEL_FORM] = wt_random_below(random, 2) ? "gdn" : "kda";
         if (wt_row_check(&row, NULL) == 0)
             return row;
     }

@@ -339,6 +339,67 @@ static void padding_and_order_do_not_matter(void **state)
     }
 }
 
+static struct wt_price on_h200(struct wt_op op)
+{
+    struct wt_gpu gpu = gpu_named("h200-sxm");
+    return wt_price_op(&gpu, &op, wt_shipped_constants(&gpu));
+}
+
+static void a_linear_decode_reads_and_writes_its_state(void **state)
+{
+    (void)state;
+    struct wt_op op = {WT_OP_LINEAR_ATTENTION, .linear = {WT_RECURRENCE_GATED_DELTA, WT_LINEAR_UPDATE, 256,
+                                                          256, 0, 16, 128, 32, 128, 4, false}};
+    double state_ns = 256.0 * 32 * 128 * 128 * 4 / 4800;
+    assert_near(on_h200(op).floor_ns, 2 * state_ns, 0.02);
+    op.linear.narrow_state = true;
+    assert_near(on_h200(op).floor_ns, state_ns, 0.02);
+    op.linear.tokens = 3 * op.linear.sequences;
+    assert_near(on_h200(op).floor_ns, 2 * state_ns, 0.03);
+}
+
+static void a_fused_scan_takes_as_long_as_its_longest_sequence(void **state)
+{
+    (void)state;
+    struct wt_op op = {WT_OP_LINEAR_ATTENTION, .linear = {WT_RECURRENCE_GATED_DELTA, WT_LINEAR_SCAN, 1, 8192,
+                                                          0, 4, 128, 8, 128, 4, false}};
+    double one_ns = (double)on_h200(op).time_ns;
+    op.linear.sequences = 4;
+    assert_true(on_h200(op).time_ns < 0.3 * one_ns);
+    op.linear.longest_tokens = 8189;
+    assert_near(on_h200(op).time_ns, one_ns, 0.01);
+}
+
+static void only_the_indexer_grows_with_a_long_context(void **state)
+{
+    (void)state;
+    for (int split = 0; split < 2; split++) {
+        double ns[2][2];
+        for (int i = 0; i < 2; i++) {
+            struct wt_op op = {WT_OP_SPARSE_ATTENTION, .sparse = {WT_SPARSE_ATTEND, .heads = 64, 576, 512,
+                                                                  2048, WT_DTYPE_FP8, split}};
+            wt_sparse_add_sequences(&op.sparse, 64, split ? 1 : 64, i ? 131072 : 32768);
+            ns[0][i] = (double)on_h200(op).time_ns;
+            op.sparse.part = WT_SPARSE_SCORES;
+            op.sparse.head_dim = 128;
+            ns[1][i] = (double)on_h200(op).time_ns;
+        }
+        assert_near(ns[0][1], ns[0][0], 0.001);
+        assert_near(ns[1][1], 4 * ns[1][0], 0.1);
+    }
+}
+
+static void an_all_to_all_sends_a_copy_for_each_expert(void **state)
+{
+    (void)state;
+    struct wt_op op = {WT_OP_ALL_TO_ALL, .all_to_all = {WT_EXCHANGE_LOW_LATENCY, false, 4096, 7168, 256, 8, 8,
+                                                        8, 0, WT_DTYPE_FP8}};
+    double near_ns = (double)on_h200(op).time_ns;
+    assert_near(near_ns, 4096.0 * 7168 * 8 * 7 / 8 / (0.72 * 450), 0.03);
+    op.all_to_all.gpus = 32;
+    assert_true(on_h200(op).time_ns > 5 * near_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -357,6 +418,10 @@ int main(void)
         cmocka_unit_test(degenerate_sizes_have_sane_prices),
         cmocka_unit_test(gemms_and_streams_grow_with_size),
         cmocka_unit_test(attention_grows_with_context),
+        cmocka_unit_test(a_linear_decode_reads_and_writes_its_state),
+        cmocka_unit_test(a_fused_scan_takes_as_long_as_its_longest_sequence),
+        cmocka_unit_test(only_the_indexer_grows_with_a_long_context),
+        cmocka_unit_test(an_all_to_all_sends_a_copy_for_each_expert),
         cmocka_unit_test(padding_and_order_do_not_matter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

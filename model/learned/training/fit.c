@@ -24,7 +24,7 @@ struct job {
     struct wt_error err;
 };
 
-/* The sizes are what fits in a file of 4 MB and is evaluated in 20 us. Small tables get smaller trees. */
+/* The sizes are what fits in a file of 4.5 MB and is evaluated in 20 us. Small tables get smaller trees. */
 static struct wt_boosting settings_for(const struct job *job, bool general)
 {
     struct wt_boosting settings = {.trees = job->kind == WT_FIT_REFINE ? 64 : 300,
@@ -44,6 +44,8 @@ static struct wt_boosting settings_for(const struct job *job, bool general)
         settings.inputs = WT_FEATURE_COUNT + WT_TAG_GPU;
     } else if (job->table == WT_TABLE_COLLECTIVES) {
         settings.feature_share = 0.9; /* Few of its features say anything. */
+    } else if (job->table >= WT_TABLE_LINEAR) {
+        settings.trees = WT_MIN(settings.trees, 100); /* Few models need them, and every start reads them. */
     }
     return settings;
 }
