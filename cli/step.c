@@ -20,17 +20,18 @@ static json_t *shape_json(const struct wt_op *op)
     return shape;
 }
 
-/* Launches with the same name and shape make one row. */
+/* Launches with the same name, shape and price make one row. */
 static void add_op(void *ops, const struct wt_step_op *op)
 {
     json_t *shape = shape_json(&op->op), *row = NULL, *earlier;
     size_t index;
+    double time_us = (double)op->price.time_ns / 1e3;
     json_array_foreach(ops, index, earlier)
         if (!strcmp(wt_text_at(earlier, "name"), op->name) &&
+            wt_number_at(earlier, "predicted_us") == time_us &&
             json_equal(json_object_get(earlier, "shape"), shape))
             row = earlier;
     json_int_t count = op->count + json_integer_value(json_object_get(row, "count"));
-    double time_us = (double)op->price.time_ns / 1e3;
     if (!row)
         json_array_append_new(ops, row = json_object());
     json_object_update_new(
@@ -55,6 +56,7 @@ static void describe_deployment(json_t *result, const struct wt_replica_spec *sp
                           "weight_bytes_per_gpu", (json_int_t)spec->limits.weight_bytes_per_gpu,
                           "kv_bytes_per_token", (json_int_t)spec->token_bytes + spec->window_token_bytes,
                           "kv_cache_tokens", (json_int_t)spec->limits.kv_cache_tokens));
+    json_object_set_new(result, "state_bytes_per_sequence", json_integer((json_int_t)footprint->state_bytes));
     json_t *assumptions = json_array();
     for (size_t i = 0; wt_stepper_assumption(spec->stepper, i); i++)
         json_array_append_new(assumptions, json_string(wt_stepper_assumption(spec->stepper, i)));

@@ -47,6 +47,7 @@ COMPUTING = {
         "estimate",
         "fit",
         "flags",
+        "layers",
         "plan",
         "plan_confidence",
     ),

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from conftest import PROGRAMS
-from step_configs import DEEPSEEK, MIXTRAL, TINY, shapes
+from step_configs import COMPRESSED, DEEPSEEK, HYBRID, INDEXED, MIXTRAL, NEMOTRON, TINY, shapes
 
 MATRICES, NORMS, TABLE = 4 * 15_204_352, 9 * 1024, 32000 * 1024
 ROTARY_BYTES = 4096 * 128 * 2
@@ -15,6 +15,14 @@ BLOCK_FP8 = {"quant_method": "fp8", "weight_block_size": [128, 128]}
 def compressed(weights, inputs=None, **more):
     group = {"targets": ["Linear"], "weights": weights, "input_activations": inputs}
     return {"quant_method": "compressed-tensors", "config_groups": {"group_0": group}, **more}
+
+
+def mixed(mlps, others=()):
+    layers = {
+        f"model.layers.{i}.mlp.{name}_proj": kind for i, kind in mlps.items() for name in ("up", "down")
+    }
+    listed = {name: {"quant_algo": kind} for name, kind in (layers | dict(others)).items()}
+    return {"quant_method": "modelopt", "quant_algo": "MIXED_PRECISION", "quantized_layers": listed}
 
 
 INT4, INT8, FP8 = ({"type": t, "num_bits": n} for t, n in [("int", 4), ("int", 8), ("float", 8)])
@@ -173,6 +181,38 @@ def test_each_matrix_may_be_left_wide(step, tiny, changes, left, weights):
     assert partial["weight_bytes_per_gpu"] - whole["weight_bytes_per_gpu"] == 4 * (weights or n * k)
 
 
+MLP, ATTENTION, NVFP4_SAVES = 3 * 1024 * 4096, 2560 * 1024, 1.5 - 1 / 16
+TWO_GROUPS = compressed(FP8, FP8)
+TWO_GROUPS["config_groups"] = {"mlp": {"targets": ["re:.*mlp.*"], "weights": INT8}} | TWO_GROUPS[
+    "config_groups"
+]
+
+
+@pytest.mark.parametrize(
+    ("config", "saved_bytes"),
+    [
+        (compressed(FP8, FP8, ignore=["model.layers.0.mlp"]), 3 * MLP + 4 * ATTENTION),
+        (compressed(FP8, FP8, ignore=["model.language_model.layers.1*"]), 3 * (MLP + ATTENTION)),
+        ({"quant_method": "gptq", "bits": 8, "dynamic": {"-:.*attn.*": {}}}, 4 * MLP),
+        (mixed({0: "FP8", 1: "NVFP4", 2: "NVFP4", 3: "NVFP4"}), MLP + 3 * MLP * NVFP4_SAVES),
+        (mixed({0: "FP8"}, {"lm_head": "W4A16_NVFP4"}), MLP + TABLE * NVFP4_SAVES),
+        (TWO_GROUPS, 4 * (MLP + ATTENTION)),
+    ],
+)
+def test_layers_may_differ_in_format(step, tiny, config, saved_bytes):
+    result = step(tiny(quantization_config=config), gpu="b200")
+    assert result["weight_bytes_per_gpu"] == 2 * result["parameters"] - saved_bytes + ROTARY_BYTES
+
+
+def test_each_layer_is_priced_in_its_own_format(step, tiny):
+    def products(name, config):
+        ops = step(tiny(name, quantization_config=config), "--prefill 2048")["ops"]
+        return [(op["count"], op["predicted_us"]) for op in ops if op["name"] == "down_proj"]
+
+    [(_, wide_us)], [(_, narrow_us)] = products("wide", None), products("narrow", compressed(FP8, FP8))
+    assert products("partly", compressed(FP8, FP8, ignore=["layers.2.mlp"])) == [(3, narrow_us), (1, wide_us)]
+
+
 def test_four_bit_experts_are_padded_as_marlin_does(step):
     result, matrices = step("gpt-oss-20b", gpu="l40s"), 24 * 32 * 3
     others = 2 * (result["parameters"] - matrices * 2880 * 2880)
@@ -217,7 +257,13 @@ def test_a_gpu_without_the_type_falls_back_as_engines_do(step, tiny):
         ({"quantization_config": {"quant_method": "bitsandbytes"}}, "bitsandbytes"),
         ({"quantization_config": {"quant_method": "gptq", "bits": 3}}, "3 bits"),
         ({"quantization_config": compressed(INT4, FP8)}, "4-bit weights and 8-bit activations"),
-        ({"quantization_config": BLOCK_FP8 | {"ignored_layers": ["model.layers.0.mlp"]}}, "only some"),
+        ({"quantization_config": BLOCK_FP8 | {"ignored_layers": ["model.layers.*"]}}, "none of the matrices"),
+        ({"quantization_config": mixed({0: "FP8", 1: "NVFP4"})}, "three formats"),
+        ({"quantization_config": mixed({0: "W4A8_AWQ"})}, "W4A8_AWQ"),
+        (HYBRID | {"layer_types": ["linear_attention"] * 4}, "no layer has a KV cache"),
+        (COMPRESSED | {"compress_ratios": [0, 2, 2, 2]}, "compressed 2 times"),
+        ({"model_type": "gemma4_text", "num_kv_shared_layers": 2}, "layers share"),
+        ({"model_type": "gemma4_text", "per_layer_config": {"0": {"head_dim": 64}}}, "per_layer_config"),
         ({"quantization_config": BLOCK_FP8 | {"kv_cache_scheme": INT4}}, "KV cache"),
     ],
 )
@@ -291,17 +337,25 @@ def test_every_preset_works(step, warptime):
     assert not published
 
 
-def test_every_published_config_works_or_is_refused_by_name(step, shared_data):
-    outcomes = {
-        f.name: step(f, "--pp 8", gpu="b200", status=None) for f in (shared_data / "models").iterdir()
-    }
-    refused = {name: text for name, text in outcomes.items() if isinstance(text, str)}
-    assert set(refused) == {"Qwen--Qwen3.5-397B-A17B", "zai-org--GLM-5", "zai-org--GLM-5-FP8"}
-    assert all("attention" in text and "warptime bench" in text for text in refused.values())
+def test_every_published_config_works(step, shared_data):
+    for models in ("models", "frontier/models", "../cases/files/models"):
+        for folder in (shared_data / models).iterdir():
+            layout = "--tp 8 --pp 2" if folder.name.endswith(("405B", "GLM-5", "Pro-NVFP4")) else "--pp 8"
+            assert step(folder, "--tp 4" if "cases" in models else layout, gpu="b200")["step_ms"] > 0
 
 
 EXPERTS = {"num_experts_per_tok": 2, "moe_intermediate_size": 256}
 LLAMA4 = {"model_type": "llama4_text", "num_local_experts": 4, "num_experts_per_tok": 1}
+GRANITE = {"model_type": "granitemoehybrid", "layer_types": ["mamba", "attention"] * 2}
+KIMI_LINEAR = {
+    "model_type": "kimi_linear",
+    "num_key_value_heads": 8,
+    "num_experts": 8,
+    "num_experts_per_token": 2,
+    "pad_token_id": 0,
+    "linear_attn_config": {"kda_layers": [1, 2, 3], "full_attn_layers": [4], "num_heads": 8, "head_dim": 64},
+}
+GEMMA4 = {"model_type": "gemma4_text", "num_hidden_layers": 6, "vocab_size_per_layer_input": 32000}
 FAMILIES = [
     {"num_key_value_heads": ..., "attention_bias": True, "mlp_bias": True},
     {"model_type": "mistral", "num_key_value_heads": ...},
@@ -321,12 +375,32 @@ FAMILIES = [
     LLAMA4 | {"interleave_moe_layer_step": 2, "no_rope_layers": [0, 1, 0, 1]},
     DEEPSEEK,
     DEEPSEEK | {"model_type": "deepseek_v2", "q_lora_rank": None},
+    DEEPSEEK | {"model_type": "glm4_moe_lite"},
+    {"model_type": "granite"},
+    MIXTRAL | {"model_type": "granitemoe"},
+    HYBRID,
+    HYBRID | EXPERTS | {"model_type": "qwen3_5_moe_text", "num_experts": 8, "intermediate_size": ...},
+    HYBRID | EXPERTS | {"model_type": "qwen3_next", "num_experts": 8, "full_attention_interval": 2},
+    NEMOTRON,
+    NEMOTRON | {"moe_latent_size": 256},
+    MIXTRAL | GRANITE,
+    GRANITE | {"num_local_experts": 0, "num_experts_per_tok": 0},
+    KIMI_LINEAR,
+    INDEXED,
+    INDEXED | {"model_type": "glm_moe_dsa", "index_topk_freq": 2},
+]
+# The count of these leaves out some vectors.
+NEARLY = [
+    COMPRESSED,
+    GEMMA4,
+    GEMMA4 | {"attention_k_eq_v": True, "num_global_key_value_heads": 1, "hidden_size_per_layer_input": 0},
+    GEMMA4 | {"enable_moe_block": True, "num_experts": 8, "top_k_experts": 2, "moe_intermediate_size": 256},
 ]
 
 
 @pytest.mark.engine
 def test_every_family_is_what_transformers_builds(step, tiny, engine_bin):
-    folders = [tiny(f"model-{i}", **changes) for i, changes in enumerate(FAMILIES)]
+    folders = [tiny(f"model-{i}", **changes) for i, changes in enumerate(FAMILIES + NEARLY)]
     output = subprocess.check_output([engine_bin / "python", PROGRAMS / "count_parameters.py", *folders])
     results = [step(folder) for folder in folders]
     full_layers = [
@@ -336,4 +410,6 @@ def test_every_family_is_what_transformers_builds(step, tiny, engine_bin):
     ours = [
         {"parameters": r["parameters"], "full_layers": n} for r, n in zip(results, full_layers, strict=True)
     ]
-    assert ours == json.loads(output)
+    theirs = json.loads(output)
+    assert ours[: len(FAMILIES)] == theirs[: len(FAMILIES)]
+    assert ours == [pytest.approx(counts, rel=0.001) for counts in theirs]

@@ -3,10 +3,8 @@
 
 #include "base/memory.h"
 #include "model/llm/families.h"
+#include "model/llm/modules.h"
 
-#include <fnmatch.h>
-#include <regex.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -80,23 +78,25 @@ static int fp8_format(struct wt_weight_format *format, const json_t *block, bool
     return 0;
 }
 
-static int read_compressed_tensors(struct wt_checkpoint_formats *checkpoint, const json_t *config,
-                                   struct wt_error *err)
+/* Its kernels are those that widen integers. */
+static struct wt_weight_format weight_only_nvfp4(void)
 {
-    json_t *groups = json_object_get(config, "config_groups");
-    const json_t *group = json_object_iter_value(json_object_iter(groups));
-    const char *target = json_string_value(json_array_get(json_object_get(group, "targets"), 0));
-    if (json_object_size(groups) != 1 || !target || strcmp(target, "Linear") != 0)
-        return wt_llm_not_modelled(err,
-                                   "compressed-tensors with other than one scheme for all Linear layers");
-    if (json_array_size(json_object_get(json_object_get(config, "sparsity_config"), "targets")))
-        return wt_bad_input(err,
-                            "its \"sparsity_config\" has targets, and engines no longer run sparse weights");
+    struct wt_weight_format format = wt_weight_format_named("nvfp4");
+    format.dtype = WT_DTYPE_BF16;
+    format.weights = WT_WEIGHTS_INT4;
+    return format;
+}
+
+static int read_group_format(struct wt_weight_format *format, const json_t *group, struct wt_error *err)
+{
     const json_t *weights = json_object_get(group, "weights"),
                  *inputs = json_object_get(group, "input_activations");
     json_int_t bits = integer_at(weights, "num_bits"), input_bits = integer_at(inputs, "num_bits");
     bool floats = is(weights, "type", "float");
-    struct wt_weight_format *format = &checkpoint->format;
+    if (!input_bits && floats && bits == 4 && integer_at(weights, "group_size") == 16) {
+        *format = weight_only_nvfp4();
+        return 0;
+    }
     if (!input_bits && (!floats || bits == 8))
         return integer_format(format, bits, integer_at(weights, "group_size"),
                               json_is_false(json_object_get(weights, "symmetric")), err);
@@ -110,31 +110,211 @@ static int read_compressed_tensors(struct wt_checkpoint_formats *checkpoint, con
     return 0;
 }
 
-static int read_format(struct wt_checkpoint_formats *checkpoint, const json_t *config, struct wt_error *err)
+static int read_algorithm(struct wt_weight_format *format, const char *algorithm, struct wt_error *err)
 {
-    const char *method = checkpoint->method,
-               *algorithm = json_string_value(json_object_get(config, "quant_algo"));
-    struct wt_weight_format *format = &checkpoint->format;
-    if (strcmp(method, "compressed-tensors") == 0)
-        return read_compressed_tensors(checkpoint, config, err);
-    if (strcmp(method, "fp8") == 0)
-        return fp8_format(format, json_object_get(config, "weight_block_size"),
-                          is(config, "activation_scheme", "static"), err);
-    if (is(config, "quant_algo", "FP8"))
+    if (strcasecmp(algorithm, "FP8") == 0)
         return fp8_format(format, NULL, true, err);
-    if (strcmp(method, "awq") == 0 || strcmp(method, "gptq") == 0) {
-        if (json_object_size(json_object_get(config, "dynamic")) ||
-            json_is_true(json_object_get(config, "lm_head")))
-            return wt_llm_not_modelled(err, "%s with settings for single layers", method);
-        checkpoint->reordered =
-            json_is_true(json_object_get(config, "desc_act")) && integer_at(config, "group_size") > 0;
-        return integer_format(format, integer_at(config, "bits"), integer_at(config, "group_size"),
-                              strcmp(method, "awq") == 0, err);
-    }
-    if (!is(config, "quant_algo", "NVFP4") && strcmp(method, "mxfp4") != 0)
-        return wt_llm_not_modelled(err, "the quantisation '%s'", algorithm ? algorithm : method);
-    *format = wt_weight_format_named(algorithm ? "nvfp4" : "mxfp4");
+    if (strcasecmp(algorithm, "NVFP4") == 0)
+        *format = wt_weight_format_named("nvfp4");
+    else if (strcasecmp(algorithm, "W4A16_NVFP4") == 0)
+        *format = weight_only_nvfp4();
+    else
+        return wt_llm_not_modelled(err, "the quantisation '%s'", algorithm);
     return 0;
+}
+
+/* The format of each part in each layer. Later choices overwrite earlier ones. */
+struct choices {
+    const struct wt_llm *llm;
+    const struct wt_llm_shape *shape;
+    WT_ARRAY(struct wt_weight_format) formats; /* The first is that of what is not quantised. */
+    wt_module_marks chosen;
+};
+
+static bool same_format(const struct wt_weight_format *a, const struct wt_weight_format *b)
+{
+    return a->name == b->name && a->weights == b->weights && a->bytes == b->bytes &&
+           a->scales_each_token == b->scales_each_token;
+}
+
+/* With no pattern, it is for all matrices of the layers. */
+static int choose(struct choices *choices, const char *pattern, struct wt_weight_format format,
+                  struct wt_error *err)
+{
+    size_t index = 0;
+    while (index < choices->formats.count && !same_format(&choices->formats.items[index], &format))
+        index++;
+    if (index > UINT8_MAX)
+        return wt_llm_not_modelled(err, "a checkpoint with hundreds of formats");
+    if (index == choices->formats.count)
+        WT_PUSH(choices->formats, format);
+    return wt_mark_modules(choices->chosen, (uint8_t)index, pattern, choices->shape, choices->llm->mtp_layer,
+                           err);
+}
+
+static int choose_listed(struct choices *choices, const json_t *patterns, struct wt_weight_format format,
+                         struct wt_error *err)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach(patterns, i, item) {
+        const char *pattern = json_string_value(item);
+        if (pattern && choose(choices, strcmp(pattern, "Linear") == 0 ? NULL : pattern, format, err))
+            return -1;
+    }
+    return 0;
+}
+
+static bool targets_all(const json_t *group)
+{
+    const json_t *targets = json_object_get(group, "targets");
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        if (json_is_string(json_array_get(targets, i)) &&
+            !strcmp(json_string_value(json_array_get(targets, i)), "Linear"))
+            return true;
+    return false;
+}
+
+/* A group that names its layers wins over one for all. */
+static int read_compressed_tensors(struct choices *choices, const json_t *config, struct wt_error *err)
+{
+    json_t *groups = json_object_get(config, "config_groups"), *group;
+    const char *name;
+    if (json_array_size(json_object_get(json_object_get(config, "sparsity_config"), "targets")))
+        return wt_bad_input(err,
+                            "its \"sparsity_config\" has targets, and engines no longer run sparse weights");
+    if (!json_object_size(groups))
+        return wt_llm_not_modelled(err, "compressed-tensors with no \"config_groups\"");
+    for (int named = 0; named < 2; named++)
+        json_object_foreach(groups, name, group) {
+            struct wt_weight_format format;
+            if (targets_all(group) != named &&
+                (read_group_format(&format, group, err) ||
+                 choose_listed(choices, json_object_get(group, "targets"), format, err)))
+                return -1;
+        }
+    return 0;
+}
+
+static int read_mixed_precision(struct choices *choices, const json_t *config, struct wt_error *err)
+{
+    const char *name;
+    json_t *layer;
+    json_object_foreach(json_object_get(config, "quantized_layers"), name, layer) {
+        const char *algorithm = json_string_value(json_object_get(layer, "quant_algo"));
+        struct wt_weight_format format;
+        if (read_algorithm(&format, algorithm ? algorithm : "", err) || choose(choices, name, format, err))
+            return -1;
+    }
+    return 0;
+}
+
+/* Of GPTQ's rules for single layers, those that start with "-:" leave them out. */
+static int read_integers(struct choices *choices, const char *method, const json_t *config,
+                         struct wt_error *err)
+{
+    struct wt_weight_format format;
+    if (integer_format(&format, integer_at(config, "bits"), integer_at(config, "group_size"),
+                       strcmp(method, "awq") == 0, err) ||
+        choose(choices, NULL, format, err) ||
+        (json_is_true(json_object_get(config, "lm_head")) && choose(choices, "lm_head", format, err)))
+        return -1;
+    const char *rule;
+    json_t *settings;
+    json_object_foreach(json_object_get(config, "dynamic"), rule, settings) {
+        if (strncmp(rule, "-:", 2) != 0)
+            return wt_llm_not_modelled(err, "%s with settings for single layers", method);
+        char *pattern = wt_format("re:%s", rule + 2);
+        int status = choose(choices, pattern, (struct wt_weight_format){0}, err);
+        free(pattern);
+        if (status)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_method(struct choices *choices, const char *method, const json_t *config,
+                       struct wt_error *err)
+{
+    const char *algorithm = json_string_value(json_object_get(config, "quant_algo"));
+    const char *experts = json_string_value(wt_llm_setting(choices->llm, "expert_dtype"));
+    struct wt_weight_format format;
+    if (strcmp(method, "compressed-tensors") == 0)
+        return read_compressed_tensors(choices, config, err);
+    if (strcmp(method, "awq") == 0 || strcmp(method, "gptq") == 0)
+        return read_integers(choices, method, config, err);
+    if (strcmp(method, "mxfp4") == 0)
+        return choose(choices, WT_ALL_EXPERTS, wt_weight_format_named("mxfp4"), err);
+    if (strcmp(method, "fp8") != 0 && is(config, "quant_algo", "MIXED_PRECISION"))
+        return 0;
+    if (strcmp(method, "fp8") == 0 ? fp8_format(&format, json_object_get(config, "weight_block_size"),
+                                                is(config, "activation_scheme", "static"), err)
+                                   : read_algorithm(&format, algorithm ? algorithm : method, err))
+        return -1;
+    return choose(choices, NULL, format, err) ||
+                   (experts && strcmp(experts, "fp4") == 0 &&
+                    choose(choices, WT_ALL_EXPERTS, wt_weight_format_named("mxfp4"), err))
+               ? -1
+               : 0;
+}
+
+/* Where ModelOpt has requantised some of an fp8 checkpoint, what it ignored stays fp8. */
+static int read_choices(struct choices *choices, const char *method, const json_t *config,
+                        struct wt_error *err)
+{
+    static const char *const keys[] = {"ignore", "ignored_layers", "exclude_modules",
+                                       "modules_to_not_convert"};
+    bool mixed = is(config, "quant_algo", "MIXED_PRECISION");
+    if (read_method(choices, method, config, err) || (mixed && read_mixed_precision(choices, config, err)))
+        return -1;
+    for (size_t k = 0; k < WT_COUNT(keys) && !(mixed && strcmp(method, "fp8") == 0); k++)
+        if (choose_listed(choices, json_object_get(config, keys[k]), (struct wt_weight_format){0}, err))
+            return -1;
+    return 0;
+}
+
+static int sum_up_part(struct wt_part_formats *formats, const struct choices *choices, enum wt_part part,
+                       struct wt_error *err)
+{
+    int32_t counts[UINT8_MAX + 1] = {0}, layers = 0;
+    for (int32_t layer = 0; layer < choices->shape->layers; layer++)
+        if (wt_layer_has(choices->shape, layer, part)) {
+            counts[choices->chosen[part][layer]]++;
+            layers++;
+        }
+    size_t most = 0, rest = 0;
+    for (size_t i = 1; i < choices->formats.count; i++)
+        most = counts[i] > counts[most] ? i : most;
+    int32_t others = layers - counts[most];
+    while (others && rest < choices->formats.count && (rest == most || counts[rest] != others))
+        rest++;
+    if (rest == choices->formats.count)
+        return wt_llm_not_modelled(err, "a checkpoint with three formats for matrices like %s",
+                                   wt_module_name(part));
+    *formats = (struct wt_part_formats){choices->formats.items[most], choices->formats.items[rest],
+                                        others ? (double)others / layers : 0};
+    return 0;
+}
+
+static int read_parts(struct wt_checkpoint_formats *checkpoint, const json_t *config,
+                      const struct wt_llm *llm, const struct wt_llm_shape *shape, struct wt_error *err)
+{
+    struct choices choices = {.llm = llm, .shape = shape};
+    WT_PUSH(choices.formats, (struct wt_weight_format){0});
+    int status = read_choices(&choices, checkpoint->method, config, err);
+    bool any = llm->mtp_layer;
+    for (int part = 0; status == 0 && part < WT_PART_PLAIN; part++) {
+        status = sum_up_part(&checkpoint->parts[part], &choices, part, err);
+        any |= checkpoint->parts[part].most.name || checkpoint->parts[part].rest_share > 0;
+    }
+    WT_EACH(format, choices.formats)
+        if (!checkpoint->format.name || format->bytes <= checkpoint->format.bytes ||
+            (format->weights == WT_WEIGHTS_NVFP4 && checkpoint->format.weights == WT_WEIGHTS_MXFP4))
+            checkpoint->format = *format;
+    free(choices.formats.items);
+    if (status == 0 && !any)
+        return wt_llm_not_modelled(err, "a quantisation of none of the matrices that are known by name");
+    return status;
 }
 
 static int read_cache_format(struct wt_checkpoint_formats *checkpoint, const json_t *config,
@@ -146,117 +326,6 @@ static int read_cache_format(struct wt_checkpoint_formats *checkpoint, const jso
                             (integer_at(scheme, "num_bits") == 8 && is(scheme, "type", "float"));
     if (!checkpoint->fp8_cache && (has(config, "kv_cache_quant_algo") || has(config, "kv_cache_scheme")))
         return wt_llm_not_modelled(err, "a KV cache that is quantised to other than fp8");
-    return 0;
-}
-
-/* A matrix that stands for each part, under each name that it has in some family. Engines fuse it with the
- * part's others, and so need all of them in one format. */
-static const char *const probes[WT_PART_PLAIN][4] = {
-    [WT_PART_QKV] = {"self_attn.k_proj", "self_attn.kv_a_proj_with_mqa", "self_attn.qkv_proj"},
-    [WT_PART_QUERY_UP] = {"self_attn.q_b_proj", "self_attn.q_proj"},
-    [WT_PART_KV_UP] = {"self_attn.kv_b_proj"},
-    [WT_PART_OUT] = {"self_attn.o_proj"},
-    [WT_PART_MLP_UP] = {"mlp.up_proj", "feed_forward.up_proj", "mlp.gate_up_proj"},
-    [WT_PART_MLP_DOWN] = {"mlp.down_proj", "feed_forward.down_proj"},
-    [WT_PART_SHARED_UP] = {"mlp.shared_experts.up_proj", "feed_forward.shared_expert.up_proj"},
-    [WT_PART_SHARED_DOWN] = {"mlp.shared_experts.down_proj", "feed_forward.shared_expert.down_proj"},
-    [WT_PART_EXPERTS] = {"mlp.experts.0.down_proj", "feed_forward.experts.0.down_proj",
-                         "block_sparse_moe.experts.0.w2"},
-};
-
-/* A pattern is a regular expression after "re:", and otherwise a glob for a run of the name's components. */
-struct pattern {
-    char *glob;
-    regex_t regex;
-};
-
-static int compile_pattern(struct pattern *pattern, const char *text, struct wt_error *err)
-{
-    if (strncmp(text, "re:", 3) != 0) {
-        pattern->glob = wt_format("*.%s.*", text);
-        return 0;
-    }
-    /* POSIX has no \d. */
-    char *source = wt_alloc(3 * strlen(text) + 4, 1), *end = stpcpy(source, "^(");
-    for (const char *c = text + 3; *c; c++) {
-        bool digit = c[0] == '\\' && c[1] == 'd';
-        end = digit ? stpcpy(end, "[0-9]") : stpncpy(end, c, 1);
-        c += digit;
-    }
-    *end = ')';
-    /* Counted repeats can take regcomp all the memory that there is. */
-    bool failed = strchr(source, '{') || regcomp(&pattern->regex, source, REG_EXTENDED | REG_NOSUB);
-    free(source);
-    return failed ? wt_llm_not_modelled(err, "the pattern '%.200s' for layers that are not quantised", text)
-                  : 0;
-}
-
-static bool matches(const struct pattern *pattern, int32_t layer, const char *matrix)
-{
-    static const char prefix[] = ".language_model.";
-    char name[128];
-    snprintf(name, sizeof name, "%smodel.layers.%d.%s%s", prefix, layer, matrix, pattern->glob ? "." : "");
-    if (pattern->glob)
-        return fnmatch(pattern->glob, name, 0) == 0;
-    return regexec(&pattern->regex, name + 1, 0, NULL, 0) == 0 ||
-           regexec(&pattern->regex, name + sizeof prefix - 1, 0, NULL, 0) == 0;
-}
-
-typedef bool exclusions[WT_COUNT(probes)][WT_LLM_MAX_LAYERS];
-
-static int exclude(exclusions excluded, const char *text, int32_t layers, struct wt_error *err)
-{
-    struct pattern pattern = {0};
-    if (compile_pattern(&pattern, text, err))
-        return -1;
-    /* Most lists name each layer's matrices one by one. */
-    const char *number = pattern.glob && !strpbrk(text, "*?[") ? strstr(text, "layers.") : NULL;
-    long named = number ? strtol(number + strlen("layers."), NULL, 10) : 0;
-    int32_t first = (int32_t)WT_MIN(WT_MAX(named, 0), layers),
-            end = number ? WT_MIN(first + 1, layers) : layers;
-    for (size_t p = 0; p < WT_COUNT(probes); p++)
-        for (const char *const *name = probes[p]; *name; name++)
-            for (int32_t layer = first; layer < end; layer++)
-                excluded[p][layer] |= matches(&pattern, layer, *name);
-    if (!pattern.glob)
-        regfree(&pattern.regex);
-    free(pattern.glob);
-    return 0;
-}
-
-static bool layer_has(const struct wt_llm_shape *shape, int32_t layer, enum wt_part part)
-{
-    bool sparse = shape->layer_kinds[layer] & WT_LAYER_SPARSE;
-    if (part == WT_PART_QUERY_UP || part == WT_PART_KV_UP)
-        return shape->kv_rank;
-    if (part == WT_PART_SHARED_UP || part == WT_PART_SHARED_DOWN)
-        return sparse && shape->shared_intermediate;
-    return part == WT_PART_QKV || part == WT_PART_OUT || sparse == (part == WT_PART_EXPERTS);
-}
-
-static int read_parts(struct wt_checkpoint_formats *checkpoint, const json_t *config,
-                      const struct wt_llm_shape *shape, struct wt_error *err)
-{
-    static const char *const keys[] = {"ignore", "ignored_layers", "exclude_modules",
-                                       "modules_to_not_convert"};
-    exclusions excluded = {0};
-    for (size_t k = 0; k < WT_COUNT(keys); k++) {
-        size_t i;
-        const json_t *item;
-        json_array_foreach(json_object_get(config, keys[k]), i, item)
-            if (json_is_string(item) && exclude(excluded, json_string_value(item), shape->layers, err))
-                return -1;
-    }
-    for (int part = 0; part < WT_PART_PLAIN; part++) {
-        bool left = false,
-             experts_only = checkpoint->format.weights == WT_WEIGHTS_MXFP4 && part != WT_PART_EXPERTS;
-        for (int32_t layer = 0; layer < shape->layers; layer++)
-            if (layer_has(shape, layer, part))
-                *(excluded[part][layer] || experts_only ? &left : &checkpoint->quantised[part]) = true;
-        if (left && checkpoint->quantised[part])
-            return wt_llm_not_modelled(err, "quantisation of only some layers' matrices like %s",
-                                       probes[part][0]);
-    }
     return 0;
 }
 
@@ -279,7 +348,8 @@ int wt_checkpoint_formats_read(struct wt_checkpoint_formats *checkpoint, const s
     checkpoint->method = method || !has(config, "quant_algo") ? method : "modelopt";
     if (!checkpoint->method)
         return wt_bad_input(err, "its quantisation config has no \"quant_method\" or \"quant_algo\"");
-    if (read_format(checkpoint, config, err) || read_cache_format(checkpoint, config, err))
-        return -1;
-    return read_parts(checkpoint, config, shape, err);
+    checkpoint->reordered =
+        json_is_true(json_object_get(config, "desc_act")) && integer_at(config, "group_size") > 0;
+    return read_parts(checkpoint, config, llm, shape, err) || read_cache_format(checkpoint, config, err) ? -1
+                                                                                                         : 0;
 }

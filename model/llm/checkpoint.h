@@ -5,17 +5,19 @@
 #include "model/llm/shape.h"
 #include "model/price/op.h"
 
-/* What a checkpoint quantises or leaves alone, in all layers alike. Embeddings, routers and the output layer
- * are PLAIN. */
+/* What a checkpoint quantises or leaves alone. Embeddings and routers are PLAIN. */
 enum wt_part {
     WT_PART_QKV,
     WT_PART_QUERY_UP,
     WT_PART_KV_UP,
     WT_PART_OUT,
+    WT_PART_RECURRENT_IN,
+    WT_PART_RECURRENT_OUT,
     WT_PART_MLP_UP,
     WT_PART_MLP_DOWN,
     WT_PART_SHARED_UP,
     WT_PART_SHARED_DOWN,
+    WT_PART_LOGITS,
     WT_PART_EXPERTS,
     WT_PART_PLAIN,
     WT_PART_COUNT
@@ -32,11 +34,18 @@ struct wt_weight_format {
     bool machete;            /* Hopper's kernel for integer weights multiplies them, and not Marlin. */
 };
 
+/* A part has one format in most layers, and may have another in the rest. */
+struct wt_part_formats {
+    struct wt_weight_format most, rest;
+    double rest_share;
+};
+
 /* What a checkpoint's configs say, before any flag or GPU has its effect. */
 struct wt_checkpoint_formats {
-    const char *method; /* NULL if it is not quantised. */
-    struct wt_weight_format format;
-    bool quantised[WT_PART_COUNT], fp8_cache;
+    const char *method;             /* NULL if it is not quantised. */
+    struct wt_weight_format format; /* With several, that of 4 bits. */
+    struct wt_part_formats parts[WT_PART_COUNT];
+    bool fp8_cache;
     bool reordered; /* A group's weights are not neighbours, as with GPTQ's desc_act. */
 };
 /* What describes the checkpoint's quantisation, under whichever name and in whichever file, or NULL. */

@@ -49,14 +49,14 @@ static int read_size(const json_t *config, const char *key, int32_t limit, int32
 /* transformers fills a missing size with its default for the family, which is some other model's. */
 static void warn_of_missing_sizes(const json_t *config)
 {
-    static const char *const spellings[][4] = {
-        {"num_hidden_layers", "n_layer", "n_layers", "num_layers"},
+    static const char *const spellings[][5] = {
+        {"num_hidden_layers", "n_layer", "n_layers", "num_layers", "layers_block_type"},
         {"hidden_size", "n_embd", "n_embed", "d_model"},
         {"num_attention_heads", "n_head", "n_heads", "num_heads"},
     };
     for (size_t i = 0; i < WT_COUNT(spellings); i++) {
         bool given = false;
-        for (size_t j = 0; j < WT_COUNT(spellings[i]); j++)
+        for (size_t j = 0; j < WT_COUNT(spellings[i]) && spellings[i][j]; j++)
             given |= is_given(json_object_get(config, spellings[i][j]));
         if (!given)
             wt_say("warning: the model's config has no \"%s\", so the engine may assume one",

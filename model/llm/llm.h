@@ -24,6 +24,7 @@ struct wt_llm {
     json_t *config; /* config.json */
     /* hf_quant_config.json and generation_config.json, or NULL. */
     json_t *quant_config, *generation_config;
+    int32_t mtp_layer; /* If this is another model's MTP layer, its number in that checkpoint; else 0. */
     int32_t vocab_size;
     int32_t context_tokens;       /* The most that prompt plus output may be; 0 if the config does not say. */
     int32_t short_context_tokens; /* With LongRoPE, the most that its unstretched positions cover; else 0. */

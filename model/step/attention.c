@@ -50,18 +50,23 @@ static struct lengths cut_into_chunks(struct wt_stepper *stepper, const struct w
 }
 
 /* Only FlashAttention 3 takes queries of unequal lengths in that form, and it takes no fp8 cache. The length
- * is `reorder_batch_threshold` of vLLM's FlashAttnMLAMetadataBuilder. */
-int32_t wt_longest_absorbed_query(const struct wt_stepper *stepper)
+ * is `reorder_batch_threshold` of vLLM's FlashAttnMLAMetadataBuilder. Sparse attention expands a prompt only
+ * while it would choose every key. */
+bool wt_is_absorbed(const struct wt_stepper *stepper, const struct wt_batch *batch, int32_t sequence)
 {
-    return stepper->gpu->compute_major == 9 && stepper->formats.cache != WT_DTYPE_FP8 ? 512 : 1;
+    if (wt_decodes(batch, sequence) || stepper->shape.out_groups)
+        return true;
+    if (stepper->shape.index_top_k)
+        return batch->context_tokens[sequence] > stepper->shape.index_top_k;
+    return stepper->gpu->compute_major == 9 && stepper->formats.cache != WT_DTYPE_FP8 &&
+           batch->query_tokens[sequence] <= 512;
 }
 
 static struct lengths select_form(struct wt_stepper *stepper, const struct wt_batch *batch, bool absorbed)
 {
-    int32_t longest_absorbed = wt_longest_absorbed_query(stepper);
     struct lengths lengths = make_room(stepper, batch->sequences);
-    for (int32_t i = 0; i < batch->sequences; i++)
-        if ((batch->query_tokens[i] <= longest_absorbed) == absorbed)
+    for (int32_t i = 0; i < batch->sequences && !(absorbed && stepper->shape.index_top_k); i++)
+        if (wt_is_absorbed(stepper, batch, i) == absorbed)
             add_sequence(&lengths, batch->query_tokens[i], batch->context_tokens[i], 1);
     return lengths;
 }
@@ -81,7 +86,7 @@ static void make_latent(struct wt_stepper *stepper, const struct wt_batch *batch
 {
     struct wt_attention *attention = &launch->op.attention;
     launch->name = absorbed ? "latent attention" : "attention";
-    launch->scope = WT_IN_LAYER;
+    launch->scope = WT_IN_ATTENTION_LAYER;
     use_lengths(attention, select_form(stepper, batch, absorbed));
     if (absorbed) {
         attention->latent = true;
@@ -119,6 +124,10 @@ bool wt_attention_launch(struct wt_stepper *stepper, const struct wt_batch *batc
         use_lengths(attention, cut_into_chunks(stepper, batch));
     else if (kind)
         attention->window_tokens = shape->window_tokens;
+    if (!kind && !shape->kv_rank) {
+        attention->kv_heads = stepper->shard.full_kv_heads;
+        attention->head_dim = attention->value_dim = shape->full_head_dim;
+    }
     enum wt_architecture with_fp8 = attention->latent ? WT_ARCHITECTURE_BLACKWELL : WT_ARCHITECTURE_HOPPER;
     if (attention->kv_dtype == WT_DTYPE_FP8 && wt_architecture_of(stepper->gpu) >= with_fp8)
         attention->dtype = WT_DTYPE_FP8;
@@ -131,11 +140,11 @@ bool wt_attention_launch(struct wt_stepper *stepper, const struct wt_batch *batc
 static void add_planning(struct wt_op_sink *sink, bool decoding)
 {
     const double *counts = sink->stepper->whole.counts;
-    if (kernel_of(sink->stepper) != WT_IMPL_FLASH_ATTENTION_3)
+    if (kernel_of(sink->stepper) != WT_IMPL_FLASH_ATTENTION_3 || sink->stepper->shape.index_top_k)
         return;
     bool alike = counts[WT_IN_FULL_LAYER] == 0 || counts[WT_IN_WINDOWED_LAYER] == 0;
-    wt_sink_launches(sink, "plan attention", alike ? WT_IN_STAGE : WT_IN_LAYER, alike ? 3 : 1);
-    wt_sink_launches(sink, "finish attention", WT_IN_LAYER, alike || decoding);
+    wt_sink_launches(sink, "plan attention", alike ? WT_IN_STAGE : WT_IN_ATTENTION_LAYER, alike ? 3 : 1);
+    wt_sink_launches(sink, "finish attention", WT_IN_ATTENTION_LAYER, alike || decoding);
 }
 
 /* FlashAttention 2 packs the heads of decodes by transposing the queries, the results and their sums. It
@@ -144,7 +153,7 @@ static void add_packing(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_stepper *stepper = sink->stepper;
     const struct wt_shard *shard = &stepper->shard;
-    enum wt_scope scope = stepper->shape.chunked ? WT_IN_LAYER : WT_IN_FULL_LAYER;
+    enum wt_scope scope = stepper->shape.chunked ? WT_IN_ATTENTION_LAYER : WT_IN_FULL_LAYER;
     if (shard->heads == shard->kv_heads)
         return;
     int64_t bytes = 2 * tokens * shard->heads * stepper->shape.head_dim;
@@ -162,7 +171,7 @@ void wt_decoding_ops(struct wt_op_sink *sink, int64_t count)
     if (kernel_of(stepper) == WT_IMPL_FLASH_ATTENTION_2)
         add_packing(sink, count);
     else if (wt_architecture_of(stepper->gpu) < WT_ARCHITECTURE_HOPPER)
-        wt_sink_launches(sink, "finish attention", WT_IN_LAYER, 1);
+        wt_sink_launches(sink, "finish attention", WT_IN_ATTENTION_LAYER, 1);
     struct wt_copy copy = {2 * count * stepper->shape.hidden, WT_COPY_ON_DEVICE, false};
     wt_sink_op(sink, "copy out of the graph", WT_IN_STAGE, &(struct wt_op){WT_OP_COPY, .copy = copy});
 }
@@ -182,16 +191,16 @@ void wt_absorbing_ops(struct wt_op_sink *sink, int64_t count)
     struct wt_op op = {WT_OP_GEMM, WT_IMPL_CUBLAS,
                        .gemm = {count, shape->kv_rank, shape->head_dim - shape->rotary_dim,
                                 sink->stepper->shard.heads, dtype, dtype, .weights = WT_WEIGHTS_PLAIN}};
-    wt_sink_op(sink, "absorb key weights", WT_IN_LAYER, &op);
+    wt_sink_op(sink, "absorb key weights", WT_IN_ATTENTION_LAYER, &op);
     op.gemm.n = shape->value_dim;
     op.gemm.k = shape->kv_rank;
-    wt_sink_op(sink, "apply value weights", WT_IN_LAYER, &op);
+    wt_sink_op(sink, "apply value weights", WT_IN_ATTENTION_LAYER, &op);
 }
 
 void wt_expanding_ops(struct wt_op_sink *sink, int64_t count)
 {
     int64_t bytes = 2 * count * sink->stepper->shard.heads * sink->stepper->shape.head_dim;
     wt_sink_matrix(sink, WT_MATRIX_KV_UP, count);
-    wt_sink_pass(sink, "assemble keys", WT_IN_LAYER,
+    wt_sink_pass(sink, "assemble keys", WT_IN_ATTENTION_LAYER,
                  (struct wt_elementwise){.read_bytes = bytes, .write_bytes = bytes});
 }

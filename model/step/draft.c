@@ -3,19 +3,49 @@
 #include "model/llm/config.h"
 #include "model/step/parts.h"
 
+#include <string.h>
+
+static bool is_type(const struct wt_llm *llm, const char *model_type)
+{
+    const char *own = json_string_value(json_object_get(llm->config, "model_type"));
+    return own && strcmp(own, model_type) == 0;
+}
+
+/* Qwen3-Next has one, of which its config says nothing. */
 int64_t wt_draft_own_layers(const struct wt_llm *target)
 {
-    return json_integer_value(wt_llm_setting(target, "num_nextn_predict_layers"));
+    const json_t *count = wt_llm_setting(target, "num_nextn_predict_layers");
+    count = count ? count : wt_llm_setting(target, "mtp_num_hidden_layers");
+    return count ? json_integer_value(count) : is_type(target, "qwen3_next");
+}
+
+/* Whatever the model's other layers are, this one has attention, and experts if the model has. */
+static void keep_one_layer(json_t *text, const struct wt_llm_shape *shape)
+{
+    static const char *const lists[] = {"layers_block_type", "hybrid_override_pattern", "mlp_layer_types",
+                                        "mlp_only_layers",   "indexer_types",           "index_topk_pattern"};
+    for (size_t i = 0; i < WT_COUNT(lists); i++)
+        json_object_del(text, lists[i]);
+    json_t *types = shape->ungated_mlp
+                        ? json_pack("[ss]", "full_attention", shape->experts ? "moe" : "mlp")
+                        : json_pack("[s]", shape->out_groups ? "sliding_attention" : "full_attention");
+    json_object_update_new(text,
+                           json_pack("{sI si so}", "num_hidden_layers", (json_int_t)json_array_size(types),
+                                     "first_k_dense_replace", 0, "layer_types", types));
 }
 
 int wt_draft_own_layer(struct wt_llm *head, const struct wt_llm *target, struct wt_error *err)
 {
+    /* bench also drafts with models that are not described here. */
+    struct wt_llm_shape shape;
+    if (wt_llm_shape_read(&shape, target, NULL))
+        shape = (struct wt_llm_shape){0};
     *head = (struct wt_llm){.name = wt_format("the model's own MTP layer"),
                             .config = json_deep_copy(target->config),
-                            .quant_config = json_incref(target->quant_config)};
+                            .quant_config = json_incref(target->quant_config),
+                            .mtp_layer = shape.layers};
     json_t *inner = json_object_get(head->config, "text_config");
-    json_object_update_new(json_is_object(inner) ? inner : head->config,
-                           json_pack("{si si}", "num_hidden_layers", 1, "first_k_dense_replace", 0));
+    keep_one_layer(json_is_object(inner) ? inner : head->config, &shape);
     json_object_del(head->config, "vision_config");
     return wt_llm_read_config(head, err);
 }

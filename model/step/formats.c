@@ -91,6 +91,35 @@ static int choose_cache(struct wt_llm_formats *formats, bool saved_fp8, const ch
     return 0;
 }
 
+static bool prefers_fp8_cache(const struct wt_llm_shape *shape, const struct wt_gpu *gpu)
+{
+    return shape->out_groups || (strcmp(shape->model_type, "glm_moe_dsa") == 0 && gpu->compute_major == 10);
+}
+
+static int check_sparse_kernels(const struct wt_llm_formats *formats, const struct wt_llm_shape *shape,
+                                const struct wt_gpu *gpu, struct wt_error *err)
+{
+    if (shape->index_top_k && gpu->compute_major < 9)
+        return wt_infeasible(err, "engines have no kernels of sparse attention for the %s", gpu->id);
+    if (shape->out_groups && formats->cache != WT_DTYPE_FP8)
+        return wt_llm_not_modelled(err, "a compressed KV cache in 16 bits");
+    return 0;
+}
+
+static int choose_state(struct wt_llm_formats *formats, const struct wt_llm_shape *shape,
+                        const struct wt_layout *layout, struct wt_error *err)
+{
+    const char *flag = layout->state_dtype;
+    formats->narrow_state = shape->state_bits ? shape->state_bits == 16 : !layout->kernels.wide_state;
+    if (!is_set(flag) || !shape->recurrent.value_heads)
+        return 0;
+    formats->narrow_state = strcmp(flag, "float32") != 0;
+    if (formats->narrow_state && wt_dtype_bits(type_named(flag)) != 16)
+        return wt_llm_not_modelled(err, "a recurrent state in '%s', unlike float32 and the 16-bit types,",
+                                   flag);
+    return 0;
+}
+
 static const struct method *method_named(const char *flag)
 {
     for (size_t i = 0; i < WT_COUNT(methods); i++)
@@ -134,7 +163,8 @@ static int apply_flag(struct wt_llm_formats *formats, struct wt_checkpoint_forma
     checkpoint->format = wt_weight_format_named(method->format);
     formats->made_at_load = true;
     for (int part = 0; part < WT_PART_PLAIN; part++)
-        checkpoint->quantised[part] = true;
+        if (part != WT_PART_LOGITS)
+            checkpoint->parts[part].most = checkpoint->format;
     return 0;
 }
 
@@ -162,6 +192,8 @@ static bool lacks_arithmetic(const struct wt_weight_format *format, enum wt_part
 static struct wt_weight_format fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format format,
                                           enum wt_part part, const struct wt_gpu *gpu)
 {
+    if (!format.name)
+        return (struct wt_weight_format){.dtype = formats->activations, .bytes = 2};
     bool widened = lacks_arithmetic(&format, part, gpu);
     if (widened && format.weights == WT_WEIGHTS_FP8_BLOCK)
         format.bytes = 1 + 2.0 / format.group;
@@ -188,16 +220,19 @@ int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *l
         (is_set(layout->quantization) &&
          apply_flag(formats, &checkpoint, shape, layout->quantization, err)) ||
         choose_activations(formats, llm, shape, layout->dtype, gpu, err) ||
-        choose_cache(formats, checkpoint.fp8_cache, layout->kv_cache_dtype, gpu, err) ||
+        choose_cache(formats, checkpoint.fp8_cache || prefers_fp8_cache(shape, gpu), layout->kv_cache_dtype,
+                     gpu, err) ||
+        choose_state(formats, shape, layout, err) || check_sparse_kernels(formats, shape, gpu, err) ||
         (checkpoint.format.name && check_kernels(&checkpoint.format, gpu, err)))
         return -1;
     formats->quantization = checkpoint.format.name;
     formats->method = checkpoint.method;
     formats->reordered = checkpoint.reordered;
-    struct wt_weight_format plain = {.dtype = formats->activations, .bytes = 2};
-    for (int part = 0; part < WT_PART_COUNT; part++)
-        formats->parts[part] =
-            checkpoint.quantised[part] ? fit_to_gpu(formats, checkpoint.format, part, gpu) : plain;
+    for (int part = 0; part < WT_PART_COUNT; part++) {
+        formats->parts[part] = fit_to_gpu(formats, checkpoint.parts[part].most, part, gpu);
+        formats->rests[part] = fit_to_gpu(formats, checkpoint.parts[part].rest, part, gpu);
+        formats->rest_shares[part] = checkpoint.parts[part].rest_share;
+    }
     return 0;
 }
 

@@ -12,7 +12,10 @@ json_t *wt_usual_checkpoint(const char *flag);
 
 struct wt_llm_formats {
     enum wt_dtype activations, cache;
-    struct wt_weight_format parts[WT_PART_COUNT];
+    /* As most layers have each part; as the rest have it, and their share. */
+    struct wt_weight_format parts[WT_PART_COUNT], rests[WT_PART_COUNT];
+    double rest_shares[WT_PART_COUNT];
+    bool narrow_state;        /* Of recurrent layers: in 16 bits, and not in 32. */
     const char *quantization; /* The format's name, or NULL. */
     const char *method;       /* The checkpoint's, or NULL. */
     bool reordered;           /* As the checkpoint is. */

@@ -1,28 +1,7 @@
 /* The launches of a forward pass, attention's aside, as vLLM makes them once a compiler has fused the
- * element-wise work between two products. Activations are 16 bits wide. */
+ * element-wise work between two products. */
 #include "model/step/parts.h"
-
-/* Values that a block of a compiled point-wise kernel takes. */
-enum { BLOCK_VALUES = 1024 };
-/* Arithmetic per value, as counted in the compiled kernels. */
-enum { NORM_FLOPS = 7, ROTARY_FLOPS = 3, ACTIVATION_FLOPS = 14, SAMPLING_FLOPS = 75 };
-
-/* Reads and writes so many 16-bit tensors of `values` each. */
-static struct wt_elementwise pointwise(int64_t values, double reads, double writes, int flops_each)
-{
-    return (struct wt_elementwise){(int64_t)(2 * reads * (double)values),
-                                   (int64_t)(2 * writes * (double)values), flops_each * values,
-                                   (values + BLOCK_VALUES - 1) / BLOCK_VALUES};
-}
-
-/* A block takes a whole row, and reads the norm's weights as well. */
-static struct wt_elementwise norm(int64_t rows, int64_t width, double reads, double writes)
-{
-    struct wt_elementwise work = pointwise(rows * width, reads, writes, NORM_FLOPS);
-    work.read_bytes += 2 * width;
-    work.blocks = rows;
-    return work;
-}
+#include "model/step/passes.h"
 
 static void add_collective(struct wt_op_sink *sink, const char *name, enum wt_scope scope,
                            struct wt_collective collective)
@@ -43,58 +22,6 @@ static void add_tensor_collective(struct wt_op_sink *sink, enum wt_collective_ki
                        (struct wt_collective){kind, 2 * values, layout->tp, layout->gpus_per_node});
 }
 
-static void add_quantising(struct wt_op_sink *sink, enum wt_scope scope, enum wt_dtype dtype, int64_t values)
-{
-    if (wt_dtype_bits(dtype) < 16)
-        wt_sink_pass(sink, "quantise input", scope, pointwise(values, 1, wt_dtype_bits(dtype) / 16.0, 0));
-}
-
-static const struct wt_weight_format *format_of(const struct wt_stepper *stepper, enum wt_matrix_id id)
-{
-    return &stepper->formats.parts[stepper->shard.matrices[id].part];
-}
-
-/* fp8 is made by the norm or activation before, so that only attention's output needs a launch for it. Where
- * the compiler has to find scales for blocks, a norm takes a second one. */
-static bool fuses_quantising(const struct wt_stepper *stepper, enum wt_matrix_id id)
-{
-    const struct wt_weight_format *format = format_of(stepper, id);
-    bool after_activation = id == WT_MATRIX_MLP_DOWN || id == WT_MATRIX_SHARED_DOWN;
-    bool splits_norms = format->weights == WT_WEIGHTS_FP8_BLOCK && stepper->formats.made_at_load;
-    return format->dtype == WT_DTYPE_FP8 && id != WT_MATRIX_OUT && (after_activation || !splits_norms);
-}
-
-/* If its last wave of tiles would be under half full, Machete shares those out among all SMs, and first
- * clears the counters for that. */
-static bool clears_counters(const struct wt_gpu *gpu, const struct wt_gemm *gemm)
-{
-    int64_t last_wave = (gemm->m + 255) / 256 * ((gemm->n + 127) / 128) % gpu->sms;
-    return last_wave > 0 && 2 * last_wave < gpu->sms;
-}
-
-void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens)
-{
-    const struct wt_stepper *stepper = sink->stepper;
-    const struct wt_matrix *matrix = &stepper->shard.matrices[id];
-    const struct wt_weight_format *format = format_of(stepper, id);
-    if (!matrix->n)
-        return;
-    if (!fuses_quantising(stepper, id))
-        add_quantising(sink, matrix->scope, format->dtype, tokens * matrix->k);
-    struct wt_gemm gemm = {tokens,
-                           matrix->n,
-                           matrix->k,
-                           1,
-                           format->dtype,
-                           stepper->formats.activations,
-                           .weights = format->weights};
-    if (format->machete && clears_counters(stepper->gpu, &gemm))
-        wt_sink_launches(sink, "clear counters", matrix->scope, 1);
-    wt_sink_op(
-        sink, matrix->name, matrix->scope,
-        &(struct wt_op){WT_OP_GEMM, format->name ? WT_IMPL_UNSPECIFIED : WT_IMPL_CUBLAS, .gemm = gemm});
-}
-
 static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_llm_shape *shape = &sink->stepper->shape;
@@ -103,8 +30,9 @@ static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_op(sink, "upload inputs", WT_IN_STAGE, &upload);
     /* Three fills; positions, last tokens, block tables and cache slots. */
     wt_sink_launches(sink, "prepare inputs", WT_IN_STAGE, 7);
-    wt_sink_pass(sink, "embedding", WT_IN_FIRST_STAGE, norm(tokens, shape->hidden, 2, 2));
+    wt_sink_pass(sink, "embedding", WT_IN_FIRST_STAGE, wt_norm(tokens, shape->hidden, 2, 2));
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_FIRST_STAGE, tokens * shape->hidden);
+    wt_sink_matrix(sink, WT_MATRIX_LAYER_INPUTS, tokens);
 }
 
 /* Queries and keys are rotated by one kernel, for which the table's rows are gathered first. Where the model
@@ -115,27 +43,33 @@ static void add_rotation(struct wt_op_sink *sink, int64_t tokens)
     const struct wt_shard *shard = &sink->stepper->shard;
     int64_t queries = tokens * shard->heads * shape->head_dim,
             keys = tokens * shard->kv_heads * shape->head_dim;
+    if (!shape->rotary_tables)
+        return;
     if (!shape->qk_norm && !shape->sandwich_norms) {
         wt_sink_launches(sink, "look up rotations", WT_IN_STAGE, 2);
-        wt_sink_pass(sink, "rotate", WT_IN_LAYER, pointwise(queries + keys, 1, 1, ROTARY_FLOPS));
+        wt_sink_pass(sink, "rotate", WT_IN_ATTENTION_LAYER,
+                     wt_pointwise(queries + keys, 1, 1, WT_ROTARY_FLOPS));
         return;
     }
     if (shape->qk_norm == WT_QK_NORM_ALL_HEADS) {
-        wt_sink_pass(sink, "sum squares", WT_IN_LAYER, norm(tokens, (queries + keys) / tokens, 1, 0));
-        add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_LAYER, 4 * tokens);
+        wt_sink_pass(sink, "sum squares", WT_IN_ATTENTION_LAYER,
+                     wt_norm(tokens, (queries + keys) / tokens, 1, 0));
+        add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_ATTENTION_LAYER, 4 * tokens);
     }
-    int flops = ROTARY_FLOPS + (shape->qk_norm ? 2 * NORM_FLOPS : 0);
-    wt_sink_pass(sink, "rotate queries", WT_IN_LAYER, pointwise(queries, 1, 1, flops));
-    wt_sink_pass(sink, "rotate keys", WT_IN_LAYER, pointwise(keys, 1, 1, flops));
+    int flops = WT_ROTARY_FLOPS + (shape->qk_norm ? 2 * WT_NORM_FLOPS : 0);
+    wt_sink_pass(sink, "rotate queries", WT_IN_ATTENTION_LAYER, wt_pointwise(queries, 1, 1, flops));
+    wt_sink_pass(sink, "rotate keys", WT_IN_ATTENTION_LAYER, wt_pointwise(keys, 1, 1, flops));
 }
 
 static void add_latent_queries(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_llm_shape *shape = &sink->stepper->shape;
     int64_t rotated = tokens * (sink->stepper->shard.heads + 1) * shape->rotary_dim;
-    wt_sink_pass(sink, "latent norms", WT_IN_LAYER, norm(tokens, shape->q_rank + shape->kv_rank, 1, 1));
+    wt_sink_pass(sink, "latent norms", WT_IN_ATTENTION_LAYER,
+                 wt_norm(tokens, shape->q_rank + shape->kv_rank, 1, 1));
     wt_sink_matrix(sink, WT_MATRIX_QUERY_UP, tokens);
-    wt_sink_pass(sink, "rotate", WT_IN_LAYER, pointwise(rotated, 1, 1, ROTARY_FLOPS));
+    if (shape->rotary_tables)
+        wt_sink_pass(sink, "rotate", WT_IN_ATTENTION_LAYER, wt_pointwise(rotated, 1, 1, WT_ROTARY_FLOPS));
 }
 
 static void add_around_attention(struct wt_op_sink *sink, int64_t tokens)
@@ -143,38 +77,61 @@ static void add_around_attention(struct wt_op_sink *sink, int64_t tokens)
     const struct wt_stepper *stepper = sink->stepper;
     const struct wt_llm_shape *shape = &stepper->shape;
     wt_sink_matrix(sink, WT_MATRIX_QKV, tokens);
+    wt_sink_matrix(sink, WT_MATRIX_FULL_QKV, tokens);
     (shape->kv_rank ? add_latent_queries : add_rotation)(sink, tokens);
+    if (shape->index_top_k)
+        wt_indexer_layer_ops(sink, tokens);
+    if (shape->out_groups)
+        wt_compressor_layer_ops(sink, tokens);
     int64_t cached =
         shape->kv_rank ? shape->kv_rank + shape->rotary_dim : 2 * stepper->shard.kv_heads * shape->head_dim;
     struct wt_elementwise write =
-        pointwise(tokens * cached, 1, wt_dtype_bits(stepper->formats.cache) / 16.0, 0);
+        wt_pointwise(tokens * cached, 1, wt_dtype_bits(stepper->formats.cache) / 16.0, 0);
     write.blocks = tokens;
-    wt_sink_pass(sink, "write KV cache", WT_IN_LAYER, write);
+    wt_sink_pass(sink, "write KV cache", WT_IN_ATTENTION_LAYER, write);
+    int64_t results = tokens * stepper->shard.heads * shape->value_dim;
+    if (shape->gated_attention)
+        wt_sink_pass(sink, "gate attention", WT_IN_ATTENTION_LAYER,
+                     wt_pointwise(results, 2, 1, WT_ACTIVATION_FLOPS));
+    wt_sink_matrix(sink, WT_MATRIX_OUT_GROUPS, tokens);
     wt_sink_matrix(sink, WT_MATRIX_OUT, tokens);
-    add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_LAYER, tokens * shape->hidden);
-    wt_sink_pass(sink, "norm after attention", WT_IN_LAYER, norm(tokens, shape->hidden, 2, 1));
+    wt_sink_matrix(sink, WT_MATRIX_FULL_OUT, tokens);
 }
 
-static void add_mlp(struct wt_op_sink *sink, enum wt_matrix_id up, int64_t tokens)
+/* Before each half of a layer, its weights for the residual's copies are found and applied. After it, the
+ * copies are mixed and its result is added. */
+static void add_residual_mixing(struct wt_op_sink *sink, int64_t tokens)
 {
-    const struct wt_matrix *down = &sink->stepper->shard.matrices[up + 1];
-    double writes = fuses_quantising(sink->stepper, up + 1) ? 0.5 : 1;
-    if (!down->n)
-        return;
-    wt_sink_matrix(sink, up, tokens);
-    struct wt_elementwise activation = pointwise(tokens * down->k, 2, writes, ACTIVATION_FLOPS);
-    if (writes < 1 && format_of(sink->stepper, up + 1)->scales_each_token)
-        activation.blocks = tokens;
-    wt_sink_pass(sink, "activation", down->scope, activation);
-    wt_sink_matrix(sink, up + 1, tokens);
+    const struct wt_llm_shape *shape = &sink->stepper->shape;
+    struct wt_matrix both = sink->stepper->shard.matrices[WT_MATRIX_RESIDUAL_MIX];
+    int32_t copies = shape->residual_copies;
+    struct wt_gemm half = {
+        tokens, both.n / 2, both.k, 1, WT_DTYPE_BF16, WT_DTYPE_FP32, .weights = WT_WEIGHTS_PLAIN};
+    for (int i = 0; i < 2; i++) {
+        wt_sink_op(sink, both.name, both.scope, &(struct wt_op){WT_OP_GEMM, .gemm = half});
+        wt_sink_pass(sink, "read residuals", both.scope, wt_norm(tokens, shape->hidden, copies, 1));
+        wt_sink_pass(sink, "mix residuals", both.scope,
+                     wt_pointwise(tokens * shape->hidden, copies + 1, copies, 2 * copies * copies));
+    }
 }
 
-static struct wt_moe experts_for(const struct wt_stepper *stepper, int64_t tokens)
+static void add_layer_input(struct wt_op_sink *sink, int64_t tokens)
 {
+    const struct wt_llm_shape *shape = &sink->stepper->shape;
+    wt_sink_matrix(sink, WT_MATRIX_LAYER_INPUT_GATE, tokens);
+    wt_sink_pass(sink, "gate layer's input", WT_IN_LAYER,
+                 wt_pointwise(tokens * shape->layer_input, 2, 1, WT_ACTIVATION_FLOPS));
+    wt_sink_matrix(sink, WT_MATRIX_LAYER_INPUT_OUT, tokens);
+    wt_sink_pass(sink, "add layer's input", WT_IN_LAYER, wt_norm(tokens, shape->hidden, 2, 2));
+}
+
+static struct wt_moe experts_for(const struct wt_op_sink *sink, int64_t tokens)
+{
+    const struct wt_stepper *stepper = sink->stepper;
     const struct wt_layout *layout = &stepper->layout;
-    const struct wt_weight_format *format = &stepper->formats.parts[WT_PART_EXPERTS];
+    const struct wt_weight_format *format = wt_sink_format(sink, WT_PART_EXPERTS);
     return (struct wt_moe){.tokens = tokens,
-                           .hidden = stepper->shape.hidden,
+                           .hidden = stepper->shape.expert_hidden,
                            .intermediate = stepper->shape.expert_intermediate,
                            .experts = stepper->shape.experts,
                            .top_k = stepper->shape.top_k,
@@ -183,20 +140,22 @@ static struct wt_moe experts_for(const struct wt_stepper *stepper, int64_t token
                            .skew = layout->routing_skew,
                            .dtype = format->dtype,
                            .weights = format->weights,
-                           .gated = true};
+                           .gated = !stepper->shape.ungated_mlp};
 }
 
 void wt_expert_ops(struct wt_op_sink *sink, int64_t count)
 {
-    wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER,
-               &(struct wt_op){WT_OP_MOE, .moe = experts_for(sink->stepper, count)});
+    WT_FOR_FORMATS(sink, WT_PART_EXPERTS) {
+        wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER,
+                   &(struct wt_op){WT_OP_MOE, .moe = experts_for(sink, count)});
+    }
 }
 
 /* The other launches of a measured row of experts. */
 static void add_experts(struct wt_op_sink *sink, int64_t tokens)
 {
     const enum wt_scope scope = WT_IN_SPARSE_LAYER;
-    struct wt_moe moe = experts_for(sink->stepper, tokens);
+    struct wt_moe moe = experts_for(sink, tokens);
     struct wt_moe_share share = wt_moe_share(&moe);
     int64_t rows = (int64_t)share.rows, inner = rows * (int64_t)share.width, choices = moe.tokens * moe.top_k;
     wt_sink_pass(
@@ -204,10 +163,10 @@ static void add_experts(struct wt_op_sink *sink, int64_t tokens)
         (struct wt_elementwise){.read_bytes = 4 * moe.tokens * moe.experts, .write_bytes = 8 * choices});
     wt_sink_pass(sink, "sort by expert", scope,
                  (struct wt_elementwise){.read_bytes = 4 * choices, .write_bytes = 4 * rows});
-    add_quantising(sink, scope, moe.dtype, moe.tokens * moe.hidden);
+    wt_sink_quantising(sink, scope, moe.dtype, moe.tokens * moe.hidden);
     wt_sink_launches(sink, "experts' second launch", scope, 1);
-    wt_sink_pass(sink, "experts' activation", scope, pointwise(inner, 2, 1, 0));
-    add_quantising(sink, scope, moe.dtype, inner);
+    wt_sink_pass(sink, "experts' activation", scope, wt_pointwise(inner, 1 + moe.gated, 1, 0));
+    wt_sink_quantising(sink, scope, moe.dtype, inner);
     wt_sink_pass(sink, "combine experts", scope,
                  (struct wt_elementwise){.read_bytes = 2 * rows * moe.hidden,
                                          .write_bytes = 2 * moe.tokens * moe.hidden});
@@ -218,14 +177,42 @@ static void add_experts(struct wt_op_sink *sink, int64_t tokens)
  * them. */
 static bool parts_tokens(const struct wt_layout *layout)
 {
-    return layout->dp > 1 && layout->ep > 1;
+    return (layout->dp > 1 || layout->kernels.exchanges) && layout->ep > 1;
+}
+
+/* DeepEP's low-latency kernels have buffers for so many tokens of a GPU in vLLM, and half as many in SGLang.
+ */
+static void add_exchange(struct wt_op_sink *sink, int64_t tokens)
+{
+    enum { FEW_TOKENS = 256 };
+    const struct wt_layout *layout = &sink->stepper->layout;
+    struct wt_moe moe = experts_for(sink, (tokens + layout->ep - 1) / layout->ep);
+    struct wt_op op = {
+        WT_OP_ALL_TO_ALL,
+        .all_to_all = {.exchange = moe.tokens <= FEW_TOKENS ? layout->kernels.few_exchange
+                                                            : layout->kernels.many_exchange,
+                       .tokens = moe.tokens,
+                       .hidden = (int32_t)moe.hidden,
+                       .experts = (int32_t)moe.experts,
+                       .top_k = (int32_t)moe.top_k,
+                       .gpus = layout->ep,
+                       .gpus_per_node = WT_MIN(WT_MAX(layout->gpus_per_node / layout->pp, 1), layout->ep),
+                       .dtype = moe.dtype}};
+    wt_sink_op(sink, "dispatch tokens", WT_IN_SPARSE_LAYER, &op);
+    op.all_to_all.combine = true;
+    op.all_to_all.dtype = sink->stepper->formats.activations;
+    wt_sink_op(sink, "return tokens", WT_IN_SPARSE_LAYER, &op);
 }
 
 void wt_pooling_ops(struct wt_op_sink *sink, int64_t count)
 {
     const struct wt_layout *layout = &sink->stepper->layout;
+    if (layout->kernels.exchanges) {
+        add_exchange(sink, count);
+        return;
+    }
     int32_t rank_gpus = parts_tokens(layout) ? layout->tp : 1;
-    struct wt_collective pooling = {WT_COLLECTIVE_ALL_GATHER, 2 * count * sink->stepper->shape.hidden,
+    struct wt_collective pooling = {WT_COLLECTIVE_ALL_GATHER, 2 * count * sink->stepper->shape.expert_hidden,
                                     layout->dp * rank_gpus,
                                     WT_MAX(layout->gpus_per_node / (layout->tp * layout->pp), 1) *
                                         WT_MIN(rank_gpus, layout->gpus_per_node)};
@@ -245,11 +232,14 @@ static void add_sparse_mlp(struct wt_op_sink *sink, int64_t tokens)
     int64_t values = tokens * sink->stepper->shape.hidden;
     bool parted = parts_tokens(&sink->stepper->layout);
     wt_sink_matrix(sink, WT_MATRIX_ROUTER, tokens);
+    wt_sink_matrix(sink, WT_MATRIX_TO_EXPERTS, tokens);
     if (sink->stepper->layout.dp == 1)
         add_experts(sink, tokens);
-    add_mlp(sink, WT_MATRIX_SHARED_UP, tokens);
+    wt_sink_matrix(sink, WT_MATRIX_FROM_EXPERTS, tokens);
+    wt_sink_matrix(sink, WT_MATRIX_SHARED_GATE, tokens);
+    wt_sink_mlp(sink, WT_MATRIX_SHARED_UP, tokens);
     if (sink->stepper->shape.shared_intermediate)
-        wt_sink_pass(sink, "add shared experts", scope, pointwise(values, 2, 1, 1));
+        wt_sink_pass(sink, "add shared experts", scope, wt_pointwise(values, 2, 1, 1));
     add_tensor_collective(sink, parted ? WT_COLLECTIVE_ALL_GATHER : WT_COLLECTIVE_ALL_REDUCE, scope, values);
 }
 
@@ -270,14 +260,22 @@ void wt_layer_ops(struct wt_op_sink *sink, int64_t count)
     int64_t tokens = count, values = tokens * shape->hidden;
     add_inputs(sink, tokens);
     add_around_attention(sink, tokens);
-    add_mlp(sink, WT_MATRIX_MLP_UP, tokens);
+    if (shape->recurrent.value_heads)
+        wt_recurrent_layer_ops(sink, tokens);
+    add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_MIXER_LAYER, values);
+    wt_sink_pass(sink, "norm after attention", WT_IN_MIXER_LAYER, wt_norm(tokens, shape->hidden, 2, 1));
+    wt_sink_mlp(sink, WT_MATRIX_MLP_UP, tokens);
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_DENSE_LAYER, values);
     if (shape->experts)
         add_sparse_mlp(sink, tokens);
     /* The compiler adds both of a layer's branches to the residual here. */
-    wt_sink_pass(sink, "norm after MLP", WT_IN_LAYER,
-                 shape->sandwich_norms ? norm(tokens, shape->hidden, 5, 4)
-                                       : norm(tokens, shape->hidden, 3, 2));
+    wt_sink_pass(sink, "norm after MLP", WT_IN_MLP_LAYER,
+                 shape->sandwich_norms ? wt_norm(tokens, shape->hidden, 5, 4)
+                                       : wt_norm(tokens, shape->hidden, 3, 2));
+    if (shape->residual_copies)
+        add_residual_mixing(sink, tokens);
+    if (shape->layer_input)
+        add_layer_input(sink, tokens);
     add_handover(sink, WT_IN_NEAR_HANDOVER, values);
     add_handover(sink, WT_IN_FAR_HANDOVER, values);
 }
@@ -287,12 +285,12 @@ void wt_sampling_ops(struct wt_op_sink *sink, int64_t count)
     const struct wt_llm_shape *shape = &sink->stepper->shape;
     const enum wt_scope scope = WT_IN_LAST_STAGE;
     int64_t logits = count * shape->vocab;
-    wt_sink_pass(sink, "select last tokens", scope, pointwise(count * shape->hidden, 1, 1, 0));
+    wt_sink_pass(sink, "select last tokens", scope, wt_pointwise(count * shape->hidden, 1, 1, 0));
     wt_sink_matrix(sink, WT_MATRIX_LOGITS, count);
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_GATHER, scope, logits);
     for (int pass = 0; shape->capped_logits && pass < 3; pass++)
-        wt_sink_pass(sink, "cap logits", scope, pointwise(logits, 1, 1, 0));
-    wt_sink_pass(sink, "sample", scope, pointwise(logits, 1, 0, SAMPLING_FLOPS));
+        wt_sink_pass(sink, "cap logits", scope, wt_pointwise(logits, 1, 1, 0));
+    wt_sink_pass(sink, "sample", scope, wt_pointwise(logits, 1, 0, WT_SAMPLING_FLOPS));
     /* Two look-ups, the choice among the slices' best, a fill, a count and the update of the requests. */
     wt_sink_launches(sink, "record tokens", scope, 6);
 }

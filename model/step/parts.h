@@ -1,7 +1,8 @@
 /* What the files of a stepper share. A step is a few sections of ops, each of which depends on one count,
  * plus attention, which depends on every length.
  *
- * Each file calls only those before it: sink.c, all_reduce.c, ops.c, attention.c, sections.c, quick.c,
+ * Each file calls only those before it: sink.c, all_reduce.c, products.c, attention.c, recurrent.c,
+ * sparse.c, ops.c, sections.c, quick.c,
  * step.c. */
 #ifndef WT_MODEL_STEP_PARTS_H
 #define WT_MODEL_STEP_PARTS_H
@@ -11,12 +12,19 @@
 
 /* What an op or a weight occurs once for. */
 enum wt_scope {
+    WT_IN_STAGE,
     WT_IN_LAYER,
+    WT_IN_MLP_LAYER, /* One of the next two. */
     WT_IN_DENSE_LAYER,
     WT_IN_SPARSE_LAYER,
+    WT_IN_MIXER_LAYER, /* One of the next two. */
+    WT_IN_RECURRENT_LAYER,
+    WT_IN_ATTENTION_LAYER, /* One of the next two. */
     WT_IN_FULL_LAYER,
     WT_IN_WINDOWED_LAYER,
-    WT_IN_STAGE,
+    WT_IN_INDEXED_LAYER, /* With a compressed cache, these are the lightly compressed ones. */
+    WT_IN_HEAVY_LAYER,
+    WT_IN_UNCOMPRESSED_LAYER,
     WT_IN_FIRST_STAGE,
     WT_IN_LAST_STAGE,
     WT_IN_NEAR_HANDOVER, /* To a next stage in the same node. */
@@ -33,11 +41,29 @@ enum wt_matrix_id {
     WT_MATRIX_QUERY_UP,
     WT_MATRIX_KV_UP,
     WT_MATRIX_OUT,
+    WT_MATRIX_FULL_QKV, /* These two where the layers without a window have other heads. */
+    WT_MATRIX_FULL_OUT,
+    WT_MATRIX_OUT_GROUPS,
+    WT_MATRIX_INDEX_QUERY,
+    WT_MATRIX_INDEX_KEY,
+    WT_MATRIX_LIGHT_COMPRESSOR,
+    WT_MATRIX_HEAVY_COMPRESSOR,
+    WT_MATRIX_RESIDUAL_MIX, /* For both halves of a layer. */
+    WT_MATRIX_RECURRENT_IN,
+    WT_MATRIX_GATES,
+    WT_MATRIX_GATES_UP,
+    WT_MATRIX_RECURRENT_OUT,
+    WT_MATRIX_LAYER_INPUTS,
+    WT_MATRIX_LAYER_INPUT_GATE,
+    WT_MATRIX_LAYER_INPUT_OUT,
     WT_MATRIX_MLP_UP,
     WT_MATRIX_MLP_DOWN,
     WT_MATRIX_ROUTER,
     WT_MATRIX_SHARED_UP,
     WT_MATRIX_SHARED_DOWN,
+    WT_MATRIX_SHARED_GATE,
+    WT_MATRIX_TO_EXPERTS,
+    WT_MATRIX_FROM_EXPERTS,
     WT_MATRIX_EXPERT_UP,
     WT_MATRIX_EXPERT_DOWN,
     WT_MATRIX_LOGITS,
@@ -55,11 +81,17 @@ struct wt_matrix {
 
 /* What one GPU holds of each layer. */
 struct wt_shard {
-    int32_t heads, kv_heads, experts;
+    int32_t heads, kv_heads, full_kv_heads, experts;
+    struct wt_linear_attention recurrent;
     struct wt_matrix matrices[WT_MATRIX_COUNT];
 };
 
-/* The prices of some ops, for one occurrence of each scope. */
+static inline int64_t wt_convolved_width(const struct wt_linear_attention *sizes)
+{
+    return 2 * (int64_t)sizes->key_heads * sizes->key_dim + (int64_t)sizes->value_heads * sizes->value_dim;
+}
+
+/* The prices of some ops, for one occurrence of each scope. With one stage, all are under WT_IN_STAGE. */
 struct wt_tally {
     double ns[WT_SCOPE_COUNT], joules[WT_SCOPE_COUNT];
     double provenance_ns[WT_PROVENANCE_COUNT]; /* For all occurrences. */
@@ -80,8 +112,19 @@ struct wt_stepper {
     struct wt_pricer pricer;
 };
 
+static inline int wt_tally_scopes(const struct wt_stepper *stepper)
+{
+    return stepper->layout.pp > 1 ? WT_SCOPE_COUNT : 1;
+}
+
 /* Checks the layout, and fills in the shard and the stages. */
 int wt_stepper_lay_out(struct wt_stepper *stepper, struct wt_error *err);
+struct wt_shard wt_shard_of(const struct wt_llm_shape *shape, const struct wt_layout *layout);
+/* Fills in two matrices in a row. */
+void wt_shard_mlp(struct wt_matrix *up, const struct wt_llm_shape *shape, struct wt_matrix like,
+                  const char *down_name, int64_t width);
+void wt_count_layers(struct wt_pipeline_stage *stage, const struct wt_llm_shape *shape, int32_t first,
+                     int32_t count);
 
 /* Where ops go as they are listed. */
 struct wt_op_sink {
@@ -89,17 +132,30 @@ struct wt_op_sink {
     struct wt_tally tally;
     void (*visit)(void *context, const struct wt_step_op *op); /* May be NULL. */
     void *context;
+    /* Ops are listed for the layers that keep a part in its usual format, or for the rest. This share of
+     * their scope does not have them. */
+    bool in_rest;
+    double absent;
 };
 /* Each skips an op whose scope never occurs. */
 void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, const struct wt_op *op);
 void wt_sink_pass(struct wt_op_sink *sink, const char *name, enum wt_scope scope, struct wt_elementwise work);
 /* Kernels with next to no work. */
 void wt_sink_launches(struct wt_op_sink *sink, const char *name, enum wt_scope scope, int launches);
+/* Lists the ops of a part once for each format that it has. */
+#define WT_FOR_FORMATS(sink, part)                                                                           \
+    for (bool more = wt_sink_first_format(sink, part); more; more = wt_sink_next_format(sink))
+bool wt_sink_first_format(struct wt_op_sink *sink, enum wt_part part);
+bool wt_sink_next_format(struct wt_op_sink *sink);
+const struct wt_weight_format *wt_sink_format(const struct wt_op_sink *sink, enum wt_part part);
+void wt_sink_quantising(struct wt_op_sink *sink, enum wt_scope scope, enum wt_dtype dtype, int64_t values);
+/* Two matrices in a row, and the activation between them. */
+void wt_sink_mlp(struct wt_op_sink *sink, enum wt_matrix_id up, int64_t tokens);
 void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens);
 /* Of 16-bit values, over the tensor-parallel GPUs. */
 void wt_sink_all_reduce(struct wt_op_sink *sink, enum wt_scope scope, int64_t values);
 void wt_tally_price(struct wt_tally *tally, const struct wt_stepper *stepper, enum wt_scope scope,
-                    const struct wt_price *price);
+                    const struct wt_price *price, double share);
 struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_stepper *stepper);
 
 /* The sections, with what each one's count is. It is 0 where a step has no such section. */
@@ -126,8 +182,22 @@ void wt_pool_counts(const struct wt_stepper *stepper, struct wt_pool pool, int64
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT]);
 
-/* Latent attention takes queries up to this length in its absorbed form. */
-int32_t wt_longest_absorbed_query(const struct wt_stepper *stepper);
+static inline bool wt_decodes(const struct wt_batch *batch, int32_t sequence)
+{
+    return batch->query_tokens[sequence] <= 1 + batch->drafted;
+}
+
+/* Whether latent attention takes that sequence's queries in its absorbed form. */
+bool wt_is_absorbed(const struct wt_stepper *stepper, const struct wt_batch *batch, int32_t sequence);
+
+/* What some kinds of layer add to the LAYERS section, and what they launch for a batch's own lengths. */
+void wt_recurrent_layer_ops(struct wt_op_sink *sink, int64_t tokens);
+void wt_indexer_layer_ops(struct wt_op_sink *sink, int64_t tokens);
+void wt_compressor_layer_ops(struct wt_op_sink *sink, int64_t tokens);
+void wt_recurrent_batch_ops(struct wt_op_sink *sink, const struct wt_batch *batch);
+void wt_sparse_batch_ops(struct wt_op_sink *sink, const struct wt_batch *batch);
+/* The last two, as far as the model has them. */
+void wt_batch_ops(struct wt_op_sink *sink, const struct wt_batch *batch);
 
 /* A model has one or two kinds of attention: full and windowed, or latent attention's two forms. */
 enum { WT_ATTENTION_KINDS = 2 };

@@ -1,5 +1,6 @@
 /* Quick prices of steps. Sections come from curves over their counts. Attention is priced analytically at its
- * true lengths, which is cheap, and its learned correction is remembered. */
+ * true lengths, which is cheap, and its learned correction is remembered. Linear and sparse attention are
+ * priced exactly. */
 #include "model/learned/op_rows.h"
 #include "model/learned/stage.h"
 #include "model/price/efficiency.h"
@@ -98,9 +99,10 @@ void wt_step_tables_free(struct wt_step_tables *tables)
     free(tables);
 }
 
-static void add_tally(struct wt_tally *restrict sum, const struct wt_tally *restrict part, double weight)
+static void add_tally(struct wt_tally *restrict sum, const struct wt_tally *restrict part, double weight,
+                      const struct wt_stepper *stepper)
 {
-    for (int scope = 0; scope < WT_SCOPE_COUNT; scope++) {
+    for (int scope = 0; scope < wt_tally_scopes(stepper); scope++) {
         sum->ns[scope] += weight * part->ns[scope];
         sum->joules[scope] += weight * part->joules[scope];
     }
@@ -120,9 +122,9 @@ static struct wt_tally tally_counts(struct wt_stepper *stepper, const int64_t co
         uint32_t widest = smooth ? WT_MAX(count / 256, TILE_TOKENS) : 0;
         struct wt_curve_span span =
             wt_curve_at(&tables_of(stepper)->sections, section, count, widest, section_tolerance);
-        add_tally(&tally, span.low, 1 - span.weight);
+        add_tally(&tally, span.low, 1 - span.weight, stepper);
         if (span.weight > 0)
-            add_tally(&tally, span.high, span.weight);
+            add_tally(&tally, span.high, span.weight, stepper);
     }
     return tally;
 }
@@ -209,7 +211,12 @@ static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *b
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
         struct wt_price price = attention_price(stepper, kind, &launch);
-        wt_tally_price(tally, stepper, launch.scope, &price);
+        wt_tally_price(tally, stepper, launch.scope, &price, 1);
+    }
+    if (stepper->shape.index_top_k || stepper->shape.recurrent.value_heads) {
+        struct wt_op_sink sink = {.stepper = stepper};
+        wt_batch_ops(&sink, batch);
+        add_tally(tally, &sink.tally, 1, stepper);
     }
 }
 
@@ -235,8 +242,8 @@ static struct wt_step_run run_between(struct wt_stepper *stepper, const struct w
                                       const struct wt_tally *last, int32_t steps)
 {
     struct wt_tally mean = {0};
-    add_tally(&mean, first, 0.5);
-    add_tally(&mean, last, 0.5);
+    add_tally(&mean, first, 0.5, stepper);
+    add_tally(&mean, last, 0.5, stepper);
     struct wt_step_run run = {steps, wt_tally_cost(&mean, stepper), 0};
     if (steps > 1)
         run.growth = (total_ns(last) - total_ns(first)) / run.mean.total_ns / (steps - 1);

@@ -1,12 +1,16 @@
 /* Prices ops as they are listed, and adds them up for each stage. */
 #include "model/step/parts.h"
 
+#include <math.h>
+
 void wt_tally_price(struct wt_tally *tally, const struct wt_stepper *stepper, enum wt_scope scope,
-                    const struct wt_price *price)
+                    const struct wt_price *price, double share)
 {
-    tally->ns[scope] += (double)price->time_ns;
-    tally->joules[scope] += price->energy_j;
-    tally->provenance_ns[price->provenance] += stepper->whole.counts[scope] * (double)price->time_ns;
+    bool staged = wt_tally_scopes(stepper) > 1;
+    double count = share * stepper->whole.counts[scope], weight = staged ? share : count;
+    tally->ns[staged ? scope : WT_IN_STAGE] += weight * (double)price->time_ns;
+    tally->joules[staged ? scope : WT_IN_STAGE] += weight * price->energy_j;
+    tally->provenance_ns[price->provenance] += count * (double)price->time_ns;
 }
 
 struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_stepper *stepper)
@@ -15,7 +19,7 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
     for (int32_t i = 0; i < stepper->layout.pp; i++) {
         const double *counts = stepper->stages[i].counts;
         double ns = 0, joules = 0;
-        for (int scope = 0; scope < WT_SCOPE_COUNT; scope++) {
+        for (int scope = 0; scope < wt_tally_scopes(stepper); scope++) {
             ns += counts[scope] * tally->ns[scope];
             joules += counts[scope] * tally->joules[scope];
         }
@@ -32,11 +36,11 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
 
 void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, const struct wt_op *op)
 {
-    int32_t count = (int32_t)sink->stepper->whole.counts[scope];
+    int32_t count = (int32_t)lround((1 - sink->absent) * sink->stepper->whole.counts[scope]);
     if (!count)
         return;
     struct wt_price price = wt_pricer_price(&sink->stepper->pricer, op);
-    wt_tally_price(&sink->tally, sink->stepper, scope, &price);
+    wt_tally_price(&sink->tally, sink->stepper, scope, &price, 1 - sink->absent);
     if (sink->visit)
         sink->visit(sink->context, &(struct wt_step_op){name, count, *op, price});
 }

@@ -32,6 +32,12 @@ static void list_assumptions(struct wt_stepper *stepper, bool skew_given)
     if (shape->experts && !skew_given)
         ASSUME(stepper, "the experts' loads are taken to follow a power law with exponent %g",
                layout->routing_skew);
+    for (int part = 0; layout->pp > 1 && part < WT_PART_COUNT; part++)
+        if (formats->rest_shares[part] > 0) {
+            ASSUME(stepper,
+                   "the layers that are quantised otherwise are taken to be spread evenly over the stages");
+            break;
+        }
     if (shape->multimodal)
         ASSUME(stepper, "prompts are taken to be text alone, and %s",
                shape->vision_parameters

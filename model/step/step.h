@@ -8,12 +8,24 @@
 /* The steeper of the two power laws under which the experts' kernels were measured. */
 #define WT_USUAL_ROUTING_SKEW 1.2
 
+/* Where an engine, or its flags, choose otherwise than vLLM does by itself. */
+struct wt_kernel_choices {
+    bool wide_state; /* A recurrent state has 32 bits unless the config or a flag says otherwise. */
+    bool scans_in_triton;
+    bool splits_sparse_decodes;
+    /* Tokens go to their experts by an all-to-all, and are not gathered. Steps with few tokens on each GPU
+     * take the first kernel. */
+    bool exchanges;
+    enum wt_exchange_kernel few_exchange, many_exchange;
+};
+
 /* A count of 0 is taken as 1, and gpus_per_node as the GPU's usual. */
 struct wt_layout {
     int32_t tp, pp, dp, ep, gpus_per_node;
     double routing_skew; /* Negative for the default. */
     /* The engines' names for these. NULL or "auto" is what the config says. */
-    const char *dtype, *quantization, *kv_cache_dtype;
+    const char *dtype, *quantization, *kv_cache_dtype, *state_dtype;
+    struct wt_kernel_choices kernels;
 };
 
 /* All sizes are those of the fullest GPU. */
@@ -21,8 +33,12 @@ struct wt_footprint {
     int64_t weight_bytes;
     double kv_bytes_per_token;     /* Of the layers that see the whole context. */
     double window_bytes_per_token; /* Of those that see only the last `window_tokens`. */
+    /* Of one sequence, whatever its length: what recurrent layers or compressors keep. */
+    double state_bytes;
+    double draft_state_bytes; /* What each token of a draft adds to the convolutions' part of that. */
     int32_t window_tokens;
-    int32_t layers, window_layers;                     /* The first includes the second. */
+    int32_t layers, attention_layers, window_layers; /* Each includes the next. */
+    int32_t recurrent_layers;
     int32_t sparse_layers;                             /* Those with experts. */
     int32_t activation_bytes;                          /* Of one value. */
     const char *dtype, *quantization, *kv_cache_dtype; /* As chosen. The second may be NULL. */
@@ -41,6 +57,8 @@ struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper);
 const struct wt_llm_shape *wt_stepper_shape(const struct wt_stepper *stepper);
 /* The whole model's, the image encoder aside. */
 int64_t wt_llm_parameters(const struct wt_llm_shape *shape);
+/* The same with only as many experts as a token goes to. */
+int64_t wt_llm_active_parameters(const struct wt_llm_shape *shape);
 /* What a result should tell its reader was assumed, a sentence each. NULL after the last. */
 const char *wt_stepper_assumption(const struct wt_stepper *stepper, size_t index);
 
@@ -50,6 +68,7 @@ struct wt_batch {
     const int32_t *query_tokens, *context_tokens; /* As in struct wt_attention. */
     int32_t padded_tokens; /* What the layers process: the queries' sum, rounded up to a graph's size. */
     int32_t sampled;       /* Sequences that need logits. */
+    int32_t drafted;       /* A decode has so many tokens besides its own. */
 };
 
 struct wt_step_cost {

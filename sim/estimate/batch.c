@@ -96,7 +96,8 @@ static void price_run(struct wt_rank *rank, struct wt_planned_step *step)
     struct wt_lane *lane = rank->lane;
     int32_t count = (int32_t)lane->sequences.count;
     int64_t block = spec->settings.block_tokens;
-    int64_t round_bytes = rank->decodes * block * (spec->token_bytes + spec->window_token_bytes);
+    int64_t round_bytes = rank->decodes * block * (spec->token_bytes + spec->window_token_bytes) +
+                          rank->decodes * spec->checkpoint_bytes;
     int64_t safe_steps = 1 + WT_MAX(wt_rank_free_bytes(rank), 0) / round_bytes * block;
     reserve_batch(rank, lane->sequences.count);
     struct wt_batch batch = {count, rank->batch_queries.items, lane->contexts.items, .sampled = count};

@@ -178,6 +178,10 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
          "a quantised KV cache"},
         {spec->drafter && spec->features.speculation.method != WT_DRAFT_EAGLE,
          "drafters other than EAGLE heads"},
+        {spec->footprint.recurrent_layers > 0, "linear attention and Mamba"},
+        {wt_stepper_shape(spec->stepper)->index_top_k > 0, "sparse attention"},
+        {layout->kernels.exchanges && layout->ep > 1,
+         "the experts' all-to-all, whose buffers are not counted"},
         {spec->window_token_bytes > 0, "sliding windows"},
         {spec->gpu->compute_major != 8 && spec->gpu->compute_major != 9, "this generation of GPU"}};
     json_t *unchecked = json_array(), *assumptions = json_array();

@@ -33,6 +33,7 @@ void wt_estimator_free(struct wt_estimator *estimator);
 
 /* What the engine makes of its defaults and flags. These are of one data-parallel rank of a replica. */
 struct wt_engine_limits {
+    int64_t state_tokens; /* What recurrent states take of the cache for each request, as so many tokens. */
     int64_t weight_bytes_per_gpu, kv_cache_tokens;
     int32_t context_tokens; /* The most that prompt plus output may be. */
     int32_t allowed_tokens; /* The same, if the cache were large enough. */

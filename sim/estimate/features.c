@@ -87,6 +87,7 @@ int32_t wt_price_with_drafts(struct wt_rank *rank, struct wt_batch *batch, int32
         tokens += queries[i] += i < decodes ? drafted : 0;
     }
     batch->sampled += decodes * drafted;
+    batch->drafted = drafted;
     step->launch = wt_launch_of(spec, batch->sequences > decodes, tokens, &batch->padded_tokens);
     step->own_cost = wt_step_quick(spec->stepper, batch);
     struct wt_batch drafting = *batch;

@@ -140,14 +140,22 @@ bool wt_pools_share_nvlink(const struct wt_replica_spec *spec, const struct wt_r
            a->gpus_per_node > LARGEST_SERVER && gpus <= a->gpus_per_node;
 }
 
+/* The cache, and one copy of the recurrent states. */
+static int64_t sent_bytes(const struct wt_replica_spec *spec, int32_t tokens)
+{
+    int64_t held_states =
+        spec->state_bytes + (tokens > spec->settings.block_tokens ? spec->checkpoint_bytes : 0);
+    return wt_kv_bytes(spec, tokens, 1) - held_states + (int64_t)spec->footprint.state_bytes;
+}
+
 /* Each GPU has links of its own, and a replica sends or receives one request's cache at a time. */
 static void copy_cache(struct fleet *fleet, int32_t request)
 {
     const struct wt_pools *pools = fleet->pools;
     struct wt_ticket *ticket = &fleet->journal->tickets[request];
     int32_t from = ticket->replica, to = wt_router_choose(&fleet->decoders, request);
-    int64_t bytes = WT_MAX(wt_kv_bytes(pools->spec, ticket->known_tokens, 1),
-                           wt_kv_bytes(pools->prefill_spec, ticket->known_tokens, 1));
+    int64_t bytes = WT_MAX(sent_bytes(pools->spec, ticket->known_tokens),
+                           sent_bytes(pools->prefill_spec, ticket->known_tokens));
     int32_t together = wt_pools_share_nvlink(pools->spec, pools->prefill_spec) ? 2 : 1;
     struct wt_op copy = {
         .kind = WT_OP_COLLECTIVE,

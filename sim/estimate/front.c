@@ -87,7 +87,8 @@ static void pass_on(struct wt_front *front)
     }
 }
 
-static void tell(struct wt_front *front, const struct wt_note *note, int64_t *chunks)
+static void tell(struct wt_front *front, const struct wt_lane *lane, const struct wt_note *note,
+                 int64_t *chunks)
 {
     struct wt_journal *journal = front->rank->journal;
     struct wt_request_timing *timing = &journal->timings[note->request];
@@ -101,6 +102,12 @@ static void tell(struct wt_front *front, const struct wt_note *note, int64_t *ch
     if (note->kind == WT_NOTE_TOKEN && timing->first_ns < 0) {
         timing->first_ns = now_ns;
         ++*chunks;
+    } else if (front->rank->spec->settings.stream_tokens > 1) {
+        int64_t since_ns = WT_MAX(timing->first_ns, lane->streamed_ns);
+        if (note->kind == WT_NOTE_FINISH && now_ns > since_ns) {
+            wt_journal_add_gaps(journal, now_ns - since_ns, 1);
+            ++*chunks;
+        }
     } else if (note->kind == WT_NOTE_TOKEN && now_ns > timing->last_ns) {
         wt_journal_add_gaps(journal, now_ns - timing->last_ns, 1);
         ++*chunks;
@@ -108,15 +115,30 @@ static void tell(struct wt_front *front, const struct wt_note *note, int64_t *ch
     timing->last_ns = note->kind == WT_NOTE_PREEMPTED ? front->rank->lanes[note->lane].delivered_ns : now_ns;
 }
 
+/* Where a chunk has several tokens, all clients are taken to get theirs from the same steps. */
+static int64_t send_chunks(struct wt_front *front, struct wt_lane *lane, const struct wt_step_output *step)
+{
+    int64_t interval = front->rank->spec->settings.stream_tokens;
+    int64_t gap_ns = front->free_ns - (interval > 1 ? lane->streamed_ns : lane->delivered_ns);
+    if (interval > 1) {
+        if (!step->decoded || (step->continuing && ++lane->unstreamed_steps < interval))
+            return 0;
+        lane->unstreamed_steps = 0;
+        lane->streamed_ns = front->free_ns;
+    }
+    if (gap_ns <= 0 || !step->continuing)
+        return 0;
+    wt_journal_add_gaps(front->rank->journal, gap_ns, step->continuing);
+    return step->continuing;
+}
+
 static void stream(struct wt_front *front, const struct wt_step_output *step)
 {
     struct wt_rank *rank = front->rank;
     struct wt_lane *lane = &rank->lanes[step->lane];
-    int64_t chunks = front->free_ns > lane->delivered_ns ? step->continuing : 0;
-    if (chunks)
-        wt_journal_add_gaps(rank->journal, front->free_ns - lane->delivered_ns, chunks);
+    int64_t chunks = send_chunks(front, lane, step);
     for (int32_t i = 0; i < step->notes; i++)
-        tell(front, &rank->notes.items[front->first_note++], &chunks);
+        tell(front, lane, &rank->notes.items[front->first_note++], &chunks);
     if (step->decoded)
         lane->delivered_ns = front->free_ns;
     wt_journal_add_chunks(rank->journal, front->free_ns, chunks);
@@ -139,7 +161,11 @@ static size_t take_outputs(struct wt_front *front, double *busy_ns)
     if (!tokens)
         return end;
     double chunks = (double)WT_MIN(tokens, most_tokens * spec->layout.pp);
-    *busy_ns += spec->host->output_ns + spec->host->token_ns * (double)tokens + spec->host->chunk_ns * chunks;
+    double interval = (double)WT_MAX(spec->settings.stream_tokens, 1);
+    chunks /= interval;
+    *busy_ns += spec->host->output_ns +
+                spec->host->token_ns * (double)tokens / (spec->scheduler->holds_back_tokens ? interval : 1) +
+                spec->host->chunk_ns * chunks;
     /* Cold caches never make it fall behind: by then it no longer sleeps. */
     double slept_ns = (double)(front->next_ns - front->free_ns);
     if (slept_ns > 0)

@@ -60,6 +60,8 @@ bool wt_rank_next_candidate(struct wt_rank *rank, int64_t now_ns, struct wt_cand
     }
     /* The last token is always computed, for its logits. */
     int32_t total = ticket->known_tokens, cached = WT_MIN(match.shared.tokens + match.own_tokens, total - 1);
+    if (spec->state_grid_tokens)
+        cached = wt_prefix_cache_find_state(&rank->cache, match.shared, total - 1, spec->cached_states);
     int32_t computed = ticket->prefilled ? total - 1 : cached / block * block;
     struct wt_sequence sequence = {.request = index,
                                    .last_context = request->prompt_tokens +
@@ -67,11 +69,11 @@ bool wt_rank_next_candidate(struct wt_rank *rank, int64_t now_ns, struct wt_cand
                                    .prefix = match.shared,
                                    .turn = rank->admissions};
     int32_t chunk = (int32_t)WT_MIN(total - computed, spec->settings.step_tokens);
-    *candidate = (struct wt_candidate){{sequence, .computed_tokens = computed, .total_tokens = total},
-                                       match,
-                                       wt_own_bytes(spec, &sequence, total, chunk) +
-                                           match.queued_tokens * spec->token_bytes,
-                                       ticket->prefilled};
+    *candidate = (struct wt_candidate){
+        {sequence, .computed_tokens = computed, .total_tokens = total, .matched_tokens = match.shared.tokens},
+        match,
+        wt_own_bytes(spec, &sequence, total, chunk) + match.queued_tokens * spec->token_bytes,
+        ticket->prefilled};
     return true;
 }
 
@@ -90,6 +92,16 @@ void wt_rank_give_chunk(struct wt_rank *rank, struct wt_prefill *prefill, int32_
     stop_coasting(rank);
 }
 
+/* Engines keep a prompt's last state, and that where it parts from an earlier prompt. */
+static void keep_states(struct wt_rank *rank, const struct wt_prefill *prefill)
+{
+    int32_t grid = (int32_t)rank->spec->state_grid_tokens, last = (prefill->total_tokens - 1) / grid * grid;
+    int32_t parting = prefill->matched_tokens / grid * grid;
+    if (parting > 0 && parting < last)
+        wt_prefix_cache_keep_state(&rank->cache, prefill->sequence.prefix, parting);
+    wt_prefix_cache_keep_state(&rank->cache, prefill->sequence.prefix, last);
+}
+
 void wt_rank_share(struct wt_rank *rank, struct wt_prefill *prefill)
 {
     if (rank->spec->settings.no_prefix_cache ||
@@ -97,6 +109,8 @@ void wt_rank_share(struct wt_rank *rank, struct wt_prefill *prefill)
         return;
     wt_prefix_cache_share(&rank->cache, rank->journal->workload, prefill->sequence.request,
                           &prefill->sequence.prefix);
+    if (rank->spec->state_grid_tokens)
+        keep_states(rank, prefill);
     hold(rank, prefill);
 }
 
@@ -141,7 +155,12 @@ static void give_back(struct wt_rank *rank, const struct wt_note *note, int32_t 
 {
     if (!rank->spec->settings.no_prefix_cache) {
         trim_cache(rank);
-        wt_prefix_cache_give_back(&rank->cache, note->request, note->prefix, note->context_tokens,
+        /* The state after its last token stays as well, though no prompt here goes on from it. */
+        int64_t state_tokens = rank->spec->state_grid_tokens ? rank->spec->limits.state_tokens : 0;
+        if (rank->spec->state_grid_tokens)
+            wt_prefix_cache_keep_state(&rank->cache, note->prefix, 0);
+        wt_prefix_cache_give_back(&rank->cache, note->request, note->prefix,
+                                  (int32_t)WT_MIN(note->context_tokens + state_tokens, INT32_MAX),
                                   kept_tokens);
     }
     rank->own_bytes -= note->held_bytes;

@@ -21,6 +21,8 @@ struct wt_sequence {
 struct wt_prefill {
     struct wt_sequence sequence;
     int32_t computed_tokens, total_tokens;
+    int32_t
+        matched_tokens; /* Those that an earlier prompt had too, whether or not it could resume after them. */
     int32_t chunk_tokens; /* In the step that is being planned. */
     int64_t held_bytes;
 };
@@ -38,6 +40,8 @@ struct wt_lane {
     enum wt_launch launch;
     int32_t padded_tokens;
     int64_t delivered_ns; /* When its latest tokens reached their clients. */
+    int64_t streamed_ns,
+        unstreamed_steps; /* If a chunk has several tokens: when the last was sent; the steps since. */
 };
 
 struct wt_note {
@@ -69,6 +73,10 @@ struct wt_rank {
      * step. */
     double reserve_share;
     int64_t reserve_step;
+    /* For one that looks for new requests now and then: when it last did, and the decode step that it counts
+     * from. */
+    int64_t intake_ns, intake_step;
+    bool prefilled_last;
 };
 
 void wt_rank_init(struct wt_rank *rank, const struct wt_replica_spec *spec, struct wt_journal *journal,

@@ -74,10 +74,12 @@ static int settle_context(struct wt_replica_spec *spec, const struct wt_llm *llm
     return 0;
 }
 
-/* Sliding windows keep what the steps in flight may still read. */
+/* Sliding windows keep what the steps in flight may still read, and a prefill may save a state on its way. */
 static int64_t request_bytes(const struct wt_replica_spec *spec, int32_t tokens)
 {
-    return wt_kv_bytes(spec, tokens,
+    int64_t checkpoints = tokens > spec->settings.block_tokens ? 1 : 2;
+    return checkpoints * spec->checkpoint_bytes +
+           wt_kv_bytes(spec, tokens,
                        (int32_t)WT_MIN(tokens, spec->steps_in_flight * spec->settings.step_tokens));
 }
 
@@ -133,9 +135,11 @@ static int settle_limits(struct wt_replica_spec *spec, struct wt_error *err)
             spec->scheduler->context_flag, limits->context_tokens, longest);
     limits->context_tokens = longest;
     limits->kv_cache_tokens =
-        spec->window_token_bytes
+        spec->window_token_bytes || spec->state_bytes
             ? (int64_t)((double)spec->kv_bytes / (double)request_bytes(spec, longest) * longest)
             : spec->kv_bytes / spec->token_bytes;
+    limits->state_tokens =
+        (spec->state_bytes + spec->checkpoint_bytes) / (spec->token_bytes + spec->window_token_bytes);
     if (!settings->running_requests)
         settings->running_requests = spec->scheduler->usual_running_requests(limits);
     limits->running_requests = (int32_t)settings->running_requests;
@@ -163,6 +167,8 @@ static void take_footprint(struct wt_replica_spec *spec)
 static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
                         struct wt_error *err)
 {
+    if (spec->scheduler->choose_kernels)
+        spec->scheduler->choose_kernels(spec);
     struct wt_layout layout = spec->layout;
     layout.dp = joined_ranks(spec);
     if (!(spec->stepper = wt_stepper_new(deployment->llm, &layout, spec->gpu, spec->cost_model, err)))

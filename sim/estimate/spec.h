@@ -18,6 +18,8 @@ struct wt_scheduler {
     int32_t oldest_release; /* Of those whose defaults are known. */
     const char *context_flag;
     const char *unchecked; /* What no run of it confirms, or NULL. */
+    /* Adds its own to the choices that its flags made in the layout. NULL if it has none. */
+    void (*choose_kernels)(struct wt_replica_spec *spec);
     /* Fills in the settings that no flag gave, and the sizes of the graphs. */
     int (*settle)(struct wt_replica_spec *spec, struct wt_error *err);
     /* What is left for the KV cache on one GPU, which is negative if the weights do not fit. */
@@ -30,7 +32,8 @@ struct wt_scheduler {
     bool (*format_was_compared)(const struct wt_gpu *gpu, const char *format);
     bool checks_context_fits; /* It does not start unless the cache holds one request of the full context. */
     bool caches_preempted_output;
-    bool gives_prices; /* Ops are priced from its measurements, so its release chooses among them. */
+    bool holds_back_tokens; /* The API server does not see those of a chunk until it is full. */
+    bool gives_prices;      /* Ops are priced from its measurements, so its release chooses among them. */
 };
 
 struct wt_replica_spec {
@@ -58,6 +61,10 @@ struct wt_replica_spec {
     int32_t ranks;           /* Data-parallel ranks that step together; the others count as replicas. */
     int32_t steps_in_flight; /* The most. */
     int64_t kv_bytes, token_bytes, window_token_bytes; /* On one GPU. The last two are per token. */
+    /* What a sequence's recurrent states take of `kv_bytes`: always, and besides once it is past a block. */
+    int64_t state_bytes, checkpoint_bytes;
+    /* The prefix cache keeps such states at multiples of so many tokens, or 0, and has room for so many. */
+    int64_t state_grid_tokens, cached_states;
     struct wt_engine_limits limits;
     int32_t short_context_tokens; /* The model's. */
     bool context_was_cut;         /* To what the cache holds. */
@@ -76,11 +83,13 @@ static inline int64_t wt_kv_bytes(const struct wt_replica_spec *spec, int32_t co
 {
     uint32_t block = (uint32_t)spec->settings.block_tokens;
     int64_t tokens = ((uint32_t)context_tokens + block - 1) / block * block;
+    int64_t bytes =
+        tokens * spec->token_bytes + spec->state_bytes + (tokens > block ? spec->checkpoint_bytes : 0);
     if (!spec->window_token_bytes)
-        return tokens * spec->token_bytes;
+        return bytes;
     int32_t unseen = context_tokens - query_tokens - spec->footprint.window_tokens + 1;
     int64_t dropped = unseen > 0 ? (uint32_t)unseen / block * block : 0;
-    return tokens * spec->token_bytes + (tokens - dropped) * spec->window_token_bytes;
+    return bytes + (tokens - dropped) * spec->window_token_bytes;
 }
 
 /* What a GPU has left once there is a CUDA context. */

@@ -45,7 +45,8 @@ double wt_replica_places(const struct wt_estimator *estimator, const struct wt_w
     struct means means = means_of(estimator, workload);
     double own_tokens = means.input_tokens - workload->prefix_tokens + means.output_tokens / 2;
     return wt_estimator_ranks(estimator) *
-           fmax(1, fmin(limits.running_requests, (double)limits.kv_cache_tokens / fmax(own_tokens, 1)));
+           fmax(1, fmin(limits.running_requests,
+                        (double)limits.kv_cache_tokens / fmax(own_tokens + (double)limits.state_tokens, 1)));
 }
 
 /* The output of the request that a unit of the cache's work is spent on, over that of the mean request. */

@@ -215,6 +215,32 @@ void wt_prefix_cache_share(struct wt_prefix_cache *cache, const struct wt_worklo
     }
 }
 
+void wt_prefix_cache_keep_state(struct wt_prefix_cache *cache, struct wt_prefix prefix, int32_t tokens)
+{
+    struct wt_piece *pieces = cache->pieces.items;
+    int32_t id = tokens > 0 && tokens <= prefix.tokens ? prefix.last_piece : 0;
+    for (int32_t end = prefix.tokens; id && pieces[id].parent && end - pieces[id].tokens >= tokens;
+         id = pieces[id].parent)
+        end -= pieces[id].tokens;
+    cache->state_turns += !id || pieces[id].state_tokens != tokens;
+    if (id && tokens >= pieces[id].state_tokens) {
+        pieces[id].state_tokens = tokens;
+        pieces[id].state_turn = cache->state_turns;
+    }
+}
+
+int32_t wt_prefix_cache_find_state(const struct wt_prefix_cache *cache, struct wt_prefix prefix,
+                                   int32_t most_tokens, int64_t slots)
+{
+    for (int32_t id = prefix.last_piece; id; id = cache->pieces.items[id].parent) {
+        const struct wt_piece *piece = &cache->pieces.items[id];
+        if (piece->state_tokens && piece->state_tokens <= WT_MIN(prefix.tokens, most_tokens) &&
+            cache->state_turns - piece->state_turn < slots)
+            return piece->state_tokens;
+    }
+    return 0;
+}
+
 void wt_prefix_cache_give_back(struct wt_prefix_cache *cache, int32_t request, struct wt_prefix prefix,
                                int32_t tokens, int32_t kept_tokens)
 {

@@ -12,6 +12,10 @@ struct wt_piece {
     int32_t tokens, users;
     int32_t parent, next_in_bucket, older, newer;
     int64_t spent_tokens; /* Just ahead of it in the queue, and of no use to any later prompt. */
+    /* The prompt's tokens that the last recurrent state within it stands for, or 0; when that was last used.
+     */
+    int32_t state_tokens;
+    int64_t state_turn;
 };
 
 /* All zeros is an empty one. */
@@ -21,6 +25,7 @@ struct wt_prefix_cache {
     size_t bucket_count;
     int32_t first_spare;
     int64_t used_tokens, queued_tokens;
+    int64_t state_turns; /* How many states have been kept. */
 };
 
 /* The leading tokens of a prompt that are in shared pieces. */
@@ -46,6 +51,14 @@ void wt_prefix_cache_take(struct wt_prefix_cache *cache, int32_t request,
 /* Once a prompt is computed, puts all of it that others may share into pieces. */
 void wt_prefix_cache_share(struct wt_prefix_cache *cache, const struct wt_workload *workload, int32_t request,
                            struct wt_prefix *prefix);
+
+/* Recurrent layers can resume a prompt only where their state was kept. This keeps the one after `tokens`,
+ * which is of use if a piece of the prefix has that token. */
+void wt_prefix_cache_keep_state(struct wt_prefix_cache *cache, struct wt_prefix prefix, int32_t tokens);
+/* The most tokens of a prefix, up to `most_tokens`, that one of the last `slots` states stands for. */
+int32_t wt_prefix_cache_find_state(const struct wt_prefix_cache *cache, struct wt_prefix prefix,
+                                   int32_t most_tokens, int64_t slots);
+
 /* Queues a sequence of `tokens`, its end first. The request will come back for the first `kept_tokens`. */
 void wt_prefix_cache_give_back(struct wt_prefix_cache *cache, int32_t request, struct wt_prefix prefix,
                                int32_t tokens, int32_t kept_tokens);

@@ -217,6 +217,8 @@ int wt_settings_lay_out(const struct wt_settings *settings, struct wt_layout *la
     layout->dtype = settings->dtype ? settings->dtype : layout->dtype;
     layout->quantization = settings->quantization ? settings->quantization : layout->quantization;
     layout->kv_cache_dtype = settings->kv_cache_dtype ? settings->kv_cache_dtype : layout->kv_cache_dtype;
+    layout->state_dtype = settings->state_dtype;
+    layout->kernels = settings->kernels;
     if (apply_degree(&layout->tp, "--tp", settings->tp, err) ||
         apply_degree(&layout->pp, "--pp", settings->pp, err) ||
         apply_degree(&layout->dp, "--dp", settings->dp, err))

@@ -19,7 +19,11 @@ struct wt_settings {
     int64_t tp, pp, dp, ep, api_servers;
     int64_t attention_dp; /* Data-parallel ranks that share all but attention, as flags count them. */
     int64_t nodes;
+    int64_t stream_tokens; /* A client gets a chunk for every so many. */
+    int64_t intake_steps;  /* The scheduler looks for new requests after every so many decodes. */
+    int64_t state_slots;   /* In a pool of their own for recurrent states. */
     double memory_fraction, conservativeness;
+    double state_ratio; /* Of that pool's memory to the KV cache's. */
     bool no_prefix_cache, no_chunks, no_overlap, asks_overlap, mixed_steps, eager;
     bool no_graphs, no_decode_graphs, no_prefill_graphs;
     bool no_whole_graphs;  /* Decodes too have a graph between each two attention kernels. */
@@ -30,7 +34,9 @@ struct wt_settings {
     bool needs_pools;      /* It cannot serve a request alone. */
     bool no_growing_cache; /* Its size is settled before the warm-up, and not by what is free after it. */
     bool text_only;        /* No image encoder is loaded. */
-    const char *dtype, *quantization, *kv_cache_dtype;
+    const char *dtype, *quantization, *kv_cache_dtype, *state_dtype;
+    const char *state_strategy; /* How states get into the prefix cache. */
+    struct wt_kernel_choices kernels;
 };
 
 struct wt_features;

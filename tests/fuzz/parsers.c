@@ -150,7 +150,7 @@ static bool price_step(const char *model_name, const char *gpu_name)
         wt_stepper_new(&llm, &(struct wt_layout){.tp = 1}, &gpu, wt_model_shipped(), &err);
     bool made = stepper;
     if (stepper)
-        wt_step_cost(stepper, &(struct wt_batch){2, (int32_t[]){1, 100}, (int32_t[]){500, 100}, 101, 2});
+        wt_step_cost(stepper, &(struct wt_batch){2, (int32_t[]){1, 100}, (int32_t[]){500, 100}, 101, 2, 0});
     wt_stepper_free(stepper);
     wt_llm_free(&llm);
     return made;

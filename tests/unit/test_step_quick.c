@@ -72,7 +72,7 @@ static void quick_prices_do_not_depend_on_their_order(void **state)
             int32_t i = pass ? STEPS - 1 - n : n, queries[] = {1, 600 + 7 * i},
                     contexts[] = {1 + 40 * i, 3000};
             times_ns[pass][i] =
-                wt_step_quick(stepper, &(struct wt_batch){2, queries, contexts, 0, 2}).time_ns;
+                wt_step_quick(stepper, &(struct wt_batch){2, queries, contexts, 0, 2, 0}).time_ns;
         }
         struct wt_batch empty = {0};
         assert_true(wt_step_quick(stepper, &empty).time_ns == 0 &&

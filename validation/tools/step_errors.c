@@ -50,7 +50,7 @@ static void draw(struct sample *sample, struct wt_random *random, bool with_pref
             sample->queries[count] + (wt_random_below(random, 3) ? 0 : draw_length(random));
     }
     int32_t padded = tokens > 4 && tokens < GRAPH_TOKENS ? (tokens + 7) / 8 * 8 : tokens;
-    sample->batch = (struct wt_batch){count, sample->queries, sample->contexts, padded, count};
+    sample->batch = (struct wt_batch){count, sample->queries, sample->contexts, padded, count, 0};
 }
 
 static void note(struct errors *errors, double quick, double exact)

@@ -126,9 +126,30 @@ static int read_role(struct wt_reading *reading, struct wt_error *err)
                : wt_flag_refuse_value(given, err, "prefill, decode or null");
 }
 
+/* DeepEP spreads the experts over all GPUs, and its normal kernels cannot be in a graph. */
+static int read_exchange(struct wt_reading *reading, struct wt_error *err)
+{
+    struct wt_settings *settings = reading->settings;
+    const char *backend = wt_flag_value(reading->flags, "--moe-a2a-backend"),
+               *mode = wt_flag_value(reading->flags, "--deepep-mode");
+    if (!backend || strcmp(backend, "none") == 0)
+        return 0;
+    if (strcmp(backend, "deepep") != 0)
+        return wt_reading_judge(reading, "--moe-a2a-backend", NULL, WT_FLAG_GPUS, err);
+    settings->ep = WT_ALL_RANKS;
+    settings->kernels.exchanges = true;
+    settings->kernels.few_exchange =
+        mode && !strcmp(mode, "normal") ? WT_EXCHANGE_NORMAL : WT_EXCHANGE_LOW_LATENCY;
+    settings->kernels.many_exchange =
+        mode && !strcmp(mode, "low_latency") ? WT_EXCHANGE_LOW_LATENCY : WT_EXCHANGE_NORMAL;
+    settings->no_graphs |= settings->kernels.few_exchange == WT_EXCHANGE_NORMAL;
+    return 0;
+}
+
 int wt_sglang_read_settings(struct wt_reading *reading, struct wt_error *err)
 {
-    return read_graphs(reading, err) || read_role(reading, err) || wt_reading_judge_load_format(reading, err)
+    return read_exchange(reading, err) || read_graphs(reading, err) || read_role(reading, err) ||
+                   wt_reading_judge_load_format(reading, err)
                ? -1
                : 0;
 }

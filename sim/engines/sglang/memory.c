@@ -93,17 +93,71 @@ static double usual_memory_fraction(const struct wt_replica_spec *spec)
            (takes_images(shape) ? share_without_encoder(shape) : 1);
 }
 
-/* Only gpt-oss and Llama 4 have a pool for their windowed layers, with a fixed share of the tokens of the
- * other. In other models those layers keep the whole context. */
+/* Only gpt-oss, Llama 4, Gemma 4 and DeepSeek V4 have a pool for their windowed layers, with a fixed share of
+ * the tokens of the other. In other models those layers keep the whole context. */
 static void settle_windows(struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
-    bool own_pool = spec->token_bytes > 0 && (shape->sinks || (shape->chunked && shape->multimodal));
-    spec->token_bytes += llround((own_pool ? 0.8 : 1) * (double)spec->window_token_bytes);
+    bool own_pool = spec->token_bytes > 0 && (shape->sinks || (shape->chunked && shape->multimodal) ||
+                                              shape->full_head_dim != shape->head_dim);
+    double share = shape->out_groups ? 0.1 : 0.8;
+    spec->token_bytes += llround((own_pool ? share : 1) * (double)spec->window_token_bytes);
     spec->window_token_bytes = 0;
 }
 
-void wt_sglang_settle_memory(struct wt_replica_spec *spec)
+/* The fraction is of what is free once there are communicators, and before the weights are loaded. */
+static double pools_bytes(const struct wt_replica_spec *spec)
+{
+    int32_t gpus = spec->layout.tp * spec->ranks * spec->layout.pp;
+    double free_bytes = wt_usable_bytes(spec) - (double)wt_communicator_bytes(spec->gpu, gpus);
+    double image_cache_bytes = takes_images(wt_stepper_shape(spec->stepper)) ? 100 * MIB : 0;
+    return spec->settings.memory_fraction * free_bytes - (double)spec->limits.weight_bytes_per_gpu -
+           image_cache_bytes;
+}
+
+/* As _calculate_mamba_ratio: with a prefix cache, a request has states besides its own. */
+static int64_t request_slots(const struct wt_settings *settings)
+{
+    const char *strategy = settings->state_strategy ? settings->state_strategy : "auto";
+    if (settings->no_prefix_cache)
+        return 1;
+    if (strcmp(strategy, "no_buffer") == 0 || (strcmp(strategy, "auto") == 0 && settings->no_overlap))
+        return 3;
+    return settings->no_overlap || strcmp(strategy, "extra_buffer_lazy") == 0 ? 4 : 5;
+}
+
+/* As _handle_max_mamba_cache: recurrent states have a pool of their own, which limits the running requests.
+ * They are cached at the ends of a scan's chunks, in the slots that no request holds. */
+static int settle_states(struct wt_replica_spec *spec, struct wt_error *err)
+{
+    enum { CHUNK_TOKENS = 64, MOST_REQUESTS = 2048 };
+    struct wt_settings *settings = &spec->settings;
+    double ratio = settings->state_ratio > 0 ? settings->state_ratio : 0.9;
+    if (pools_bytes(spec) <= 0)
+        return 0;
+    if (settings->state_slots)
+        settings->state_slots /= spec->ranks;
+    else if (settings->no_prefix_cache && settings->running_requests)
+        settings->state_slots = settings->running_requests;
+    else
+        settings->state_slots =
+            (int64_t)(pools_bytes(spec) * ratio / (1 + ratio) / spec->footprint.state_bytes) - 1;
+    int64_t most = settings->state_slots / request_slots(settings);
+    if (most < 1)
+        return wt_infeasible(
+            err, "SGLang's pool of recurrent states has no room for a request, which needs %lld of %.0f MiB",
+            (long long)request_slots(settings), spec->footprint.state_bytes / MIB);
+    settings->running_requests =
+        WT_MIN(most, settings->running_requests ? settings->running_requests : MOST_REQUESTS);
+    if (!settings->no_prefix_cache) {
+        spec->state_grid_tokens = WT_MAX(settings->block_tokens, CHUNK_TOKENS);
+        spec->cached_states =
+            settings->state_slots - settings->running_requests * (request_slots(settings) - 2);
+    }
+    return 0;
+}
+
+int wt_sglang_settle_memory(struct wt_replica_spec *spec, struct wt_error *err)
 {
     struct wt_settings *settings = &spec->settings;
     const struct size_class *class = size_class_of(spec);
@@ -123,14 +177,11 @@ void wt_sglang_settle_memory(struct wt_replica_spec *spec)
         settings->prefill_graph_tokens = WT_MIN(settings->prefill_graph_tokens, settings->step_tokens);
     }
     settle_windows(spec);
+    return spec->footprint.recurrent_layers ? settle_states(spec, err) : 0;
 }
 
-/* The fraction is of what is free once there are communicators, and before the weights are loaded. */
 double wt_sglang_kv_room_bytes(const struct wt_replica_spec *spec)
 {
-    int32_t gpus = spec->layout.tp * spec->ranks * spec->layout.pp;
-    double free_bytes = wt_usable_bytes(spec) - (double)wt_communicator_bytes(spec->gpu, gpus);
-    double image_cache_bytes = takes_images(wt_stepper_shape(spec->stepper)) ? 100 * MIB : 0;
-    return spec->settings.memory_fraction * free_bytes - (double)spec->limits.weight_bytes_per_gpu -
-           image_cache_bytes;
+    double slots = spec->footprint.recurrent_layers ? (double)spec->settings.state_slots + 1 : 0;
+    return pools_bytes(spec) - slots * spec->footprint.state_bytes;
 }

@@ -6,7 +6,7 @@
 
 /* Fills in the budget of a step, the largest graphs and the fraction of memory, all for one data-parallel
  * rank, and settles what a token takes in the cache. */
-void wt_sglang_settle_memory(struct wt_replica_spec *spec);
+int wt_sglang_settle_memory(struct wt_replica_spec *spec, struct wt_error *err);
 
 double wt_sglang_kv_room_bytes(const struct wt_replica_spec *spec);
 

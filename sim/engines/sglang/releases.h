@@ -9,6 +9,7 @@
 enum {
     WT_SGLANG_OLDEST         = WT_RELEASE(0, 5,  3),
     WT_SGLANG_PREFILL_GRAPHS = WT_RELEASE(0, 5, 10), /* By default. */
+    WT_SGLANG_FUSED_SCANS    = WT_RELEASE(0, 5, 15), /* Or later: 0.5.14 was measured with Triton's. */
     WT_SGLANG_LATENT_GRAPHS  = WT_RELEASE(0, 5, 23), /* With latent attention, up to 8,192 tokens, not 2,048. */
     WT_SGLANG_FEWER_GRAPHS   = WT_RELEASE(0, 5, 22), /* None above --max-running-requests. */
 };

@@ -5,10 +5,22 @@
 #include "sim/engines/sglang/sglang.h"
 #include "sim/estimate/rank.h"
 
+#include <string.h>
+
 /* Room is reserved for a share of each request's remaining output. The share falls while all goes well.
  * The first number is PrefillAdder's CLIP_MAX_NEW_TOKENS, and the others are NewTokenRatioTracker's. */
 enum { MOST_RESERVED_TOKENS = 4096, RESERVE_DECAY_STEPS = 600, RETRACTION_STEPS = 20 };
 static const double FIRST_RESERVE_SHARE = 0.7, LEAST_OF_FIRST_SHARE = 0.14;
+
+/* FlashInfer's scan takes only a 16-bit state on Blackwell. */
+static void choose_kernels(struct wt_replica_spec *spec)
+{
+    struct wt_kernel_choices *kernels = &spec->layout.kernels;
+    bool narrow = spec->layout.state_dtype && strcmp(spec->layout.state_dtype, "bfloat16") == 0;
+    kernels->wide_state = kernels->splits_sparse_decodes = true;
+    kernels->scans_in_triton =
+        spec->release < WT_SGLANG_FUSED_SCANS || narrow != (spec->gpu->compute_major == 10);
+}
 
 static int settle(struct wt_replica_spec *spec, struct wt_error *err)
 {
@@ -30,9 +42,11 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     spec->decode_graphs = DECODE;
     spec->prefill_graphs = PREFILL;
     spec->launch_without_graph = WT_LAUNCH_EAGER;
+    const char *strategy = settings->state_strategy;
+    settings->no_overlap |= spec->footprint.recurrent_layers && !settings->no_prefix_cache && strategy &&
+                            !strcmp(strategy, "no_buffer");
     spec->steps_in_flight = spec->layout.pp > 1 ? spec->layout.pp : 1 + !settings->no_overlap;
-    wt_sglang_settle_memory(spec);
-    return 0;
+    return wt_sglang_settle_memory(spec, err);
 }
 
 /* As resolve_max_num_reqs. */
@@ -120,6 +134,17 @@ static void admit(struct wt_rank *rank, int64_t now_ns, int64_t budget)
     }
 }
 
+/* As SchedulerRecvSkipper: it looks for new requests after a prefill, when it is idle, and after every so
+ * many decodes. Returns when it last did. */
+static int64_t take_in(struct wt_rank *rank, int64_t now_ns)
+{
+    if (rank->prefilled_last || rank->decodes == 0)
+        rank->intake_step = rank->decode_steps;
+    if ((rank->decode_steps - rank->intake_step) % WT_MAX(rank->spec->settings.intake_steps, 1) == 0)
+        rank->intake_ns = now_ns;
+    return rank->intake_ns;
+}
+
 /* Prefills come first, and decodes wait for them. */
 static bool schedule(struct wt_rank *rank, int64_t now_ns)
 {
@@ -140,7 +165,8 @@ static bool schedule(struct wt_rank *rank, int64_t now_ns)
         retract(rank);
         budget = 0;
     }
-    admit(rank, now_ns, budget);
+    admit(rank, take_in(rank, now_ns), budget);
+    rank->prefilled_last = rank->prefills.count > 0;
     /* Requests of one step do not share what it computes. */
     WT_EACH(prefill, rank->prefills)
         wt_rank_share(rank, prefill);
@@ -151,8 +177,10 @@ const struct wt_scheduler wt_sglang_scheduler = {
     .oldest_release = WT_SGLANG_OLDEST,
     .context_flag = "--context-length",
     .unchecked = "SGLang's host time, and its retraction of requests",
+    .choose_kernels = choose_kernels,
     .settle = settle,
     .kv_room_bytes = wt_sglang_kv_room_bytes,
     .usual_running_requests = usual_running_requests,
     .schedule = schedule,
+    .holds_back_tokens = true,
 };

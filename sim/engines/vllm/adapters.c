@@ -61,9 +61,13 @@ int wt_adapters_read(struct wt_lora *lora, const struct wt_feature_options *opti
         return wt_bad_input(err, "the engine flag --no-enable-lora cannot go with --lora-adapters");
     if (wt_llm_shape_read(&shape, llm, err))
         return -1;
-    if (shape.kv_rank)
-        return wt_bad_input(err, "--lora-adapters is not supported with latent attention, which %s has",
-                            llm->name);
+    const char *unlike = shape.kv_rank                                      ? "latent attention"
+                         : shape.recurrent.value_heads || shape.ungated_mlp ? "recurrent layers"
+                         : shape.full_head_dim != shape.head_dim || shape.gated_attention
+                             ? "heads of several sizes"
+                             : NULL;
+    if (unlike)
+        return wt_bad_input(err, "--lora-adapters is not supported with %s, which %s has", unlike, llm->name);
     int32_t rank = options->lora_rank ? options->lora_rank : USUAL_RANK;
     *lora = (struct wt_lora){
         options->lora_adapters, rank, {options->lora_adapters, slot_rank_for(rank), shape.experts > 0}};

@@ -144,12 +144,38 @@ static int read_local_ranks(struct wt_reading *reading, struct wt_error *err)
     return 0;
 }
 
+static int read_kernels(struct wt_reading *reading, struct wt_error *err)
+{
+    static const char *const EXCHANGES[WT_EXCHANGE_COUNT] = {
+        [WT_EXCHANGE_LOW_LATENCY] = "deepep_low_latency",
+        [WT_EXCHANGE_NORMAL] = "deepep_high_throughput",
+        [WT_EXCHANGE_ONE_SIDED] = "flashinfer_nvlink_one_sided",
+        [WT_EXCHANGE_TWO_SIDED] = "flashinfer_nvlink_two_sided"};
+    struct wt_kernel_choices *kernels = &reading->settings->kernels;
+    const char *exchange = wt_flag_value(reading->flags, "--all2all-backend");
+    const char *scan = wt_flag_value(reading->flags, "--gdn-prefill-backend");
+    for (int i = 0; exchange && i < WT_EXCHANGE_COUNT; i++)
+        if (strcmp(exchange, EXCHANGES[i]) == 0) {
+            kernels->exchanges = true;
+            kernels->few_exchange = kernels->many_exchange = i;
+        }
+    kernels->scans_in_triton = scan && strcmp(scan, "triton") == 0;
+    bool other = exchange && !kernels->exchanges && strcmp(exchange, "auto") != 0 &&
+                 strcmp(exchange, "allgather_reducescatter") != 0;
+    return (other && wt_reading_judge(reading, "--all2all-backend", NULL, WT_FLAG_KERNEL, err)) ||
+                   (scan && !kernels->scans_in_triton &&
+                    wt_reading_judge(reading, "--gdn-prefill-backend", NULL, WT_FLAG_KERNEL, err))
+               ? -1
+               : 0;
+}
+
 int wt_vllm_read_settings(struct wt_reading *reading, struct wt_error *err)
 {
     reading->settings->asks_overlap = wt_flag_is_on(reading->flags, "--async-scheduling");
     return read_graph_sizes(reading, err) || read_compilation(reading, err) ||
                    read_performance_mode(reading, err) || read_connector(reading, err) ||
-                   read_local_ranks(reading, err) || wt_reading_judge_load_format(reading, err) ||
+                   read_local_ranks(reading, err) || read_kernels(reading, err) ||
+                   wt_reading_judge_load_format(reading, err) ||
                    (reading->features && wt_speculation_judge(reading, err))
                ? -1
                : 0;

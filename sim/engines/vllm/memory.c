@@ -20,6 +20,12 @@ struct wt_vllm_batch wt_vllm_usual_batch(const struct wt_replica_spec *spec)
     return (struct wt_vllm_batch){256, 2048};
 }
 
+static double group_layers(double some, double others)
+{
+    double fewer = WT_MIN(some, others), more = WT_MAX(some, others);
+    return more < 1.5 * fewer ? more : fewer;
+}
+
 /* Windowed and full layers are dealt into groups of one size, and the last group of each kind is padded. */
 static void pad_layer_groups(struct wt_replica_spec *spec)
 {
@@ -28,10 +34,36 @@ static void pad_layer_groups(struct wt_replica_spec *spec)
         return;
     double layer_bytes = (double)spec->window_token_bytes / windowed;
     double full = ceil((double)spec->token_bytes / layer_bytes);
-    double fewer = WT_MIN(full, windowed), more = WT_MAX(full, windowed);
-    double group = more < 1.5 * fewer ? more : fewer;
+    double group = group_layers(full, windowed);
     spec->token_bytes = llround(ceil(full / group) * group * layer_bytes);
     spec->window_token_bytes = llround(ceil(windowed / group) * group * layer_bytes);
+}
+
+/* As Platform._align_hybrid_block_size and MambaManager.max_allocated_blocks_per_request: a block grows until
+ * one layer's holds one layer's state, and the layers are dealt into groups as above. A sequence has a block
+ * of states for itself and for each token of a draft. With a prefix cache it keeps that of the last boundary
+ * too. */
+static void page_states(struct wt_replica_spec *spec)
+{
+    enum { LATENT_BLOCK_TOKENS = 128 };
+    const struct wt_footprint *footprint = &spec->footprint;
+    struct wt_settings *settings = &spec->settings;
+    double recurrent = footprint->recurrent_layers, drafted = spec->decode_tokens - 1;
+    double full = footprint->attention_layers +
+                  (spec->drafter ? wt_stepper_footprint(spec->drafter).attention_layers : 0);
+    double layer_bytes = (double)spec->token_bytes / full, group = group_layers(full, recurrent);
+    double state_bytes = (footprint->state_bytes + drafted * footprint->draft_state_bytes) / recurrent;
+    double unit = (double)WT_MAX(settings->block_tokens,
+                                 wt_stepper_shape(spec->stepper)->kv_rank ? LATENT_BLOCK_TOKENS : 1);
+    settings->block_tokens = llround(fmin(ceil(state_bytes / (unit * layer_bytes)) * unit, 1 << 28));
+    spec->token_bytes = llround(ceil(full / group) * group * layer_bytes);
+    int64_t bytes = llround(ceil(recurrent / group) * group * layer_bytes) * settings->block_tokens;
+    spec->state_bytes = bytes * spec->decode_tokens;
+    if (!settings->no_prefix_cache) {
+        spec->checkpoint_bytes = bytes;
+        spec->state_grid_tokens = settings->block_tokens;
+        spec->cached_states = INT64_MAX;
+    }
 }
 
 /* What is taken before vLLM first looks at the free memory, and so is outside its fraction: a communicator
@@ -52,7 +84,12 @@ int wt_vllm_settle_cache(struct wt_replica_spec *spec, struct wt_error *err)
     struct wt_settings *settings = &spec->settings;
     if (!settings->block_tokens)
         settings->block_tokens = spec->release >= WT_VLLM_LARGE_BLOCKS ? 64 : 16;
-    pad_layer_groups(spec);
+    if (spec->footprint.recurrent_layers)
+        page_states(spec);
+    else if (wt_stepper_shape(spec->stepper)->out_groups)
+        spec->state_bytes = llround(spec->footprint.state_bytes);
+    else
+        pad_layer_groups(spec);
     settings->no_growing_cache |= spec->release < WT_VLLM_GROWING_CACHE;
     if (settings->memory_fraction == 0)
         settings->memory_fraction = !settings->no_growing_cache              ? 1
@@ -76,7 +113,7 @@ static double logits_bytes(const struct wt_replica_spec *spec)
 static int32_t widest_mlp(const struct wt_llm_shape *shape)
 {
     for (int32_t i = 0; i < shape->layers; i++)
-        if (!(shape->layer_kinds[i] & WT_LAYER_SPARSE))
+        if (!(shape->layer_kinds[i] & (WT_LAYER_SPARSE | WT_LAYER_NO_MLP)))
             return WT_MAX(shape->intermediate, shape->shared_intermediate);
     return shape->shared_intermediate;
 }
@@ -87,7 +124,8 @@ static double latent_chunk_tokens(const struct wt_replica_spec *spec)
     const struct wt_settings *settings = &spec->settings;
     double wanted = WT_MAX(8.0 * spec->limits.context_tokens,
                            4.0 * (double)(settings->running_requests * settings->block_tokens));
-    return wt_stepper_shape(spec->stepper)->kv_rank ? WT_MIN(wanted, 65536) : 0;
+    const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
+    return shape->kv_rank && !shape->out_groups ? WT_MIN(wanted, 65536) : 0;
 }
 
 /* Such a chunk's keys and values, beside a full budget of queries and their results. */
@@ -107,7 +145,8 @@ static double workspace_values(const struct wt_replica_spec *spec)
     const struct wt_layout *layout = &spec->layout;
     double width = (double)shape->expert_intermediate * layout->ep / (layout->tp * layout->dp);
     double rows = (double)spec->settings.step_tokens * spec->ranks * shape->top_k;
-    return rows * (WT_MAX(width, shape->hidden) + WT_MAX(2 * width, shape->hidden)) +
+    return rows * (WT_MAX(width, shape->expert_hidden) +
+                   WT_MAX(shape->ungated_mlp ? width : 2 * width, shape->expert_hidden)) +
            latent_chunk_tokens(spec) * (shape->kv_rank + shape->rotary_dim);
 }
 

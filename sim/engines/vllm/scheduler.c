@@ -7,6 +7,12 @@
 
 #include <string.h>
 
+/* As FusedMoEParallelConfig.use_all2all_kernels. */
+static void choose_kernels(struct wt_replica_spec *spec)
+{
+    spec->layout.kernels.exchanges &= spec->layout.dp > 1;
+}
+
 /* As VllmConfig._set_cudagraph_sizes and _split_cudagraph_capture_sizes. */
 static void settle_graphs(struct wt_replica_spec *spec)
 {
@@ -160,6 +166,7 @@ static bool format_was_compared(const struct wt_gpu *gpu, const char *format)
 const struct wt_scheduler wt_vllm_scheduler = {
     .oldest_release = WT_VLLM_OLDEST,
     .context_flag = "--max-model-len",
+    .choose_kernels = choose_kernels,
     .settle = settle,
     .kv_room_bytes = wt_vllm_kv_room_bytes,
     .schedule = schedule,

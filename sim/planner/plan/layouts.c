@@ -97,7 +97,7 @@ wt_designs wt_list_batch_limits(const struct wt_design *layout, const struct wt_
         if (may_help && (running_is_open || !design.running_requests))
             WT_PUSH(designs, design);
     }
-    double cache_holds = (double)limits.kv_cache_tokens / mean_request_tokens;
+    double cache_holds = (double)limits.kv_cache_tokens / (mean_request_tokens + (double)limits.state_tokens);
     struct wt_design fewer = *layout, more = *layout;
     fewer.running_requests = FEW_RUNNING;
     more.running_requests = WT_MIN(MANY_RUNNING, limits.step_tokens);
