@@ -2,7 +2,7 @@
 #include "cli/commands.h"
 #include "cli/result.h"
 #include "model/gpu/spec.h"
-#include "model/llm/llm.h"
+#include "model/step/step.h"
 
 static int write_list(const char *key, json_t *items, const struct wt_options *options, struct wt_error *err)
 {
@@ -45,6 +45,14 @@ int wt_command_gpus(const struct wt_options *options, struct wt_error *err)
     return write_list("gpus", gpus, options, err);
 }
 
+static int read_preset(struct wt_llm_shape *shape, const char *name, struct wt_error *err)
+{
+    struct wt_llm llm;
+    int status = wt_llm_load_preset(&llm, name, err) ? -1 : wt_llm_shape_read(shape, &llm, err);
+    wt_llm_free(&llm);
+    return status;
+}
+
 int wt_command_models(const struct wt_options *options, struct wt_error *err)
 {
     FILE *out = wt_table_stream(options);
@@ -53,18 +61,23 @@ int wt_command_models(const struct wt_options *options, struct wt_error *err)
             "Context", "Hugging Face name");
     for (size_t i = 0; i < wt_llm_preset_count(); i++) {
         struct wt_llm_summary model = wt_llm_preset_summary(i);
-        fprintf(out, "%-26s%10.1fB%8.1fB%8d", model.name, (double)model.parameters / 1e9,
-                (double)model.active_parameters / 1e9, model.layers);
+        struct wt_llm_shape shape;
+        if (read_preset(&shape, model.name, err)) {
+            json_decref(models);
+            return -1;
+        }
+        int64_t parameters = wt_llm_parameters(&shape), active_parameters = wt_llm_active_parameters(&shape);
+        fprintf(out, "%-26s%10.1fB%8.1fB%8d", model.name, (double)parameters / 1e9,
+                (double)active_parameters / 1e9, model.layers);
         print_figure(out, 9, model.experts);
         print_figure(out, 10, model.context_tokens);
         fprintf(out, "  %s\n", model.hugging_face_name);
-        json_array_append_new(models,
-                              json_pack("{ss ss sI sI si si si}", "name", model.name, "hugging_face_name",
-                                        model.hugging_face_name, "parameters", (json_int_t)model.parameters,
-                                        "active_parameters", (json_int_t)model.active_parameters, "layers",
-                                        model.layers, "experts", model.experts, "context_tokens",
-                                        model.context_tokens));
+        json_array_append_new(
+            models, json_pack("{ss ss sI sI si si si}", "name", model.name, "hugging_face_name",
+                              model.hugging_face_name, "parameters", (json_int_t)parameters,
+                              "active_parameters", (json_int_t)active_parameters, "layers", model.layers,
+                              "experts", model.experts, "context_tokens", model.context_tokens));
     }
-    fprintf(out, "\nFor any other model, give --model its config.json.\n");
+    fprintf(out, "\nFor any other model, give --model its config.json or its Hugging Face name.\n");
     return write_list("models", models, options, err);
 }

@@ -1,8 +1,10 @@
 #include "base/suggest.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/hub.h"
 #include "cli/probe.h"
 #include "cli/result.h"
+#include "model/llm/llm.h"
 #include "sim/bench/load.h"
 #include "sim/planner/plan/job.h"
 
@@ -79,6 +81,7 @@ int main(int argc, char **argv)
     fill_standard_streams();
     /* Otherwise a result that outgrows the memory would lose members without a word. */
     json_set_alloc_funcs(wt_alloc_bytes, free);
+    wt_llm_fetcher = wt_hub_fetch;
     if (argc < 2) {
         wt_print_overview(stderr);
         return WT_BAD_INPUT;

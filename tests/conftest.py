@@ -20,7 +20,9 @@ SERVER = [sys.executable, str(PROGRAMS / "completion_server.py")]
 
 
 def pytest_configure():
-    """A background job or nohup ignores these, and so would the commands that tests start and signal."""
+    """No test fetches a config. A background job or nohup ignores these signals, and so would the commands
+    that tests start and signal."""
+    os.environ["HF_HUB_OFFLINE"] = "1"
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
@@ -47,6 +49,7 @@ COMPUTING = {
         "estimate",
         "fit",
         "flags",
+        "hub",
         "layers",
         "plan",
         "plan_confidence",

@@ -331,10 +331,29 @@ def test_every_preset_works(step, warptime):
         "qwen3-30b-a3b": 30_532_122_624,
     }
     for preset in json.loads(warptime("models", "--json", "-").stdout)["models"]:
-        parameters = step(preset["name"], "--pp 8", gpu="b200")["parameters"]
-        assert parameters == pytest.approx(preset["parameters"], rel=0.002)
+        parameters = step(preset["name"], "--pp 16", gpu="b200")["parameters"]
+        assert parameters == preset["parameters"]
         assert parameters == published.pop(preset["name"], parameters)
     assert not published
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *(
+            f"models/{name}"
+            for name in ("MiniMaxAI--MiniMax-M2.5", "Qwen--Qwen3.5-397B-A17B", "google--gemma-3-27b-it")
+        ),
+        *(f"models/{name}" for name in ("moonshotai--Kimi-K2.5", "zai-org--GLM-5", "zai-org--GLM-5-FP8")),
+        *(f"models/meta-llama--Llama-4-{name}-Instruct" for name in ("Scout-17B-16E", "Maverick-17B-128E")),
+        *(f"frontier/models/Qwen--{name}" for name in ("Qwen3-Next-80B-A3B", "Qwen3.5-122B-A10B")),
+        "frontier/models/deepseek-ai--DeepSeek-V4-Flash",
+    ],
+)
+def test_a_preset_runs_as_its_published_config(step, shared_data, folder):
+    names = (folder.rpartition("/")[2].replace("--", "/"), shared_data / folder)
+    ours, theirs = (step(name, "--tp 2 --pp 8 --prefill 9000 --decode 4x20000", gpu="b200") for name in names)
+    assert ours | {"model": ""} == theirs | {"model": ""}
 
 
 def test_every_published_config_works(step, shared_data):

@@ -13,6 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+char *(*wt_llm_fetcher)(const char *name, struct wt_error *err);
+
 /* Python writes this word, which JSON lacks, into the configs of Mamba 2 and its kin. */
 static void spell_out_infinities(char *text)
 {
@@ -126,7 +128,8 @@ static bool could_be_meant(const char *preset, const char *typed)
     return !length || (find_size(preset, &own) == length && strncasecmp(own, wanted, length) == 0);
 }
 
-static int unknown_model(const char *model, struct wt_error *err)
+/* `cause` may be empty. */
+static int unknown_model(const char *model, const char *cause, struct wt_error *err)
 {
     if (*model == '/' || *model == '.' || strstr(model, ".json"))
         return wt_bad_input(err, "unknown model '%s': there is no such file or folder", model);
@@ -138,10 +141,61 @@ static int unknown_model(const char *model, struct wt_error *err)
     char near[256];
     wt_suggest(near, sizeof near, typed, names, count);
     free(names);
-    return wt_bad_input(err,
-                        "unknown model '%s'%s%s%s `warptime models` lists the presets; for any other model, "
-                        "give its config.json (nothing is downloaded)",
-                        model, *near ? "; did you mean " : "", near, *near ? "?" : ".");
+    return wt_bad_input(
+        err,
+        "unknown model '%s'%s%s%s%s%s `warptime models` lists the presets; for any other model, "
+        "give its config.json, or its Hugging Face name as OWNER/NAME",
+        model, *cause ? ": " : "", cause, *near ? "; did you mean " : "", near, *near ? "?" : ".");
+}
+
+/* As Hugging Face allows them, which also keeps them safe in an address and in a path. */
+static bool is_hub_name(const char *model)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    enum { LONGEST_PART = 96 };
+    size_t owner = strspn(model, allowed),
+           name = model[owner] == '/' ? strspn(model + owner + 1, allowed) : 0;
+    return name && owner <= LONGEST_PART && name <= LONGEST_PART && !model[owner + 1 + name] &&
+           isalnum((unsigned char)model[0]) && isalnum((unsigned char)model[owner + 1]) &&
+           !strstr(model, "..") && !strstr(model, "--") && !strstr(model, ".json");
+}
+
+/* A path that was mistyped is not sent anywhere, as long as its first folder is there. */
+static bool may_fetch(const char *model)
+{
+    char *owner = wt_format("%.*s", (int)strcspn(model, "/"), model);
+    bool local = access(owner, F_OK) == 0;
+    free(owner);
+    return wt_llm_fetcher && is_hub_name(model) && !local;
+}
+
+static int load_fetched(struct wt_llm *llm, const char *model, struct wt_error *err)
+{
+    struct wt_error cause = {.status = WT_BAD_INPUT};
+    char *path = may_fetch(model) ? wt_llm_fetcher(model, &cause) : NULL;
+    int result = path ? load_files(llm, path, err)
+                 : cause.status == WT_BAD_INPUT
+                     ? unknown_model(model, cause.message, err)
+                     : wt_fail(err, "cannot fetch the config of '%s': %s. Give its config.json instead",
+                               model, cause.message);
+    free(path);
+    return result;
+}
+
+static int name_or_free(struct wt_llm *llm, const char *name, int result)
+{
+    if (result)
+        wt_llm_free(llm);
+    else
+        llm->name = wt_format("%s", name);
+    return result;
+}
+
+int wt_llm_load_preset(struct wt_llm *llm, const char *name, struct wt_error *err)
+{
+    *llm = (struct wt_llm){0};
+    llm->config = wt_llm_preset_config(name, &name, &llm->hub_name);
+    return name_or_free(llm, name, llm->config ? wt_llm_read_config(llm, err) : unknown_model(name, "", err));
 }
 
 int wt_llm_load(struct wt_llm *llm, const char *model, struct wt_error *err)
@@ -155,13 +209,9 @@ int wt_llm_load(struct wt_llm *llm, const char *model, struct wt_error *err)
     else if ((llm->config = wt_llm_preset_config(model, &name, &llm->hub_name)))
         result = wt_llm_read_config(llm, err);
     else
-        result = unknown_model(model, err);
+        result = load_fetched(llm, model, err);
     free(config_path);
-    if (result)
-        wt_llm_free(llm);
-    else
-        llm->name = wt_format("%s", name);
-    return result;
+    return name_or_free(llm, name, result);
 }
 
 void wt_llm_free(struct wt_llm *llm)

@@ -36,19 +36,23 @@ struct wt_llm {
 };
 
 /* `model` is a config.json, a folder that holds one, a preset, or a Hugging Face name that is in the local
- * Hugging Face cache or is a preset's. The network is never used. */
+ * Hugging Face cache or is a preset's. Any other such name goes to wt_llm_fetcher. */
 int wt_llm_load(struct wt_llm *llm, const char *model, struct wt_error *err);
+/* Gives the path of a local copy of OWNER/NAME's config.json, to be released with free(), or fails. While
+ * this is NULL, the network is never used. */
+extern char *(*wt_llm_fetcher)(const char *name, struct wt_error *err);
 /* Accepts one that is zeroed or failed to load. */
 void wt_llm_free(struct wt_llm *llm);
 
 /* What `warptime models` lists. */
 struct wt_llm_summary {
     const char *name, *hugging_face_name;
-    int64_t parameters, active_parameters; /* Equal unless the model is a mixture of experts. */
     int32_t layers, context_tokens;
     int32_t experts; /* 0 for a dense model. */
 };
 size_t wt_llm_preset_count(void);
 struct wt_llm_summary wt_llm_preset_summary(size_t index);
+/* That preset, whatever files there are of its name. */
+int wt_llm_load_preset(struct wt_llm *llm, const char *name, struct wt_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "model/llm/llm.h"
+#include "model/step/step.h"
 #include "tests/unit/scratch.h"
 
 #define CONFIG(members)                                                                                      \
@@ -54,16 +54,19 @@ static void every_preset_has_the_size_in_its_name(void **state)
         assert_string_equal(llm.name, summary.name);
         assert_int_equal(llm.context_tokens, summary.context_tokens);
         assert_true(llm.stop_ids.count > 0 && llm.ordinary_id_count > 0.95 * llm.vocab_size);
-        assert_int_equal(summary.active_parameters<summary.parameters, summary.experts> 0);
-        char *unit;
-        double billions = strtod(strrchr(summary.name, '-') + 1, &unit);
-        if (*unit == 'b')
-            assert_in_range(summary.parameters, 0.95e9 * billions, 1.25e9 * billions);
-        /* Meta counts 8,030,261,248, of which 65 norms of 4,096. */
-        if (strcmp(summary.name, "llama-3.1-8b") == 0)
-            assert_int_equal(summary.parameters, 8030261248 - 65 * 4096);
+        struct wt_llm_shape shape;
+        assert_ok(wt_llm_shape_read(&shape, &llm, &err), &err);
+        int64_t parameters = wt_llm_parameters(&shape), active = wt_llm_active_parameters(&shape);
+        assert_int_equal(active == parameters, summary.experts == 0);
+        for (const char *dash = summary.name; (dash = strchr(dash + 1, '-'));) {
+            char *unit;
+            double billions = strtod(dash + 1 + (dash[1] == 'a'), &unit);
+            if (*unit == 'b')
+                assert_in_range(dash[1] == 'a' ? active : parameters, 0.95e9 * billions,
+                                (dash[1] == 'a' ? 1.3e9 : 1.25e9) * billions);
+        }
         if (strcmp(summary.name, "deepseek-v3") == 0)
-            assert_int_equal(summary.parameters / 1000000000, 671);
+            assert_int_equal(parameters / 1000000000, 671);
         wt_llm_free(&llm);
     }
 }
