@@ -1,7 +1,10 @@
 # The bridge is compiled when a run first imports PyTorch, so its sources are installed, not built.
 wt_private_file(sitecustomize.py python/sitecustomize.py)
-wt_private_file(warptime_bridge.py python/warptime_bridge.py)
-wt_private_file(warptime_triton.py python/warptime_triton.py)
+foreach(hook bridge callers core cute triton)
+  wt_private_file(warptime_${hook}.py python/warptime_${hook}.py)
+endforeach()
+configure_file(outline-nvcc ${WT_PRIVATE_BUILD_DIR}/outline-nvcc COPYONLY)
+install(PROGRAMS outline-nvcc DESTINATION ${WT_PRIVATE_DIR})
 foreach(part __init__ device gloo store)
   wt_private_file(warptime_mirrors/${part}.py python/warptime_mirrors/${part}.py)
 endforeach()

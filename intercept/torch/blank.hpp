@@ -18,8 +18,22 @@ inline bool is_blank(const Tensor *tensor)
            wt_control_is_blank(address(*tensor), span_bytes(*tensor));
 }
 
+/* Engines pick the positive ones among a layer's scales with such a mask. If it held only trues, the list of
+ * their places would take gigabytes. */
+inline bool masks_weights(const Call &call)
+{
+    return is_one_of(call.rule.op, {"gt"}) && call.reads.size() == 1 && !is_integer(*call.reads[0]) &&
+           byte_count(*call.outputs[0]) > MAX_BYTE_TENSOR_BYTES;
+}
+
 inline bool gives_zeros(Call &call)
 {
+    if (call.outputs.size() == 1 && masks_weights(call)) {
+        call.note_synthesised();
+        return true;
+    }
+    if (call.outputs.size() == 1 && is_one_of(call.rule.op, {"any"}))
+        return !within_limit(*call.reads[0]) && call.queue().immediate && is_blank(call.reads[0]);
     if (call.outputs.size() != 1 || call.reads.empty() ||
         byte_count(*call.outputs[0]) < LEAST_BLANK_OUTPUT_BYTES || !call.queue().immediate)
         return false;

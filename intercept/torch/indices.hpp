@@ -28,8 +28,14 @@ class MadeUpIndices
     {
         const Tensor picks = new_cpu_tensor(target.sizes(), at::kLong);
         auto *const data = static_cast<int64_t *>(address(picks));
-        for (int64_t start = 0; start < picks.numel(); start += row_length)
-            fill_row(data + start);
+        for (int64_t start = 0; start < picks.numel(); start += row_length) {
+            /* Under a grammar every place of a ranking has the one token, whichever is sampled from it. */
+            const int64_t allowed = wt_control_allowed_token(start / row_length, range);
+            if (allowed >= 0)
+                std::fill_n(data + start, row_length, allowed);
+            else
+                fill_row(data + start);
+        }
         store(target, picks);
     }
 

@@ -1,4 +1,4 @@
-"""Loads warptime's PyTorch bridge once `import torch` has finished, and its Triton hook likewise.
+"""Loads warptime's PyTorch bridge once `import torch` has finished, and its other hooks likewise.
 
 Every Python process of a run imports this as it starts, so it imports almost nothing itself.
 """
@@ -11,12 +11,12 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from types import ModuleType
     from typing import Any
 
 
-class _ThenLoadBridge:
+class _ThenHook:
     """Stands in for a package's loader until the import begins."""
 
     def __init__(self, loader: Any) -> None:
@@ -28,10 +28,7 @@ class _ThenLoadBridge:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        if module.__name__ == "triton":
-            _run(PathFinder.find_spec("warptime_triton", [_FOLDER])).load(module)
-        elif getattr(getattr(module, "version", None), "cuda", None):
-            _run(PathFinder.find_spec("warptime_bridge", [_FOLDER])).load(module)
+        _AFTER_IMPORT[module.__name__](module)
 
 
 class _Finder:
@@ -39,13 +36,13 @@ class _Finder:
     def find_spec(
         cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in ("torch", "triton"):
+        if name not in _AFTER_IMPORT:
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target)
             if spec is not None:
                 if spec.loader is not None:
-                    spec.loader = _ThenLoadBridge(spec.loader)  # type: ignore[assignment]
+                    spec.loader = _ThenHook(spec.loader)  # type: ignore[assignment]
                 return spec
         return None
 
@@ -58,6 +55,22 @@ def _run(spec: Any) -> Any:
     return module
 
 
+def _own(name: str) -> Any:
+    """A program may have taken this folder off its path."""
+    return sys.modules.get(name) or _run(PathFinder.find_spec(name, [_FOLDER]))
+
+
+def _hook(name: str) -> Any:
+    _own("warptime_core")
+    return _own(name)
+
+
+def _after_torch(torch: Any) -> None:
+    if getattr(getattr(torch, "version", None), "cuda", None):
+        _hook("warptime_bridge").load(torch)
+        _hook("warptime_callers").load()
+
+
 def _run_hidden_sitecustomize() -> None:
     """Python imports only the first sitecustomize on its path, and that is now this one."""
     folders = [os.path.abspath(folder) for folder in sys.path]
@@ -68,6 +81,13 @@ def _run_hidden_sitecustomize() -> None:
 
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
+_AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
+    "torch": _after_torch,
+    "triton": lambda triton: _hook("warptime_triton").load(triton),
+    "cutlass.base_dsl.env_manager": lambda module: _hook("warptime_cute").choose_runtime(module),
+    "cutlass.base_dsl.dsl": lambda module: _hook("warptime_cute").outline_kernels(module),
+    "cutlass.base_dsl.compiler": lambda module: _hook("warptime_cute").untime_compiles(module),
+}
 if "WARPTIME_DEVICE" in os.environ:
     sys.meta_path.insert(0, _Finder)
     if "libwarptime-count.so" in os.environ.get("LD_PRELOAD", ""):

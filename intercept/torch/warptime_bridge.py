@@ -17,6 +17,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from warptime_core import cache_folder
+
 FOLDER = Path(__file__).resolve().parent
 PRIVATE = FOLDER.parent
 # An installation keeps the sources in a folder laid out like the repository.
@@ -38,12 +40,6 @@ def compile_flags(torch_folder: Path) -> list[str]:
 
 def abi_flag(torch: Any) -> str:
     return f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"
-
-
-def cache_folder() -> Path:
-    if folder := os.environ.get("WARPTIME_CACHE"):
-        return Path(folder)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warptime"
 
 
 def library_path(torch: Any) -> Path:

@@ -31,6 +31,15 @@ static json_t *config_without_code(const struct wt_llm *llm)
     return config;
 }
 
+/* vLLM builds Kimi's image processor even for text alone. These are the keys that it cannot do without. */
+static json_t *image_processor(const struct wt_llm *llm)
+{
+    if (!json_object_get(llm->config, "media_placeholder_token_id"))
+        return NULL;
+    return json_pack("{s{si si s[fff] s[fff]}}", "media_proc_cfg", "merge_kernel_size", 2,
+                     "temporal_merge_kernel_size", 4, "image_mean", 0.5, 0.5, 0.5, "image_std", 0.5, 0.5, 0.5);
+}
+
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
     return wt_digest(hash, text, strlen(text));
@@ -58,9 +67,11 @@ char *wt_model_folder(const struct wt_llm *llm, struct wt_error *err)
         {"generation_config.json", dump(json_incref(llm->generation_config), readable)},
         {"tokenizer_config.json", dump(wt_tokenizer_config_json(llm), readable)},
         {"tokenizer.json", dump(wt_tokenizer_json(llm), JSON_COMPACT)},
+        {"preprocessor_config.json", dump(image_processor(llm), readable)},
     };
     uint64_t hash = WT_DIGEST_START;
-    for (size_t i = 0; i < WT_COUNT(files); i++)
+    /* The last follows from the first. */
+    for (size_t i = 0; i + 1 < WT_COUNT(files); i++)
         hash = hash_text(hash_text(hash, files[i].name), files[i].text ? files[i].text : "");
     char *below = wt_format("models/%016" PRIx64, hash);
     char *folder = wt_cache_folder(below, err);

@@ -99,6 +99,40 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
     return cuModuleGetFunction((CUfunction *)kernel, (CUmodule)library, name);
 }
 
+CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule module)
+{
+    WT_CALL(WT_COST_LOOKUP_NS);
+    WT_REQUIRE(count && module);
+    *count = (unsigned)wt_image_kernel_count(module->image);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned most, CUmodule module)
+{
+    unsigned count;
+    WT_CALL(WT_COST_LOOKUP_NS);
+    WT_REQUIRE(functions);
+    WT_TRY(cuModuleGetFunctionCount(&count, module));
+    for (unsigned i = 0; i < WT_MIN(count, most); i++)
+        WT_TRY(wt_module_function(module, wt_image_kernel_name(module->image, i), &functions[i]));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary library)
+{
+    return cuModuleGetFunctionCount(count, (CUmodule)library);
+}
+
+CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned most, CUlibrary library)
+{
+    return cuModuleEnumerateFunctions((CUfunction *)kernels, most, (CUmodule)library);
+}
+
+CUresult cuLibraryGetGlobal(CUdeviceptr *pointer, size_t *bytes, CUlibrary library, const char *name)
+{
+    return cuModuleGetGlobal(pointer, bytes, (CUmodule)library, name);
+}
+
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary library)
 {
     WT_REQUIRE(module && library);
@@ -118,6 +152,11 @@ CUresult cuFuncGetName(const char **name, CUfunction function)
     WT_REQUIRE(name && function);
     *name = function->name;
     return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel kernel)
+{
+    return cuFuncGetName(name, (CUfunction)kernel);
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)

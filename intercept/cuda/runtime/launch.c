@@ -136,6 +136,11 @@ WT_RUNTIME(cudaLibraryLoadData,
                              (CUlibraryOption *)options, values, count))
 WT_RUNTIME(cudaLibraryGetKernel, (cudaKernel_t *kernel, cudaLibrary_t library, const char *name),
            cuLibraryGetKernel(kernel, library, name))
+WT_RUNTIME(cudaLibraryGetKernelCount, (unsigned *count, cudaLibrary_t library), cuLibraryGetKernelCount(count, library))
+WT_RUNTIME(cudaLibraryEnumerateKernels, (cudaKernel_t *kernels, unsigned most, cudaLibrary_t library),
+           cuLibraryEnumerateKernels(kernels, most, library))
+WT_RUNTIME(cudaLibraryGetGlobal, (void **pointer, size_t *bytes, cudaLibrary_t library, const char *name),
+           cuLibraryGetGlobal((CUdeviceptr *)pointer, bytes, library, name))
 WT_RUNTIME(cudaLibraryUnload, (cudaLibrary_t library), cuLibraryUnload(library))
 
 WT_RUNTIME(cudaGetSymbolAddress, (void **pointer, const void *symbol),

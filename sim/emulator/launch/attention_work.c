@@ -101,14 +101,8 @@ void wt_warn_of_other_attention(const char *kernel)
     free(sentence);
 }
 
-struct wt_work *wt_attention_helper(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
-{
-    (void)launch;
-    return wt_work_new_op(sizeof(struct wt_work), &(struct wt_op){.kind = WT_OP_ELEMENTWISE}, rule->pattern);
-}
-
 struct wt_work *wt_stand_in_merge(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     return wt_device_sm() / 10 == 10 ? wt_work_new(sizeof(struct wt_work), WT_WORK_INSTANT)
-                                     : wt_attention_helper(launch, rule);
+                                     : wt_empty_launch(launch, rule);
 }

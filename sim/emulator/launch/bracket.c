@@ -1,4 +1,5 @@
 /* The framework ops that each thread is in, and what families ask about their operands. */
+#include "sim/emulator/clock/clock.h"
 #include "sim/emulator/launch/family.h"
 
 #include <string.h>
@@ -8,6 +9,7 @@ enum { MAX_DEPTH = 16 };
 static _Thread_local struct wt_bracket brackets[MAX_DEPTH];
 static _Thread_local int depth;
 static _Thread_local struct wt_bracket announced;
+static enum wt_caller (*find_caller)(const char *caller);
 
 void wt_bracket_begin(const char *op, const struct wt_operand *operands, size_t count)
 {
@@ -32,6 +34,7 @@ void wt_bracket_count(const struct wt_work *work, CUstream stream)
         bracket->launched.has_product |= kind == WT_OP_GEMM || kind == WT_OP_ATTENTION || kind == WT_OP_MOE;
     }
     struct wt_bracket *own = &brackets[depth - 1];
+    own->launched.any_own = true;
     if (kind == WT_OP_UNKNOWN) {
         own->launched.guessed = true;
         own->launched.guessed_bytes = WT_MAX(own->launched.guessed_bytes, work->op.unknown.buffer_bytes);
@@ -62,6 +65,41 @@ bool wt_bracket_begin_launch(const struct wt_rule *rule)
     wt_bracket_begin(announced.op, announced.operands, announced.count);
     announced.op = NULL;
     return true;
+}
+
+bool wt_outline_is_wanted(const char *name)
+{
+    const struct wt_rule *rule = wt_rule_for(name);
+    return rule && !strncmp(rule->pattern, WT_OUTLINE, strlen(WT_OUTLINE));
+}
+
+void wt_bracket_set_caller_finder(enum wt_caller (*find)(const char *caller))
+{
+    find_caller = find;
+}
+
+struct search {
+    const char *caller;
+    enum wt_caller found;
+};
+
+static void search_stack(void *argument)
+{
+    struct search *search = argument;
+    wt_clock_own_begin();
+    search->found = find_caller(search->caller);
+    wt_clock_own_end();
+}
+
+enum wt_caller wt_bracket_begin_caller(const struct wt_rule *rule)
+{
+    struct search search = {rule->caller, WT_CALLER_ABSENT};
+    if (find_caller)
+        wt_device_call_out(search_stack, &search);
+    if (search.found == WT_CALLER_FIRST_LAUNCH)
+        wt_bracket_begin(rule->caller, announced.operands, announced.count);
+    announced.op = NULL;
+    return search.found;
 }
 
 const struct wt_bracket *wt_bracket_current(void)
@@ -129,4 +167,10 @@ struct wt_work *wt_streaming_work(const struct wt_kernel_launch *launch, int64_t
     struct wt_op op = {.kind = WT_OP_ELEMENTWISE,
                        .elementwise = {read_bytes, write_bytes, .blocks = wt_launch_blocks(launch)}};
     return wt_work_new_op(sizeof(struct wt_work), &op, bracket ? bracket->op : launch->function->name);
+}
+
+struct wt_work *wt_empty_launch(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
+{
+    (void)launch;
+    return wt_work_new_op(sizeof(struct wt_work), &(struct wt_op){.kind = WT_OP_ELEMENTWISE}, rule->pattern);
 }

@@ -46,6 +46,14 @@ void wt_bracket_settle(const struct wt_operand *results, size_t count);
 bool wt_bracket_is_wanted(const char *op);
 void wt_bracket_next_launch(const char *op, const struct wt_operand *operands, size_t count);
 
+/* Whether a family prices a kernel of this name, which starts with "outline_". It then needs no body. */
+bool wt_outline_is_wanted(const char *name);
+
+/* Given "FILE:FUNCTION", `find` looks for that Python function on the thread's stack. At the first launch of
+ * each call, it gives its variables to wt_bracket_next_launch, with that text as the op. */
+enum wt_caller { WT_CALLER_ABSENT, WT_CALLER_FIRST_LAUNCH, WT_CALLER_LATER_LAUNCH };
+void wt_bracket_set_caller_finder(enum wt_caller (*find)(const char *caller));
+
 /* Puts `run` on a CUDA stream as work that takes no GPU time. It runs in stream order: before this returns if
  * wt_control_is_immediate, and at every replay if the stream is capturing. It must not call CUDA, take the
  * GIL or throw. `release` is called when it will not run again. */
@@ -67,6 +75,9 @@ bool wt_control_is_blank(const void *data, size_t bytes);
  * sequence in every process, and avoids both ends of a large range, where vocabularies keep their stop
  * tokens. */
 int64_t wt_control_pick(int64_t range);
+
+/* The token that was chosen within a grammar's mask for this row of the logits, once. Otherwise -1. */
+int64_t wt_control_allowed_token(int64_t row, int64_t range);
 
 /* Each names an op in the run's result: its integers were made up; they were left stale; the run cannot go
  * on. */

@@ -3,12 +3,9 @@
 #include "sim/emulator/device/blank.h"
 #include "sim/emulator/device/memory.h"
 #include "sim/emulator/device/stream.h"
-#include "sim/emulator/launch/bridge.h"
+#include "sim/emulator/launch/family.h"
 
 #include <string.h>
-
-/* Ranges up to this size are choices among experts or beams, and not vocabularies. */
-enum { SMALL_RANGE = 512 };
 
 static void submit(CUstream stream, struct wt_work *work)
 {
@@ -58,15 +55,18 @@ bool wt_control_is_blank(const void *data, size_t bytes)
     return wt_memory_is_blank((uintptr_t)data, bytes);
 }
 
-int64_t wt_control_pick(int64_t range)
+int64_t wt_draw_below(int64_t range)
 {
     static struct wt_random random;
-    WT_LOCKED(0);
     if (!random.state)
         random.state = wt_ledger_setup(wt_ledger_attached())->seed;
-    if (range <= SMALL_RANGE)
-        return (int64_t)wt_random_below(&random, WT_MAX(range, 1));
-    return range / 4 + (int64_t)wt_random_below(&random, range / 4);
+    return (int64_t)wt_random_below(&random, WT_MAX(range, 1));
+}
+
+int64_t wt_control_pick(int64_t range)
+{
+    WT_LOCKED(0);
+    return range <= WT_SMALL_RANGE ? wt_draw_below(range) : range / 4 + wt_draw_below(range / 4);
 }
 
 void wt_control_note_synthesised(const char *op)
@@ -90,9 +90,17 @@ void wt_control_note_uncomputed(const char *op)
         /* family_routing.c stores their integers. */
         "_moe_C::topk_softmax",
         "_moe_C::topk_sigmoid",
+        "_moe_C::topk_softplus_sqrt",
         "_moe_C::grouped_topk",
         "_moe_C::moe_align_block_size",
         "sgl_kernel::moe_align_block_size",
+        /* family_sparse.c stores their integers, or attention alone reads them. */
+        "_C::top_k_per_row_prefill",
+        "_C::persistent_topk",
+        "_C::cooperative_topk",
+        "_C::fused_mqa_topk_prefill",
+        "_C_cache_ops::cp_gather_indexer_k_quant_cache",
+        "_flashmla_C::sparse_decode_fwd",
         /* Its schema marks integers that it only reads as written. */
         "_moe_C::moe_wna16_marlin_gemm",
     };

@@ -1,8 +1,13 @@
-/* FlashAttention 2 and 3, PyTorch's fused attention and vLLM's Triton kernel. Their parameters are opaque, so
+/* FlashAttention 2, 3 and 4, PyTorch's fused attention and vLLM's Triton kernel. Their parameters are opaque, so
  * shapes come from the framework op. */
 #include "sim/emulator/launch/attention_work.h"
+#include "sim/emulator/launch/family_sparse.h"
+
+#define FLASH_4_CALLER "cute/interface.py:_flash_attn_fwd"
+#define VLLM_FLASH_4 WT_OUTLINE "vllm_vllm_flash_attn_cute_"
 
 enum {
+    FLASH_4,
     FLASH_3,
     SGL_FLASH_3,
     FLASH_2,
@@ -18,6 +23,8 @@ enum {
 static const struct signature {
     const char *op, *q, *k, *v, *query_offsets, *key_offsets, *key_lengths, *page_table, *causal, *window;
 } signatures[] = {
+    [FLASH_4] = {FLASH_4_CALLER, "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table",
+                 "causal", "window_size_left"},
     [FLASH_3] = {"_vllm_fa3_C::fwd", "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k", "page_table",
                  "is_causal", "window_size_left"},
     [SGL_FLASH_3] = {"sgl_kernel::fwd", "q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "seqused_k",
@@ -92,6 +99,9 @@ static struct wt_work *forward(const struct wt_kernel_launch *launch, const stru
         const struct wt_bracket *bracket = wt_bracket_named(signatures[i].op);
         if (!bracket)
             continue;
+        struct wt_work *sparse = i == FLASH_3 ? wt_flash_over_chosen_keys(bracket) : NULL;
+        if (sparse)
+            return sparse;
         if (stand_in(i))
             wt_warn_of_other_attention(stand_in(i));
         return build(bracket, &signatures[i], stand_in(i) ? WT_IMPL_UNSPECIFIED : rule->variant);
@@ -114,10 +124,14 @@ static struct wt_work *around_backward(const struct wt_kernel_launch *launch, co
 }
 
 const struct wt_rule wt_attention_rules[] = {
-    {"prepare_varlen_num_blocks_kernel", wt_attention_helper, 0},
-    {"FlashAttnFwdCombine", wt_attention_helper, 0},
-    {"flash_fwd_splitkv_combine_kernel", wt_attention_helper, 0},
+    {"prepare_varlen_num_blocks_kernel", wt_empty_launch, 0},
+    {"FlashAttnFwdCombine", wt_empty_launch, 0},
+    {"flash_fwd_splitkv_combine_kernel", wt_empty_launch, 0},
     {"reduce_segments", wt_stand_in_merge, 0},
+    {VLLM_FLASH_4 "flash_fwd_combine_", wt_stand_in_merge},
+    {VLLM_FLASH_4 "prepare_scheduler_", wt_stand_in_merge},
+    {VLLM_FLASH_4 "cu_blocks_kernel_", wt_stand_in_merge},
+    {VLLM_FLASH_4 "flash_fwd_", forward, WT_IMPL_UNSPECIFIED, FLASH_4_CALLER},
     {"FlashAttnFwdSm90", forward, WT_IMPL_FLASH_ATTENTION_3},
     {"flash_fwd_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},
     {"flash_fwd_splitkv_kernel", forward, WT_IMPL_FLASH_ATTENTION_2},

@@ -1,5 +1,5 @@
-/* The kernels that only latent attention (MLA) has: decoding in FlashMLA and in Triton, fetching a cached
- * context for a prefill, and DeepSeek's projection of a few tokens. Each decoder is priced as the one that
+/* The kernels that only latent attention (MLA) has: decoding in FlashMLA and in Triton, and fetching a cached
+ * context for a prefill. Each decoder is priced as the one that
  * was measured on the GPU. */
 #include "sim/emulator/launch/attention_work.h"
 
@@ -63,29 +63,13 @@ static struct wt_work *fetch_context(const struct wt_kernel_launch *launch, cons
     return wt_streaming_work(launch, values * cache->element_bytes, values * fetched->element_bytes);
 }
 
-/* No table has this kernel, so it is priced as cuBLAS's, which vLLM takes for more tokens. */
-static struct wt_work *projection(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
-{
-    (void)launch, (void)rule;
-    const struct wt_bracket *bracket = wt_bracket_current();
-    const struct wt_operand *in = wt_bracket_tensor(bracket, "mat_a"),
-                            *out = wt_bracket_tensor(bracket, "output");
-    if (!in || !out || in->rank != 2 || out->rank != 2)
-        return NULL;
-    struct wt_op op = {.kind = WT_OP_GEMM,
-                       .gemm = {in->sizes[0], out->sizes[1], in->sizes[1], 1, wt_operand_dtype(in),
-                                .out_dtype = wt_operand_dtype(out)}};
-    return wt_work_new_op(sizeof(struct wt_work), &op, bracket->op);
-}
-
 const struct wt_rule wt_latent_rules[] = {
-    {"get_mla_metadata_kernel", wt_attention_helper, 0},
-    {"mla_combine_kernel", wt_attention_helper, 0},
+    {"get_mla_metadata_kernel", wt_empty_launch, 0},
+    {"mla_combine_kernel", wt_empty_launch, 0},
     {"_fwd_kernel_stage2", wt_stand_in_merge, 0},
     {"flash_fwd_splitkv_mla_kernel", flash_decode, 0},
     {WT_TRITON "_fwd_grouped_kernel_stage1", triton_decode, 0},
     {"gather_and_maybe_dequant_cache", fetch_context, 0},
     {"cp_gather_cache_page", fetch_context, 0},
-    {"19fused_a_gemm_kernel", projection, 0},
     {0},
 };

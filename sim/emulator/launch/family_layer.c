@@ -97,6 +97,7 @@ const struct wt_rule wt_layer_rules[] = {
     {"18act_and_mul_kernel", operands, OUT_OF_PLACE},
     {"4vllm17activation_kernel", operands, OUT_OF_PLACE},
     {"24swigluoai_and_mul_kernel", operands, OUT_OF_PLACE},
+    {WT_OP "_C::relu_squared", operands, OUT_OF_PLACE},
     {"23rotary_embedding_kernel", rotary, 0},
     {"31vocab_parallel_embedding_kernel", embedding, 0},
     {0},

@@ -198,6 +198,9 @@ static struct wt_work *marlin_gemm(const struct wt_kernel_launch *launch, const 
                                 .dtype = wt_operand_dtype(in),
                                 .choices = *choices};
     gemm.weights = marlin_weights(packed, scales, gemm.local_experts * gemm.n * gemm.k);
+    /* On a GPU with fp4 arithmetic, Marlin stands in for a kernel that uses it. */
+    if (gemm.weights == WT_WEIGHTS_NVFP4 && wt_device_spec()->fp4_tflops > 0)
+        gemm.dtype = WT_DTYPE_FP4;
     return gemm_work(&gemm, bracket->op);
 }
 

@@ -235,6 +235,7 @@ static struct wt_work *sort(const struct wt_kernel_launch *launch, const struct 
 
 const struct wt_rule wt_routing_rules[] = {
     {"3moe10topkGatingI", choose, CUDA_OP},
+    {WT_OP "_moe_C::topk_softplus_sqrt", choose, CUDA_OP},
     {"3moe7moeTopKI", choose, CUDA_OP},
     {"3moe10moeSoftmaxI", counted_with_experts, 0},
     {"3moe10moeSigmoidI", counted_with_experts, 0},

@@ -31,8 +31,10 @@ static void store_tokens(struct wt_work *work)
         wt_device_fault(CUDA_ERROR_ILLEGAL_ADDRESS);
         return;
     }
-    for (int64_t row = 0; row < tokens->count; row++)
-        tokens->ids[row] = wt_control_pick(tokens->vocabulary);
+    for (int64_t row = 0; row < tokens->count; row++) {
+        int64_t allowed = wt_control_allowed_token(row, tokens->vocabulary);
+        tokens->ids[row] = allowed >= 0 ? allowed : wt_control_pick(tokens->vocabulary);
+    }
 }
 
 /* One block a row. The last pointer is the output, of 64-bit ids. */

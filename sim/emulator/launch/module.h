@@ -26,6 +26,8 @@ struct CUfunc_st {
     struct wt_image_kernel resources;
     int attributes[CU_FUNC_ATTRIBUTE_MAX]; /* Those that a program may set. */
     const struct wt_rule *rule;            /* NULL if no family knows its name. */
+    const struct wt_rule *op_rule;         /* That of the op around its first launch, or NULL. */
+    bool launched;
     struct wt_analysis *analysis;          /* Of its PTX; made at the first launch that needs it. */
 };
 

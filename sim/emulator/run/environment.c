@@ -21,6 +21,9 @@ static const struct {
     {"VLLM_CACHE_ROOT", "vllm", NULL, CACHE_REASON},
     {"SGLANG_CACHE_DIR", "sglang", NULL, CACHE_REASON},
     {"FLASHINFER_WORKSPACE_BASE", "flashinfer", NULL, CACHE_REASON},
+    {"CUTE_DSL_CACHE_DIR", "cute", NULL, CACHE_REASON},
+    {"FLASH_ATTENTION_CUTE_DSL_CACHE_DIR", "flash-attention", NULL, CACHE_REASON},
+    {"DG_JIT_CACHE_DIR", "deep-gemm", NULL, CACHE_REASON},
     {"CUDA_CACHE_PATH", "cuda", NULL, CACHE_REASON},
     {"TORCH_CUDNN_SDPA_DEPRIORITIZED", NULL, "1",
      "there is no virtual cuDNN, so PyTorch uses its own attention"},
@@ -86,6 +89,17 @@ static int require_library(const char *folder, const char *name, struct wt_error
     return result;
 }
 
+/* A statically linked CUDA runtime cannot run here, and DeepGEMM's kernels need no bodies. */
+static void set_compilers(struct wt_environment *environment, const char *private)
+{
+    const char *own = wt_environment_get(environment, "NVCC_PREPEND_FLAGS");
+    char *flags = wt_format("-cudart shared %s", own ? own : ""), *outliner = wt_format("%s/outline-nvcc", private);
+    wt_environment_set(environment, "NVCC_PREPEND_FLAGS", flags);
+    wt_environment_set(environment, "DG_JIT_NVCC_COMPILER", outliner);
+    free(outliner);
+    free(flags);
+}
+
 static int add_libraries(struct wt_environment *environment, struct wt_error *err)
 {
     char *private = wt_private_folder(err);
@@ -103,6 +117,7 @@ static int add_libraries(struct wt_environment *environment, struct wt_error *er
     prepend(environment, "PYTHONPATH", private, "/python");
     prepend(environment, "PATH", private, "/bin");
     wt_environment_set(environment, "TRITON_LIBCUDA_PATH", private);
+    set_compilers(environment, private);
     free(private);
     return 0;
 }

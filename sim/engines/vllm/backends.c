@@ -6,33 +6,87 @@
 
 enum { HOPPER = 9, DATACENTRE_BLACKWELL = 10 };
 
-struct model {
+void wt_vllm_assume_prices(const struct wt_situation *situation, json_t *result)
+{
     struct wt_llm_shape shape;
     struct wt_llm_formats formats;
-};
-
-/* bench also serves models that warptime cannot describe. Those count as dense and 16-bit. */
-static struct model model_of(const struct wt_situation *situation)
-{
-    struct model model = {0};
     struct wt_error ignored;
     struct wt_layout layout = *situation->layout;
     layout.quantization = wt_flag_value(situation->flags, "--quantization");
     layout.kv_cache_dtype = wt_flag_value(situation->flags, "--kv-cache-dtype");
-    if (wt_llm_shape_read(&model.shape, situation->llm, &ignored))
-        return (struct model){0};
-    if (wt_llm_formats_choose(&model.formats, situation->llm, &model.shape, &layout, situation->gpu,
-                              &ignored))
-        model.formats = (struct wt_llm_formats){0};
-    return model;
-}
-
-void wt_vllm_assume_prices(const struct wt_situation *situation, json_t *result)
-{
-    struct model model = model_of(situation);
-    const char *unmeasured = wt_unmeasured_products(&model.formats);
+    if (wt_llm_shape_read(&shape, situation->llm, &ignored) ||
+        wt_llm_formats_choose(&formats, situation->llm, &shape, &layout, situation->gpu, &ignored))
+        return;
+    const char *unmeasured = wt_unmeasured_products(&formats);
     if (unmeasured)
         json_array_append_new(json_object_get(result, "assumptions"), json_string(unmeasured));
+}
+
+/* bench also serves models that warptime cannot describe, so what follows goes by the configs' usual keys. */
+static const json_t *text_value(const struct wt_situation *situation, const char *key)
+{
+    const json_t *config = situation->llm ? situation->llm->config : NULL;
+    const json_t *value = json_object_get(json_object_get(config, "text_config"), key);
+    return value ? value : json_object_get(config, key);
+}
+
+static bool counts(const struct wt_situation *situation, const char *key)
+{
+    return json_integer_value(text_value(situation, key)) > 0;
+}
+
+static const json_t *quantisation_value(const struct wt_situation *situation, const char *key)
+{
+    const json_t *places[] = {text_value(situation, "quantization_config"),
+                              text_value(situation, "compression_config"),
+                              json_object_get(situation->llm->quant_config, "quantization")};
+    for (size_t i = 0; i < WT_COUNT(places); i++)
+        if (json_object_get(places[i], key) && !json_is_null(json_object_get(places[i], key)))
+            return json_object_get(places[i], key);
+    return NULL;
+}
+
+static bool names_packed_weights(const char *format)
+{
+    static const char *const MARKS[] = {"fp4", "awq", "gptq", "pack-quantized", "mixed_precision"};
+    for (size_t i = 0; format && i < WT_COUNT(MARKS); i++)
+        if (strcasestr(format, MARKS[i]))
+            return true;
+    return false;
+}
+
+static bool has_packed_experts(const struct wt_situation *situation)
+{
+    static const char *const KEYS[] = {"quant_method", "quant_algo", "format"};
+    for (size_t i = 0; i < WT_COUNT(KEYS); i++)
+        if (names_packed_weights(json_string_value(quantisation_value(situation, KEYS[i]))))
+            return true;
+    return names_packed_weights(wt_flag_value(situation->flags, "--quantization")) ||
+           names_packed_weights(json_string_value(text_value(situation, "expert_dtype")));
+}
+
+static bool has_fp8_cache(const struct wt_situation *situation)
+{
+    const char *flag = wt_flag_value(situation->flags, "--kv-cache-dtype");
+    if (flag && strcmp(flag, "auto") != 0)
+        return strstr(flag, "fp8");
+    return quantisation_value(situation, "kv_cache_quant_algo") || quantisation_value(situation, "kv_cache_scheme");
+}
+
+bool wt_vllm_has_indexer(const struct wt_situation *situation)
+{
+    return counts(situation, "index_topk");
+}
+
+bool wt_vllm_has_no_indexer(const struct wt_situation *situation)
+{
+    return situation->llm && !wt_vllm_has_indexer(situation);
+}
+
+bool wt_vllm_has_encoders(const struct wt_situation *situation)
+{
+    return json_is_object(text_value(situation, "vision_config")) ||
+           json_is_object(text_value(situation, "audio_config"));
 }
 
 static bool chooses_experts(const struct wt_situation *situation)
@@ -46,10 +100,9 @@ static bool needs_other_experts(const struct wt_situation *situation, bool packe
 {
     if (!situation->llm || situation->gpu->compute_major < HOPPER || chooses_experts(situation))
         return false;
-    struct model model = model_of(situation);
-    enum wt_weights weights = model.formats.parts[WT_PART_EXPERTS].weights;
-    return model.shape.experts &&
-           packed_weights == (weights != WT_WEIGHTS_PLAIN && weights != WT_WEIGHTS_FP8_BLOCK);
+    return (counts(situation, "num_experts") || counts(situation, "num_local_experts") ||
+            counts(situation, "n_routed_experts")) &&
+           packed_weights == has_packed_experts(situation);
 }
 
 bool wt_vllm_needs_triton_experts(const struct wt_situation *situation)
@@ -72,28 +125,22 @@ static bool leaves_attention_open(const struct wt_situation *situation)
 bool wt_vllm_needs_triton_attention(const struct wt_situation *situation)
 {
     int major = situation->gpu->compute_major;
-    if (!leaves_attention_open(situation) || major == HOPPER)
-        return false;
-    struct model model = model_of(situation);
-    return !model.shape.kv_rank && (major == DATACENTRE_BLACKWELL || model.formats.cache == WT_DTYPE_FP8);
+    return leaves_attention_open(situation) && major != HOPPER && !counts(situation, "kv_lora_rank") &&
+           !wt_vllm_has_indexer(situation) && (major == DATACENTRE_BLACKWELL || has_fp8_cache(situation));
 }
 
-bool wt_vllm_needs_flash_attention_3(const struct wt_situation *situation)
+static bool leaves_latent_attention_open(const struct wt_situation *situation)
 {
-    if (!leaves_attention_open(situation) || situation->gpu->compute_major != HOPPER)
-        return false;
-    struct model model = model_of(situation);
-    return !model.shape.kv_rank && model.formats.cache == WT_DTYPE_FP8;
+    return leaves_attention_open(situation) && situation->gpu->compute_major == DATACENTRE_BLACKWELL &&
+           counts(situation, "kv_lora_rank");
 }
 
 bool wt_vllm_needs_triton_latent_attention(const struct wt_situation *situation)
 {
-    return leaves_attention_open(situation) && situation->gpu->compute_major == DATACENTRE_BLACKWELL &&
-           model_of(situation).shape.kv_rank;
+    return leaves_latent_attention_open(situation) && !wt_vllm_has_indexer(situation);
 }
 
-/* For GEMMs of a few tokens, which no flag turns off. */
-bool wt_vllm_would_use_cute_dsl(const struct wt_situation *situation)
+bool wt_vllm_needs_flash_sparse_attention(const struct wt_situation *situation)
 {
-    return situation->llm && situation->gpu->compute_major == DATACENTRE_BLACKWELL;
+    return leaves_latent_attention_open(situation) && wt_vllm_has_indexer(situation);
 }

@@ -27,19 +27,23 @@ const struct wt_engine_setting wt_vllm_settings[] = {
     {wt_always, "VLLM_DISABLED_KERNELS",
      "HummingLinearKernel,HummingFP8ScaledMMLinearKernel,HummingNvFp4LinearKernel,HummingMxFp4LinearKernel",
      "Humming's kernels are compiled as they are used, and are not known here; Marlin's take their place"},
-    {wt_in_bench, "CUDA_HOME", "/nonexistent",
+    {wt_vllm_has_no_indexer, "CUDA_HOME", "/nonexistent",
      "FlashInfer's kernels are built with nvcc; without it vLLM takes its own, on every host alike"},
+    {wt_vllm_has_indexer, "CUDA_HOME", "/dev",
+     "a folder without nvcc leaves FlashInfer out, and the indexer's DeepGEMM needs it to exist"},
+    {wt_vllm_has_encoders, "--language-model-only", NULL,
+     "the load is text, and the generated folder has no image processor; the encoders then take no memory"},
     {wt_vllm_needs_triton_experts, "--moe-backend", "triton",
      "production may run FlashInfer's or DeepGEMM's experts, which cannot be had; Triton's run, and are "
      "priced from the measurements of vLLM's own choice on this GPU"},
     {wt_vllm_needs_marlin_experts, "--moe-backend", "marlin",
-     "production may run experts that are built or downloaded as it starts; Marlin's run, and multiply in "
-     "16 bits"},
+     "production may run experts that are built or downloaded as it starts; Marlin's run, and NVFP4 is "
+     "priced with the GPU's own arithmetic for it"},
     {wt_vllm_needs_triton_attention, "--attention-backend", "TRITON_ATTN",
      "production runs FlashInfer's attention, which cannot be had; Triton's runs, and is priced as that"},
-    {wt_vllm_needs_flash_attention_3, "--attention-config", "{\"flash_attn_version\":3}",
-     "production reads an fp8 cache with FlashAttention 4, which is in the CuTe DSL; the third runs, and is "
-     "priced as itself"},
+    {wt_vllm_needs_flash_sparse_attention, "--attention-config",
+     "{\"backend\":\"FLASHMLA_SPARSE\",\"mla_prefill_backend\":\"FLASH_ATTN\"}",
+     "production may run TRT-LLM's sparse attention, which cannot be had; FlashMLA's runs, and is priced as itself"},
     {wt_vllm_needs_triton_latent_attention, "--attention-config",
      "{\"backend\":\"TRITON_MLA\",\"mla_prefill_backend\":\"FLASH_ATTN\",\"flash_attn_version\":2}",
      "production runs TRT-LLM's latent attention, which cannot be had; Triton's and FlashAttention 2 run, "
@@ -51,10 +55,5 @@ const struct wt_engine_setting wt_vllm_settings[] = {
      "the default between pipeline stages, copy engines, needs a statically linked CUDA runtime"},
     {splits_a_later_group, "--disable-custom-all-reduce", NULL,
      "a tensor-parallel group spans two nodes, which vLLM cannot see from one host"},
-    {wt_vllm_would_use_cute_dsl, "WARPTIME_HIDDEN_PACKAGES", "cutlass",
-     "the CuTe DSL has a statically linked CUDA runtime; without that package vLLM takes cuBLAS for the "
-     "smallest batches too"},
-    {wt_vllm_would_use_cute_dsl, "--kernel-config", "{\"enable_jit_warmup\":false}",
-     "this warm-up needs the CuTe DSL; kernels are compiled at their first use instead"},
     {0},
 };
