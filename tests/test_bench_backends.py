@@ -9,27 +9,21 @@ import pytest
 LOAD = "--input-len 8 --output-len 2 --num-prompts 1"
 TRITON_MLA = '{"backend":"TRITON_MLA","mla_prefill_backend":"FLASH_ATTN","flash_attn_version":2}'
 TRITON_EXPERTS, TRITON_ATTENTION = {"--moe-backend": "triton"}, {"--attention-backend": "TRITON_ATTN"}
-NO_CUTE_DSL = {"WARPTIME_HIDDEN_PACKAGES": "cutlass", "--kernel-config": '{"enable_jit_warmup":false}'}
-NAMES = {*TRITON_EXPERTS, *TRITON_ATTENTION, *NO_CUTE_DSL, "--attention-config"}
+NAMES = {*TRITON_EXPERTS, *TRITON_ATTENTION, "--attention-config", "--language-model-only"}
 
 
 @pytest.mark.parametrize(
     ("model", "gpu", "flags", "expected"),
     [
-        (
-            "llama-3.1-8b",
-            "h100-sxm",
-            "--kv-cache-dtype fp8",
-            {"--attention-config": '{"flash_attn_version":3}'},
-        ),
+        ("llama-3.1-8b", "h100-sxm", "--kv-cache-dtype fp8", {}),
         ("llama-3.1-8b", "l40s", "--kv-cache-dtype fp8", TRITON_ATTENTION),
-        ("llama-3.1-8b", "b200", "", TRITON_ATTENTION | NO_CUTE_DSL),
-        ("llama-3.1-8b", "b200", "--attention_config.backend=FLASH_ATTN", NO_CUTE_DSL),
+        ("llama-3.1-8b", "b200", "", TRITON_ATTENTION),
+        ("llama-3.1-8b", "b200", "--attention_config.backend=FLASH_ATTN", {}),
         ("qwen3-30b-a3b", "a100-sxm-80gb", "", {}),
         ("qwen3-30b-a3b", "h100-sxm", "--quantization fp8", TRITON_EXPERTS),
         ("qwen3-30b-a3b", "h100-sxm", "--quantization awq", {"--moe-backend": "marlin"}),
         ("qwen3-30b-a3b", "h100-sxm", "--kernel-config.moe_backend cutlass", {}),
-        ("deepseek-v3", "b200", "", TRITON_EXPERTS | NO_CUTE_DSL | {"--attention-config": TRITON_MLA}),
+        ("deepseek-v3", "b200", "", TRITON_EXPERTS | {"--attention-config": TRITON_MLA}),
     ],
 )
 def test_backends(warptime, engine_environment, model, gpu, flags, expected):

@@ -1,6 +1,6 @@
 """Shows the core the variables of the Python function that is launching a kernel.
 
-Kernels of the CuTe DSL and DeepGEMM are launched outside PyTorch's dispatcher, with opaque parameters. A
+Kernels of the CuTe DSL are launched outside PyTorch's dispatcher, with opaque parameters. A
 kernel family may name the function that has their tensors, which is then found on the thread's stack.
 """
 
@@ -19,7 +19,9 @@ MARK = "<has launched>"
 def find(caller: bytes) -> int:
     file, _, name = caller.decode().partition(":")
     frame = inspect.currentframe()
-    while frame is not None and not (frame.f_code.co_name == name and frame.f_code.co_filename.endswith(file)):
+    while frame is not None and not (
+        frame.f_code.co_name == name and frame.f_code.co_filename.endswith(file)
+    ):
         frame = frame.f_back
     if frame is None:
         return ABSENT

@@ -4,11 +4,15 @@ A launch does not carry them: Triton compiles constants, and integers that equal
 tensor arrives as a bare pointer. Triton's listener reports each kernel that is compiled or taken from its
 cache, and the few that a kernel family asks for then get a pre-run hook.
 
-With WARPTIME_UNTIMED_COMPILES set, it also stops the thread's time while Triton compiles.
+With WARPTIME_UNTIMED_COMPILES set, it also stops the thread's time while Triton compiles, and has the
+slowest of those kernels compiled as outlines, with no body.
 """
 
 from __future__ import annotations
 
+import ast
+import copy
+import functools
 import inspect
 import threading
 from typing import Any
@@ -50,8 +54,29 @@ def describe_launch_in_progress(kernel: Any, describer: Describer) -> None:
             describer(*call.locals[call.varargs], **call.locals[call.keywords])
 
 
-def before_compile(*, is_manual_warmup: bool, **_: Any) -> None:
-    """A warm-up may compile on another thread, where the listener could not end this one's hold."""
+@functools.cache
+def outline_source() -> type:
+    from triton.compiler import ASTSource
+
+    class OutlineSource(ASTSource):  # type: ignore[misc]
+        def hash(self) -> str:
+            return f"{super().hash()}-outline"
+
+        def make_ir(self, *args: Any, **kwargs: Any) -> Any:
+            tree = self.fn.parse()
+            tree.body[0].body = [ast.copy_location(ast.Pass(), tree.body[0])]
+            source = copy.copy(self)
+            source.fn = copy.copy(self.fn)
+            source.fn.parse = lambda: tree
+            return ASTSource.make_ir(source, *args, **kwargs)
+
+    return OutlineSource
+
+
+def before_compile(*, fn: Any, is_manual_warmup: bool, **_: Any) -> None:
+    if core_says("wt_outline_is_wanted", fn.jit_function.__name__):
+        fn.jit_function.ASTSource = outline_source()
+    # A warm-up may compile on another thread, where the listener could not end this one's hold.
     if not is_manual_warmup and not _thread.compiling:
         _thread.compiling = True
         library("clock").wt_clock_hold_begin()

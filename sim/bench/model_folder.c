@@ -37,7 +37,8 @@ static json_t *image_processor(const struct wt_llm *llm)
     if (!json_object_get(llm->config, "media_placeholder_token_id"))
         return NULL;
     return json_pack("{s{si si s[fff] s[fff]}}", "media_proc_cfg", "merge_kernel_size", 2,
-                     "temporal_merge_kernel_size", 4, "image_mean", 0.5, 0.5, 0.5, "image_std", 0.5, 0.5, 0.5);
+                     "temporal_merge_kernel_size", 4, "image_mean", 0.5, 0.5, 0.5, "image_std", 0.5, 0.5,
+                     0.5);
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text)

@@ -30,7 +30,8 @@ int64_t wt_key_capacity(const struct wt_operand *keys, const struct wt_operand *
 /* For a kernel that stands in for the GPU's usual one, and is priced as that. */
 void wt_warn_of_other_attention(const char *kernel);
 
-/* A rule for the merge of a stand-in's parts. Blackwell's usual kernels are taken to need no launch for that. */
+/* A rule for the merge of a stand-in's parts. Blackwell's usual kernels are taken to need no launch for that.
+ */
 struct wt_work *wt_stand_in_merge(const struct wt_kernel_launch *launch, const struct wt_rule *rule);
 
 /* A rule for SGLang's Triton decoders. */

@@ -70,7 +70,7 @@ bool wt_bracket_begin_launch(const struct wt_rule *rule)
 bool wt_outline_is_wanted(const char *name)
 {
     const struct wt_rule *rule = wt_rule_for(name);
-    return rule && !strncmp(rule->pattern, WT_OUTLINE, strlen(WT_OUTLINE));
+    return rule && (rule->outlined || !strncmp(rule->pattern, WT_OUTLINE, strlen(WT_OUTLINE)));
 }
 
 void wt_bracket_set_caller_finder(enum wt_caller (*find)(const char *caller))

@@ -46,7 +46,7 @@ void wt_bracket_settle(const struct wt_operand *results, size_t count);
 bool wt_bracket_is_wanted(const char *op);
 void wt_bracket_next_launch(const char *op, const struct wt_operand *operands, size_t count);
 
-/* Whether a family prices a kernel of this name, which starts with "outline_". It then needs no body. */
+/* Whether a family prices the kernel of this name with no use for its body. */
 bool wt_outline_is_wanted(const char *name);
 
 /* Given "FILE:FUNCTION", `find` looks for that Python function on the thread's stack. At the first launch of

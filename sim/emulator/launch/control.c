@@ -80,6 +80,7 @@ void wt_control_note_uncomputed(const char *op)
         /* Only the attention kernel reads these plans, and its price does not depend on them. */
         "_vllm_fa3_C::get_scheduler_metadata",
         "sgl_kernel::get_scheduler_metadata",
+        "deep_gemm::get_paged_mqa_logits_metadata",
         "_flashmla_C::dense_decode_fwd",
         "_flashmla_extension_C::get_mla_decoding_metadata_dense_fp8",
         /* Their bytes are quantised floats. */
@@ -91,6 +92,7 @@ void wt_control_note_uncomputed(const char *op)
         "_moe_C::topk_softmax",
         "_moe_C::topk_sigmoid",
         "_moe_C::topk_softplus_sqrt",
+        "_moe_C::muse_spark_routing",
         "_moe_C::grouped_topk",
         "_moe_C::moe_align_block_size",
         "sgl_kernel::moe_align_block_size",

@@ -27,9 +27,10 @@ struct wt_rule {
     /* NULL if this launch is not understood after all. */
     struct wt_work *(*build)(const struct wt_kernel_launch *launch, const struct wt_rule *rule);
     int variant; /* For `build` to interpret. */
-    /* Optional: "FILE:FUNCTION", the Python function whose variables are the current bracket. The first launch
-     * of each of its calls has the price of them all. */
+    /* Optional: "FILE:FUNCTION", the Python function whose variables are the current bracket. The first
+     * launch of each of its calls has the price of them all. */
     const char *caller;
+    bool outlined; /* A Triton kernel that bench compiles without its body, so its PTX says nothing. */
 };
 
 const struct wt_rule *wt_rule_for(const char *kernel_name);
@@ -53,7 +54,8 @@ struct wt_bracket {
 void wt_bracket_count(const struct wt_work *work, CUstream stream);
 /* Begins the bracket that was announced for a launch of this rule's kernel. False if there is none. */
 bool wt_bracket_begin_launch(const struct wt_rule *rule);
-/* Likewise for a rule with a caller, if this is its first launch. It lets go of the device's lock meanwhile. */
+/* Likewise for a rule with a caller, if this is its first launch. It lets go of the device's lock meanwhile.
+ */
 enum wt_caller wt_bracket_begin_caller(const struct wt_rule *rule);
 /* The innermost one, or NULL. */
 const struct wt_bracket *wt_bracket_current(void);

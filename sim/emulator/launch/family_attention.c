@@ -1,5 +1,5 @@
-/* FlashAttention 2, 3 and 4, PyTorch's fused attention and vLLM's Triton kernel. Their parameters are opaque, so
- * shapes come from the framework op. */
+/* FlashAttention 2, 3 and 4, PyTorch's fused attention and vLLM's Triton kernel. Their parameters are opaque,
+ * so shapes come from the framework op. */
 #include "sim/emulator/launch/attention_work.h"
 #include "sim/emulator/launch/family_sparse.h"
 
@@ -140,6 +140,6 @@ const struct wt_rule wt_attention_rules[] = {
     {"fmha_cutlassB", backward, WT_IMPL_FLASH_ATTENTION_2},
     {"flash_bwd_dot_do_o_kernel", around_backward, 0},
     {"flash_bwd_convert_dq_kernel", around_backward, 0},
-    {WT_TRITON "kernel_unified_attention", forward, WT_IMPL_UNSPECIFIED},
+    {WT_TRITON "kernel_unified_attention", forward, WT_IMPL_UNSPECIFIED, .outlined = true},
     {0},
 };

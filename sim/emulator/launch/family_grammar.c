@@ -2,7 +2,8 @@
  * logits are garbage, so an allowed token is chosen here for each masked row, and the sampler takes that. */
 #include "sim/emulator/launch/family.h"
 
-/* The lowest ids are punctuation, which ends strings and lists. A pick among all would hardly ever end one. */
+/* The lowest ids are punctuation, which ends strings and lists. A pick among all would hardly ever end one.
+ */
 enum { WORD_BITS = 32, FIRST_FEW = 4 };
 
 struct masking {
@@ -60,7 +61,8 @@ static void choose_tokens(struct wt_work *work)
         while (row >= (int64_t)waiting.count)
             WT_PUSH(waiting, 0);
         if (row >= 0)
-            waiting.items[row] = 1 + allowed_token(wt_integer_place(&masking->masks, index), masking->vocabulary);
+            waiting.items[row] =
+                1 + allowed_token(wt_integer_place(&masking->masks, index), masking->vocabulary);
     }
 }
 
@@ -85,9 +87,9 @@ static struct wt_work *mask(const struct wt_kernel_launch *launch, const struct 
     if (!logits || !bits || bits->rank != 2 || bits->element_bytes != sizeof(uint32_t))
         return NULL;
     int64_t vocabulary = WT_MIN(wt_bracket_integer(bracket, "vocab_size", 0), bits->sizes[1] * WORD_BITS);
-    struct wt_op op = {WT_OP_ELEMENTWISE,
-                       .elementwise = {wt_operand_bytes(bits), bits->sizes[0] * vocabulary * logits->element_bytes,
-                                       .blocks = wt_launch_blocks(launch)}};
+    struct wt_op op = {WT_OP_ELEMENTWISE, .elementwise = {wt_operand_bytes(bits),
+                                                          bits->sizes[0] * vocabulary * logits->element_bytes,
+                                                          .blocks = wt_launch_blocks(launch)}};
     struct masking *masking = wt_work_new_op(sizeof *masking, &op, bracket->op);
     *masking = (struct masking){
         masking->work,

@@ -68,7 +68,7 @@ const struct wt_rule wt_latent_rules[] = {
     {"mla_combine_kernel", wt_empty_launch, 0},
     {"_fwd_kernel_stage2", wt_stand_in_merge, 0},
     {"flash_fwd_splitkv_mla_kernel", flash_decode, 0},
-    {WT_TRITON "_fwd_grouped_kernel_stage1", triton_decode, 0},
+    {WT_TRITON "_fwd_grouped_kernel_stage1", triton_decode, .outlined = true},
     {"gather_and_maybe_dequant_cache", fetch_context, 0},
     {"cp_gather_cache_page", fetch_context, 0},
     {0},

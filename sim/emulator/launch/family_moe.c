@@ -221,8 +221,8 @@ static struct wt_work *sum(const struct wt_kernel_launch *launch, const struct w
 }
 
 const struct wt_rule wt_moe_rules[] = {
-    {WT_TRITON "fused_moe_kernel", triton_gemm, 0},
-    {WT_TRITON "fused_moe_kernel_gptq_awq", triton_gemm, 0},
+    {WT_TRITON "fused_moe_kernel", triton_gemm, .outlined = true},
+    {WT_TRITON "fused_moe_kernel_gptq_awq", triton_gemm, .outlined = true},
     {WT_TRITON "_matmul_ogs*", ragged_gemm, 0},
     {WT_TRITON "_p_matmul_ogs*", ragged_gemm, 0},
     {WT_TRITON "_matmul*", ragged_gemm, 0},

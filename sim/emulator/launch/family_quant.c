@@ -168,7 +168,7 @@ static struct wt_work *prepack(const struct wt_kernel_launch *launch, const stru
 
 const struct wt_rule wt_quant_rules[] = {
     {"_ZN6marlin6MarlinI", marlin, 0},
-    {WT_TRITON "_w8a8_triton_block_scaled_mm", triton_blocks, 0},
+    {WT_TRITON "_w8a8_triton_block_scaled_mm", triton_blocks, .outlined = true},
     {"scaled_fp8_quant_kernel", quantise, ALL_OPERANDS},
     {"scaled_int8_quant_kernel", quantise, ALL_OPERANDS},
     {"scaled_int8_azp_quant_kernel", quantise, ALL_OPERANDS},

@@ -41,7 +41,7 @@ static void *data_of(const struct wt_bracket *bracket, const char *name)
 }
 
 /* How the engines' ops and SGLang's Triton kernels name their operands. */
-enum { CUDA_OP, TRITON };
+enum { CUDA_OP, TRITON, SIGMOID_OP };
 static const struct names {
     const char *scores, *chosen, *ids, *sorted, *block_experts, *used_rows;
 } NAMES[] = {
@@ -49,6 +49,7 @@ static const struct names {
                  "num_tokens_post_pad"},
     [TRITON] = {"scores_ptr", "out_indices_ptr", "topk_ids_ptr", "sorted_token_ids_ptr", "expert_ids_ptr",
                 "num_tokens_post_pad_ptr"},
+    [SIGMOID_OP] = {"logits", "topk_ids"},
 };
 
 /* Of the thread's latest choice. */
@@ -236,6 +237,7 @@ static struct wt_work *sort(const struct wt_kernel_launch *launch, const struct 
 const struct wt_rule wt_routing_rules[] = {
     {"3moe10topkGatingI", choose, CUDA_OP},
     {WT_OP "_moe_C::topk_softplus_sqrt", choose, CUDA_OP},
+    {WT_OP "_moe_C::muse_spark_routing", choose, SIGMOID_OP},
     {"3moe7moeTopKI", choose, CUDA_OP},
     {"3moe10moeSoftmaxI", counted_with_experts, 0},
     {"3moe10moeSigmoidI", counted_with_experts, 0},

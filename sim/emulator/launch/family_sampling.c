@@ -67,6 +67,6 @@ const struct wt_rule wt_sampling_rules[] = {
     {"_argmax_partial", slices, 4096},
     {"_argmax_finish", winner, 0},
     /* In v1/sample/ops. */
-    {WT_TRITON "_filter_kernel", masking, 0},
+    {WT_TRITON "_filter_kernel", masking, .outlined = true},
     {0},
 };

@@ -1,5 +1,5 @@
-/* The engines' own products of a few tokens, and of a router's weights. No table has these kernels, so each is
- * priced as cuBLAS's, which the engine takes for other shapes. */
+/* The engines' own products of a few tokens, and of a router's weights. No table has these kernels, so each
+ * is priced as cuBLAS's, which the engine takes for other shapes. */
 #include "sim/emulator/launch/family.h"
 
 enum { LOW_LATENCY, HOPPER_ROUTER, BLACKWELL_ROUTER, SKINNY, MATRICES };

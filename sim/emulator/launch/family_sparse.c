@@ -1,6 +1,6 @@
-/* DeepSeek's sparse attention: the indexer's scores, the choice of each query's keys, and attention over those.
- * The scores are garbage, so a query is given its latest keys, last first. Its first index then tells the
- * attention kernel how many keys it could see. */
+/* DeepSeek's sparse attention: the indexer's scores, the choice of each query's keys, and attention over
+ * those. The scores are garbage, so a query is given its latest keys, last first. Its first index then tells
+ * the attention kernel how many keys it could see. */
 #include "sim/emulator/launch/family_sparse.h"
 
 struct sparse {
@@ -198,16 +198,10 @@ static struct wt_work *gather_keys(const struct wt_kernel_launch *launch, const 
     return bytes ? wt_streaming_work(launch, bytes, bytes) : NULL;
 }
 
-#define DEEP_GEMM WT_OUTLINE "deep_gemm_"
-#define PREFILL_SCORES "deep_gemm.py:fp8_fp4_mqa_logits"
-#define DECODE_SCORES "deep_gemm.py:fp8_fp4_paged_mqa_logits"
-
 const struct wt_rule wt_sparse_rules[] = {
-    {"mqa_logits_metadata", wt_empty_launch},
-    {DEEP_GEMM "sm90_fp8_mqa_logits", scores, PREFILL, PREFILL_SCORES},
-    {DEEP_GEMM "sm100_mqa_logits", scores, PREFILL, PREFILL_SCORES},
-    {DEEP_GEMM "sm90_fp8_paged_mqa_logits", scores, DECODE, DECODE_SCORES},
-    {DEEP_GEMM "sm100_paged_mqa_logits", scores, DECODE, DECODE_SCORES},
+    {WT_OP "deep_gemm::get_paged_mqa_logits_metadata", wt_empty_launch},
+    {WT_OP "deep_gemm::fp8_fp4_mqa_logits", scores, PREFILL},
+    {WT_OP "deep_gemm::fp8_fp4_paged_mqa_logits", scores, DECODE},
     {WT_OP "_C::fused_mqa_topk_prefill", scores, FUSED},
     {WT_OP "_C::top_k_per_row_prefill", top_k, PREFILL},
     {WT_OP "_C::persistent_topk", top_k, DECODE},

@@ -21,7 +21,8 @@ static bool begins(const char *text, const char *start)
 
 static bool names_kernel(const char *pattern, const char *name)
 {
-    return begins(pattern, WT_TRITON) ? !fnmatch(pattern + strlen(WT_TRITON), name, 0) : !!strstr(name, pattern);
+    return begins(pattern, WT_TRITON) ? !fnmatch(pattern + strlen(WT_TRITON), name, 0)
+                                      : !!strstr(name, pattern);
 }
 
 static bool names_op(const char *pattern, const char *op)
@@ -66,7 +67,10 @@ static struct wt_work *unrecognised_work(const struct wt_kernel_launch *launch)
 {
     const struct wt_bracket *bracket = wt_bracket_current();
     struct wt_op op;
-    if ((bracket && launch->function->module->fatbin) || strstr(launch->function->name, WT_OUTLINE))
+    const struct wt_rule *rule = launch->function->rule;
+    if ((rule && rule->outlined) || strstr(launch->function->name, WT_OUTLINE))
+        return NULL;
+    if (bracket && launch->function->module->fatbin)
         return NULL;
     if (!bracket || !begins(bracket->op, "aten::"))
         return wt_work_from_ptx(launch);

@@ -28,7 +28,7 @@ struct CUfunc_st {
     const struct wt_rule *rule;            /* NULL if no family knows its name. */
     const struct wt_rule *op_rule;         /* That of the op around its first launch, or NULL. */
     bool launched;
-    struct wt_analysis *analysis;          /* Of its PTX; made at the first launch that needs it. */
+    struct wt_analysis *analysis; /* Of its PTX; made at the first launch that needs it. */
 };
 
 /* `size` is SIZE_MAX where the program gives none. */

@@ -93,7 +93,8 @@ static int require_library(const char *folder, const char *name, struct wt_error
 static void set_compilers(struct wt_environment *environment, const char *private)
 {
     const char *own = wt_environment_get(environment, "NVCC_PREPEND_FLAGS");
-    char *flags = wt_format("-cudart shared %s", own ? own : ""), *outliner = wt_format("%s/outline-nvcc", private);
+    char *flags = wt_format("-cudart shared %s", own ? own : ""),
+         *outliner = wt_format("%s/outline-nvcc", private);
     wt_environment_set(environment, "NVCC_PREPEND_FLAGS", flags);
     wt_environment_set(environment, "DG_JIT_NVCC_COMPILER", outliner);
     free(outliner);

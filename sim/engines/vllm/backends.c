@@ -70,7 +70,8 @@ static bool has_fp8_cache(const struct wt_situation *situation)
     const char *flag = wt_flag_value(situation->flags, "--kv-cache-dtype");
     if (flag && strcmp(flag, "auto") != 0)
         return strstr(flag, "fp8");
-    return quantisation_value(situation, "kv_cache_quant_algo") || quantisation_value(situation, "kv_cache_scheme");
+    return quantisation_value(situation, "kv_cache_quant_algo") ||
+           quantisation_value(situation, "kv_cache_scheme");
 }
 
 bool wt_vllm_has_indexer(const struct wt_situation *situation)

@@ -43,7 +43,8 @@ const struct wt_engine_setting wt_vllm_settings[] = {
      "production runs FlashInfer's attention, which cannot be had; Triton's runs, and is priced as that"},
     {wt_vllm_needs_flash_sparse_attention, "--attention-config",
      "{\"backend\":\"FLASHMLA_SPARSE\",\"mla_prefill_backend\":\"FLASH_ATTN\"}",
-     "production may run TRT-LLM's sparse attention, which cannot be had; FlashMLA's runs, and is priced as itself"},
+     "production may run TRT-LLM's sparse attention, which cannot be had; FlashMLA's runs, and is priced as "
+     "itself"},
     {wt_vllm_needs_triton_latent_attention, "--attention-config",
      "{\"backend\":\"TRITON_MLA\",\"mla_prefill_backend\":\"FLASH_ATTN\",\"flash_attn_version\":2}",
      "production runs TRT-LLM's latent attention, which cannot be had; Triton's and FlashAttention 2 run, "
