@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -105,6 +106,12 @@ def test_a_static_runtime_is_named_with_its_remedy(run, engine_bin, tmp_path):
     assert done.stdout == ""
     assert "statically-linked has a statically linked CUDA runtime" in done.stderr
     assert "-cudart shared" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nvcc")
+def test_a_program_that_plain_nvcc_builds_in_a_run_works(run, tmp_path):
+    done = run("sh", "-c", 'nvcc "$0" -o "$1" && "$1"', PROGRAMS / "count_up.cu", tmp_path / "count_up")
+    assert done.stdout == "131\n"
 
 
 @pytest.mark.parametrize("name", ["libcudart.3eda8113.so.13", "libcudart-0badcafe.so.12.9.79"])

@@ -1,8 +1,8 @@
 """Lets NVIDIA's CuTe DSL run on a virtual GPU.
 
-Its compiled code reaches CUDA through the library that CUTE_DSL_LIBS names, and the one that comes with it has
-a statically linked CUDA runtime. The package also has those functions as an archive, for programs that bring
-their own runtime. That is linked here with the shared one, and the original supplies what the archive lacks.
+Its compiled code reaches CUDA through the library that CUTE_DSL_LIBS names, and its own has a statically
+linked CUDA runtime. The package also has those functions as an archive, for programs that bring their own
+runtime. That is linked here with the shared one, and the original supplies what the archive lacks.
 
 A server compiles its kernels anew at each start. Those that are priced from their shapes are compiled as
 outlines, with no body, under a name that tells the core where they are from.

@@ -87,7 +87,7 @@ def is_wanted(kernel_name: str) -> bool:
 
 
 def spare_tuning(autotuner: Any) -> None:
-    """Every variant of a kernel that is priced from its shapes takes as long, so only the first is compiled."""
+    """All variants of a kernel that is priced from its shapes take as long, so only one is compiled."""
     prune = autotuner.prune_configs
 
     def prune_configs(self: Any, kwargs: dict[str, Any]) -> Any:

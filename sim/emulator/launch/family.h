@@ -10,7 +10,7 @@
 /* clang-format off */
 #define WT_FAMILIES(X) \
     X(collective) X(attention) X(latent) X(ragged) X(sparse) X(linear) X(routing) X(moe) X(grouped) \
-    X(skinny) X(sampling) X(grammar) X(speculation) X(lora) X(layer) X(ggml) X(aten) X(quant)
+    X(skinny) X(sampling) X(grammar) X(speculation) X(lora) X(hyper) X(layer) X(ggml) X(aten) X(quant)
 /* clang-format on */
 
 #define WT_TRITON "triton::"
@@ -30,7 +30,8 @@ struct wt_rule {
     /* Optional: "FILE:FUNCTION", the Python function whose variables are the current bracket. The first
      * launch of each of its calls has the price of them all. */
     const char *caller;
-    bool outlined; /* A Triton kernel that bench compiles without its body, so its PTX says nothing. */
+    bool outlined; /* A kernel of Triton or TileLang that may be compiled without its body, so its PTX says
+                      nothing. */
 };
 
 const struct wt_rule *wt_rule_for(const char *kernel_name);

@@ -111,6 +111,26 @@ static struct wt_work *triton_blocks(const struct wt_kernel_launch *launch, cons
     return gemm.m && gemm.n && gemm.k ? product_work(gemm, launch->function->name) : NULL;
 }
 
+/* The input is [m, k] and the weights [n, k], or with groups [m, groups, k] and [groups, n, k]. */
+static struct wt_work *deep_gemm(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
+{
+    (void)launch, (void)rule;
+    const struct wt_bracket *bracket = wt_bracket_current();
+    const struct wt_operand *input = wt_bracket_tensor(bracket, "a"),
+                            *weights = wt_bracket_tensor(bracket, "b");
+    if (!input || !weights || input->rank < 2 || weights->element == WT_ELEMENT_INTEGER)
+        return NULL;
+    int64_t k = input->sizes[input->rank - 1], groups = input->rank == 3 ? input->sizes[1] : 1;
+    struct wt_gemm gemm = {input->sizes[0],
+                           wt_operand_elements(weights) / WT_MAX(k * groups, 1),
+                           k,
+                           groups,
+                           WT_DTYPE_FP8,
+                           output_type(bracket, "d"),
+                           WT_WEIGHTS_FP8_BLOCK};
+    return wt_work_new_op(sizeof(struct wt_work), &(struct wt_op){WT_OP_GEMM, .gemm = gemm}, bracket->op);
+}
+
 enum { ALL_OPERANDS, FINDS_SCALE, MAKES_FP4 };
 
 /* One pass over the operands, of which a residual is both read and written. */
@@ -169,6 +189,8 @@ static struct wt_work *prepack(const struct wt_kernel_launch *launch, const stru
 const struct wt_rule wt_quant_rules[] = {
     {"_ZN6marlin6MarlinI", marlin, 0},
     {WT_TRITON "_w8a8_triton_block_scaled_mm", triton_blocks, .outlined = true},
+    {WT_OP "deep_gemm::fp8_fp4_gemm_nt", deep_gemm},
+    {WT_OP "deep_gemm::fp8_einsum", deep_gemm},
     {"scaled_fp8_quant_kernel", quantise, ALL_OPERANDS},
     {"scaled_int8_quant_kernel", quantise, ALL_OPERANDS},
     {"scaled_int8_azp_quant_kernel", quantise, ALL_OPERANDS},

@@ -8,6 +8,8 @@ struct sparse {
     /* A query sees the keys from its start, or 0, to its end plus `beyond_end`. */
     struct wt_integers starts, ends;
     int64_t beyond_end;
+    struct wt_integers more;   /* Keys that it sees in a second cache. */
+    bool stops_early;          /* The kernel takes only as long as its longest row needs. */
     int64_t row_queries;       /* That share an end. */
     struct wt_integers chosen; /* The first of each query's indices, if this launch stores them. */
 };
@@ -15,7 +17,8 @@ struct sparse {
 static int64_t visible_keys(const struct sparse *from, int64_t row)
 {
     int64_t start = from->starts.count ? wt_integer_at(&from->starts, row) : 0;
-    return WT_MAX(wt_integer_at(&from->ends, row) + from->beyond_end - start, 0);
+    int64_t more = row < from->more.count ? wt_integer_at(&from->more, row) : 0;
+    return WT_MAX(wt_integer_at(&from->ends, row) + from->beyond_end - start + more, 0);
 }
 
 static void choose_keys(const struct sparse *from)
@@ -34,8 +37,9 @@ static void read_batch(struct wt_work *work)
     const struct sparse *from = (struct sparse *)work;
     struct wt_sparse_attention *sparse = &work->op.sparse;
     if (!wt_integers_are_there(&from->starts) || !wt_integers_are_there(&from->ends) ||
-        !wt_integers_are_there(&from->chosen))
+        !wt_integers_are_there(&from->more) || !wt_integers_are_there(&from->chosen))
         return;
+    int64_t longest = 0;
     sparse->sequences = sparse->query_tokens = sparse->keys = sparse->pairs = 0;
     for (int64_t row = 0, before = 0; row < from->ends.count; row++) {
         int64_t keys = visible_keys(from, row);
@@ -44,8 +48,11 @@ static void read_batch(struct wt_work *work)
         sparse->query_tokens += keys ? from->row_queries : 0;
         sparse->keys += continues ? keys - before : keys;
         sparse->pairs += keys * from->row_queries;
+        longest = WT_MAX(longest, keys);
         before = keys;
     }
+    if (from->stops_early)
+        sparse->top_k = (int32_t)longest;
     choose_keys(from);
     work->price = wt_device_price(&work->op);
 }
@@ -68,7 +75,7 @@ enum { PREFILL, DECODE, FUSED };
 /* Queries are [tokens, heads, dim] in a prefill and [sequences, tokens, heads, dim] in a decode. */
 static struct wt_work *scores(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
-    static const char *const BOUNDS[][2] = {[PREFILL] = {"cu_seqlen_ks", "cu_seqlen_ke"},
+    static const char *const BOUNDS[][2] = {[PREFILL] = {"cu_seq_len_k_start", "cu_seq_len_k_end"},
                                             [DECODE] = {"", "context_lens"},
                                             [FUSED] = {"starts", "ends"}};
     (void)launch;
@@ -159,6 +166,12 @@ static struct wt_work *attend(const struct wt_operand *q, const struct wt_operan
     shape.head_dim += (int32_t)q->sizes[q->rank - 1];
     shape.top_k = (int32_t)indices->sizes[indices->rank - 1];
     shape.kv_dtype = wt_operand_dtype(cache);
+    /* DeepSeek-V4 lists a window's keys and the chosen ones in rows that it does not fill. */
+    const struct wt_bracket *bracket = wt_bracket_current();
+    if (wt_bracket_tensor(bracket, "attn_sink") && wt_bracket_tensor(bracket, "topk_length"))
+        return sparse_work(shape, (struct sparse){.ends = wt_bracket_integers(bracket, "topk_length"),
+                                                  .more = wt_bracket_integers(bracket, "extra_topk_length"),
+                                                  .stops_early = true});
     int axis = indices->rank - 2;
     while (axis && indices->sizes[axis] == 1)
         axis--;

@@ -24,6 +24,7 @@ static const struct {
     {"CUTE_DSL_CACHE_DIR", "cute", NULL, CACHE_REASON},
     {"FLASH_ATTENTION_CUTE_DSL_CACHE_DIR", "flash-attention", NULL, CACHE_REASON},
     {"DG_JIT_CACHE_DIR", "deep-gemm", NULL, CACHE_REASON},
+    {"TILELANG_CACHE_DIR", "tilelang", NULL, CACHE_REASON},
     {"CUDA_CACHE_PATH", "cuda", NULL, CACHE_REASON},
     {"TORCH_CUDNN_SDPA_DEPRIORITIZED", NULL, "1",
      "there is no virtual cuDNN, so PyTorch uses its own attention"},

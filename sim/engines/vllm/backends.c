@@ -84,6 +84,12 @@ bool wt_vllm_has_no_indexer(const struct wt_situation *situation)
     return situation->llm && !wt_vllm_has_indexer(situation);
 }
 
+/* DeepSeek-V4's grouped output projection has no other kernel. */
+bool wt_vllm_can_spare_deep_gemm(const struct wt_situation *situation)
+{
+    return !counts(situation, "o_groups");
+}
+
 bool wt_vllm_has_encoders(const struct wt_situation *situation)
 {
     return json_is_object(text_value(situation, "vision_config")) ||
@@ -144,4 +150,12 @@ bool wt_vllm_needs_triton_latent_attention(const struct wt_situation *situation)
 bool wt_vllm_needs_flash_sparse_attention(const struct wt_situation *situation)
 {
     return leaves_latent_attention_open(situation) && wt_vllm_has_indexer(situation);
+}
+
+/* vLLM gives GLM-5 an fp8 cache there unasked, under a name that FlashMLA does not take. */
+bool wt_vllm_needs_flash_sparse_cache(const struct wt_situation *situation)
+{
+    const char *type = json_string_value(text_value(situation, "model_type"));
+    return wt_vllm_needs_flash_sparse_attention(situation) &&
+           (has_fp8_cache(situation) || (type && !strcmp(type, "glm_moe_dsa")));
 }

@@ -10,10 +10,14 @@ bool wt_vllm_needs_marlin_experts(const struct wt_situation *situation);
 bool wt_vllm_needs_triton_attention(const struct wt_situation *situation);
 bool wt_vllm_needs_triton_latent_attention(const struct wt_situation *situation);
 bool wt_vllm_needs_flash_sparse_attention(const struct wt_situation *situation);
+bool wt_vllm_needs_flash_sparse_cache(const struct wt_situation *situation);
 
 /* Of the model, and likewise false outside bench. */
 bool wt_vllm_has_indexer(const struct wt_situation *situation);
 bool wt_vllm_has_no_indexer(const struct wt_situation *situation);
 bool wt_vllm_has_encoders(const struct wt_situation *situation);
+
+/* True outside bench. */
+bool wt_vllm_can_spare_deep_gemm(const struct wt_situation *situation);
 
 #endif

@@ -23,7 +23,8 @@ const struct wt_engine_setting wt_vllm_settings[] = {
     {wt_always, "VLLM_ENGINE_READY_TIMEOUT_S", "3600", "a first start compiles for long on a small machine"},
     {wt_always, "VLLM_USE_FLASHINFER_SAMPLER", "0",
      "FlashInfer's sampler is built with nvcc; vLLM's own is used"},
-    {wt_always, "VLLM_USE_DEEP_GEMM", "0", "DeepGEMM is built with nvcc; fp8 GEMMs use vLLM's other kernels"},
+    {wt_vllm_can_spare_deep_gemm, "VLLM_USE_DEEP_GEMM", "0",
+     "DeepGEMM's experts are not known here; fp8 GEMMs use vLLM's other kernels"},
     {wt_always, "VLLM_DISABLED_KERNELS",
      "HummingLinearKernel,HummingFP8ScaledMMLinearKernel,HummingNvFp4LinearKernel,HummingMxFp4LinearKernel",
      "Humming's kernels are compiled as they are used, and are not known here; Marlin's take their place"},
@@ -45,6 +46,9 @@ const struct wt_engine_setting wt_vllm_settings[] = {
      "{\"backend\":\"FLASHMLA_SPARSE\",\"mla_prefill_backend\":\"FLASH_ATTN\"}",
      "production may run TRT-LLM's sparse attention, which cannot be had; FlashMLA's runs, and is priced as "
      "itself"},
+    {wt_vllm_needs_flash_sparse_cache, "--kv-cache-dtype", "fp8",
+     "FlashMLA's form of the fp8 cache, which takes 656 bytes a token and layer where production's takes "
+     "576"},
     {wt_vllm_needs_triton_latent_attention, "--attention-config",
      "{\"backend\":\"TRITON_MLA\",\"mla_prefill_backend\":\"FLASH_ATTN\",\"flash_attn_version\":2}",
      "production runs TRT-LLM's latent attention, which cannot be had; Triton's and FlashAttention 2 run, "

@@ -1,0 +1,17 @@
+/* What a first CUDA program does. */
+#include <cstdio>
+
+__global__ void count_up(int *numbers, int start)
+{
+    numbers[threadIdx.x] = start + threadIdx.x;
+}
+
+int main()
+{
+    int *numbers, last = 0;
+    cudaMalloc(&numbers, 32 * sizeof *numbers);
+    count_up<<<1, 32>>>(numbers, 100);
+    cudaMemcpy(&last, numbers + 31, sizeof last, cudaMemcpyDeviceToHost);
+    printf("%d\n", last);
+    return cudaGetLastError();
+}

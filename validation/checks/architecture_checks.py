@@ -1,0 +1,95 @@
+"""Every architecture of ../shared, cut to a few layers, and structured output."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import grammar_client
+from engine_runs import kept_bench
+from few_layers import write_few_layers
+from harness import Figure, Result, Server, below, engine_on_path, equal, shared_file
+
+PROMPT, OUTPUT, REQUESTS = 2304, 32, 8
+# The prompts are longer than the 2,048 keys that sparse attention chooses.
+LOAD = f"--input-len {PROMPT} --output-len {OUTPUT} --num-prompts {REQUESTS}"
+FLAGS = "--max-num-seqs 8 --max-model-len 4096"
+
+
+def models() -> list[Path]:
+    folders = ("models", "frontier/models", "../cases/files/models")
+    return [path.parent for folder in folders for path in sorted(shared_file(folder).glob("*/config.json"))]
+
+
+def serves(model: Path, gpu: str, scratch: Path) -> Iterator[Figure]:
+    name = f"{model.name.rpartition('--')[2]} on {gpu}"
+    options = f"--gpu {gpu} {LOAD} -- {FLAGS}"
+    try:
+        result = kept_bench(
+            name, options, ("--model", write_few_layers(model, scratch / model.name), options)
+        )
+    except subprocess.CalledProcessError as error:
+        yield equal(f"{name}: exit status", error.returncode, 0)
+        return
+    lengths = zip(result["input_lens"], result["output_lens"], strict=True)
+    yield equal(f"{name}: exact requests", list(lengths).count((PROMPT, OUTPUT)), REQUESTS)
+    yield below(f"{name}: unknown GPU time, %", 100 * result["gpu_time_share"]["unknown"], 3)
+
+
+def architectures_on_hopper(scratch: Path) -> Iterator[Figure]:
+    for model in models():
+        yield from serves(model, "h200-sxm", scratch)
+
+
+def architectures_on_blackwell(scratch: Path) -> Iterator[Figure]:
+    for model in models():
+        yield from serves(model, "b200", scratch)
+
+
+def follows_schema(text: str | None) -> bool:
+    try:
+        value = json.loads(text or "")
+    except ValueError:
+        return False
+    kinds = {key: type(item) for key, item in value.items()}
+    return kinds == {"city": str, "days": int, "unit": str} and value["unit"] in ("C", "F")
+
+
+def is_as_asked(kind: str, reply: Result) -> bool:
+    message = reply["choices"][0]["message"]
+    if kind == "tool":
+        calls = [call["function"] for call in message["tool_calls"] or []]
+        return bool(calls) and all(
+            one["name"] == "weather" and follows_schema(one["arguments"]) for one in calls
+        )
+    return (
+        follows_schema(message["content"]) if kind == "schema" else reply["usage"]["completion_tokens"] == 20
+    )
+
+
+def under_grammars(engine: str, flags: str, scratch: Path) -> Iterator[Figure]:
+    model = write_few_layers(shared_file("models/Qwen--Qwen3-0.6B"), scratch / "model")
+    with engine_on_path(engine):
+        server = Server(model, scratch, engine)
+        server.command += flags.split()
+        client = [sys.executable, grammar_client.__file__, server.url, str(scratch / "replies.json")]
+        server.serve("h200-sxm", [client])
+    replies = json.loads((scratch / "replies.json").read_text())
+    for asked in grammar_client.ASKED:
+        right = sum(is_as_asked(kind, reply) for kind, reply in replies if kind == asked)
+        yield equal(f"{engine}: valid replies, {asked}", right, grammar_client.EACH)
+
+
+def structured_output(scratch: Path) -> Iterator[Figure]:
+    yield from under_grammars("vllm", f"{FLAGS} --enable-auto-tool-choice --tool-call-parser hermes", scratch)
+
+
+def sglang_structured_output(scratch: Path) -> Iterator[Figure]:
+    flags = (
+        "--sleep-on-idle --cuda-graph-max-bs-prefill 64 --cuda-graph-max-bs-decode 8 --tool-call-parser qwen"
+    )
+    yield from under_grammars("sglang", flags, scratch)
+
+
+CHECKS = [architectures_on_hopper, architectures_on_blackwell, structured_output, sglang_structured_output]
