@@ -31,7 +31,8 @@ static json_t *config_without_code(const struct wt_llm *llm)
     return config;
 }
 
-/* vLLM builds Kimi's image processor even for text alone. These are the keys that it cannot do without. */
+/* An engine builds Kimi's image processor even for text alone. These are the keys that it cannot do without.
+ */
 static json_t *image_processor(const struct wt_llm *llm)
 {
     if (!json_object_get(llm->config, "media_placeholder_token_id"))

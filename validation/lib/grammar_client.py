@@ -1,4 +1,4 @@
-"""`grammar_client.py URL OUTPUT`: asks a server for structured output and tool calls, and keeps the answers."""
+"""`grammar_client.py URL OUTPUT`: asks for structured output and tool calls, and keeps the answers."""
 
 import json
 import sys
