@@ -289,7 +289,6 @@ def test_ctrl_c_during_start_up_leaves_nothing(engine_environment, tmp_path):
         (["--tp", 7, "--", "-tp", 2], "--tp is 7, but the engine flags make it 2"),
         (["--", "--uds", "socket"], "--uds cannot go with bench"),
         (["--engine", "sglang"], "./dev engine sglang"),
-        (["--engine", "sglang", "--dp", 2], "SGLang's data parallelism"),
         (["--engine", "sglang", "--gpu", "b200"], "not on b200"),
         (["--engine", "sglang", "--lora-adapters", 2], "not supported with SGLang"),
         (

@@ -48,7 +48,7 @@ def test_one_rank_of_each_tensor_parallel_group_is_real(bench, options, gpus, re
         ("--tp 2 --pp 2 --gpus-per-node 3", {}, "do not line up with the nodes"),
         ("--tp 2 --pp 3 --dp 3 --ep 6", {"model": "mixtral-8x7b"}, "unequal numbers of experts"),
         ("--tp 2 --lora-adapters 2", {}, "LoRA adapters"),
-        ("--tp 4", {"gpu": "l40s"}, "GPUs of this kind"),
+        ("--tp 8", {"gpu": "l40s"}, "GPUs of this kind"),
         ("--tp 2 --dp 2", {}, "data parallelism without --ep"),
         ("--tp 2 -- -dcp 2", {}, "the engine flag --decode-context-parallel-size"),
         ("--tp 2 -- --numa_bind", {}, "the engine flag --numa-bind"),

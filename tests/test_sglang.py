@@ -23,11 +23,20 @@ FLAGS = "--cuda-graph-max-bs-prefill 64 --cuda-graph-max-bs-decode 4 --max-total
 
 
 @pytest.fixture(scope="module")
-def served(warptime, tmp_path_factory):
+def serve(warptime, tmp_path_factory):
     folder = write_config(tmp_path_factory.mktemp("sglang"), **EXPERTS)
     options = f"--engine sglang --gpu h100-sxm --tp 2 --ep 2 -- {FLAGS}".split()
-    with engine_on_path("sglang"):
-        return serve_requests(warptime, folder, "--model", folder, *options)
+
+    def call(*more):
+        with engine_on_path("sglang"):
+            return serve_requests(warptime, folder, "--model", folder, *more, *options)
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def served(serve):
+    return serve()
 
 
 def shapes(served, kind):
@@ -40,6 +49,16 @@ def test_every_request_gets_exactly_its_tokens(served):
     assert served["output_lens"] == [row[2] for row in REQUESTS]
     assert served["prefix_cache_hit_tokens"] == sum(row[4] for row in REQUESTS)
     assert (served["kv_cache_tokens"], served["preemptions"]) == (50000, 0)
+
+
+def test_one_scheduler_stands_for_both(serve, served):
+    reference = serve("--every-rank")
+    assert (served["real_ranks"], reference["real_ranks"]) == (1, 2)
+    assert [len({op["pid"] for op in run["ops"]}) for run in (served, reference)] == [1, 2]
+    assert Counter(op["gpu"] for op in served["ops"]) == dict.fromkeys((0, 1), served["launches"] / 2)
+    for key in ("median_tpot_ms", "gpu_time_s", "energy_j", "launches", "weight_bytes_per_gpu"):
+        assert served[key] == pytest.approx(reference[key], rel=0.02)
+    assert served["median_ttft_ms"] == pytest.approx(reference["median_ttft_ms"], rel=0.05)
 
 
 def test_nothing_is_unknown_unsupported_or_stale(served):

@@ -1,6 +1,7 @@
 #include "sim/bench/folding.h"
 
 #include "base/json.h"
+#include "model/llm/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,22 +13,59 @@ static bool groups_line_up(int tp, int gpus, int neighbours)
     return neighbours == 0 || gpus <= neighbours || neighbours % tp == 0 || tp % neighbours == 0;
 }
 
+/* By any family's key, as the engine runs more models than `estimate` knows. */
+static bool experts_divide(const struct wt_llm *llm, int ranks)
+{
+    static const char *const KEYS[] = {"num_experts", "num_local_experts", "n_routed_experts",
+                                       "moe_num_experts"};
+    for (size_t i = 0; i < WT_COUNT(KEYS); i++) {
+        json_int_t experts = json_integer_value(wt_llm_setting(llm, KEYS[i]));
+        if (experts)
+            return experts % ranks == 0;
+    }
+    return ranks == 1;
+}
+
 static const char *why_ranks_differ(const struct wt_servers_setup *setup,
                                     const struct wt_session_setup *hardware)
 {
     const struct wt_layout *layout = &setup->fleet->layout;
     const struct wt_gpu *gpu = &hardware->gpu;
-    struct wt_llm_shape shape;
     if (!groups_line_up(layout->tp, hardware->gpus, hardware->gpus_per_node) ||
         !groups_line_up(layout->tp, hardware->gpus, gpu->nvlink_switch ? 0 : gpu->nvlink_domain_gpus))
         return "the tensor-parallel groups do not line up with the nodes or NVLink's bridges";
-    if (wt_llm_shape_read(&shape, setup->llm, NULL))
-        return "warptime does not know this model's layers, and so whether its ranks are alike";
-    if (shape.experts % layout->ep)
-        return "the ranks have unequal numbers of experts";
-    if (setup->features->speculation.tokens || setup->features->lora.adapters)
-        return "folding has not been checked with speculative decoding or LoRA adapters";
+    if (!experts_divide(setup->llm, layout->ep))
+        return "the ranks may have unequal numbers of experts";
     return NULL;
+}
+
+static bool keeps_ranks_alike(const struct wt_folding_rules *rules, const struct wt_given_flag *given)
+{
+    const char *value = given->values[0];
+    if (!given->flag)
+        return false;
+    if (wt_flag_is_usual(given))
+        return true;
+    for (const struct wt_unfolded_flag *flag = rules->flags; flag->name; flag++)
+        if (strcmp(given->name, flag->name) == 0)
+            return (flag->only_with && !strstr(value, flag->only_with)) ||
+                   (flag->unless && strcmp(value, flag->unless) == 0);
+    for (const char *const *name = rules->alike_flags; *name; name++)
+        if (strcmp(given->name, *name) == 0)
+            return true;
+    return given->flag->kind != WT_FLAG_GPUS && given->flag->kind != WT_FLAG_MEMORY;
+}
+
+static char *why_not_by_rules(const struct wt_folding_rules *rules, const struct wt_situation *situation)
+{
+    for (const char *const *name = rules->variables; *name; name++)
+        if (getenv(*name))
+            return wt_format("folding cannot go with the variable %s", *name);
+    WT_EACH(given, situation->flags->given)
+        if (!given->taken && !keeps_ranks_alike(rules, given))
+            return wt_format("ranks may not be alike with the engine flag %s", given->name);
+    const char *reason = rules->why_not ? rules->why_not(situation) : NULL;
+    return reason ? wt_format("%s", reason) : NULL;
 }
 
 static char *why_another_version(const struct wt_engine *engine, const char *program)
@@ -48,13 +86,13 @@ static char *why_every_rank(const struct wt_servers_setup *setup, const struct w
     const struct wt_engine *engine = fleet->engine;
     if (fleet->every_rank)
         return wt_format("--every-rank was given");
-    if (!engine->launcher->why_every_rank)
+    if (!engine->launcher->folding)
         return wt_format("%s's ranks cannot be folded", engine->title);
     const char *difference = why_ranks_differ(setup, hardware);
     char *reason = difference ? wt_format("%s", difference) : why_another_version(engine, setup->program);
     struct wt_situation situation = {&hardware->gpu, hardware->gpus / fleet->replicas, setup->llm,
                                      &fleet->layout, setup->flags->all};
-    return reason ? reason : engine->launcher->why_every_rank(&situation);
+    return reason ? reason : why_not_by_rules(engine->launcher->folding, &situation);
 }
 
 void wt_folding_choose(const struct wt_servers_setup *setup, struct wt_session_setup *hardware,

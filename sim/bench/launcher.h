@@ -71,6 +71,7 @@ struct wt_counters {
 
 struct wt_bench_fleet;
 struct wt_engine_setting;
+struct wt_folding_rules;
 
 struct wt_launcher {
     const char *program, *install_command;
@@ -79,6 +80,7 @@ struct wt_launcher {
     bool work_is_countable; /* It allocates as it works, so bench counts its host time unless told not to. */
     const struct wt_phase *phases;
     const struct wt_engine_setting *settings; /* Whose variables `run` sets too. May be NULL. */
+    const struct wt_folding_rules *folding;   /* NULL if it has no plug-in that folds its ranks. */
     /* Refuses what the engine cannot do, and adds to the result's `assumptions`. It may change the model's
      * config. */
     int (*prepare)(const struct wt_bench_fleet *fleet, const struct wt_flags *flags, struct wt_llm *llm,
@@ -88,8 +90,6 @@ struct wt_launcher {
                             struct wt_flags *flags, json_t *listed, struct wt_error *err);
     /* Refuses flags with which bench cannot work. */
     int (*read_flags)(struct wt_server_flags *flags, const struct wt_flags *all, struct wt_error *err);
-    /* A reason to free(), or NULL if its plug-in can fold the ranks. NULL for an engine that has none. */
-    char *(*why_every_rank)(const struct wt_situation *situation);
     /* The path of the model's folder or file, or NULL. */
     char *(*provide_model)(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
                            struct wt_error *err);

@@ -22,6 +22,12 @@ bool wt_on_several_gpus(const struct wt_situation *situation)
     return situation->gpus > 1;
 }
 
+bool wt_may_have_experts(const struct wt_llm *llm)
+{
+    struct wt_llm_shape shape;
+    return wt_llm_shape_read(&shape, llm, NULL) || shape.experts;
+}
+
 const struct wt_engine_setting wt_pytorch_settings[] = {
     {wt_in_bench, "--load-format", "dummy", "kernels are priced and not run, so no weights are needed"},
     {wt_in_bench, "--host", "127.0.0.1", "only the load generator is to reach the server"},
@@ -78,10 +84,8 @@ static void add_flag(struct command *command, const char *name, const char *valu
 
 static void add_layout(struct command *command, const struct wt_situation *situation)
 {
-    struct wt_llm_shape shape;
     struct wt_words spelt = {0};
-    wt_layout_spell(situation->layout, wt_llm_shape_read(&shape, situation->llm, NULL) || shape.experts,
-                    situation->flags, &spelt);
+    wt_layout_spell(situation->layout, wt_may_have_experts(situation->llm), situation->flags, &spelt);
     char **words = wt_words_end(&spelt);
     for (char **word = words; *word; word++)
         if (wt_is_flag(*word))

@@ -17,6 +17,8 @@ extern const char WT_THE_PORT[], WT_THE_SERVED_NAME[], WT_THE_SCRATCH[];
 bool wt_always(const struct wt_situation *situation);
 bool wt_in_bench(const struct wt_situation *situation);
 bool wt_on_several_gpus(const struct wt_situation *situation);
+/* True too of a model whose layers warptime does not know. */
+bool wt_may_have_experts(const struct wt_llm *llm);
 
 /* What every server that is built on PyTorch needs. */
 extern const struct wt_engine_setting wt_pytorch_settings[];

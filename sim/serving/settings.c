@@ -170,7 +170,7 @@ static int judge_unknown(struct wt_reading *reading, const struct wt_given_flag 
                         *near ? " Did you mean " : "", near, *near ? "?" : "", given->name);
 }
 
-static bool is_usual(const struct wt_given_flag *given)
+bool wt_flag_is_usual(const struct wt_given_flag *given)
 {
     const char *text = given->values[0];
     char *usual_end, *end;
@@ -194,7 +194,7 @@ int wt_settings_read(struct wt_reading *reading, struct wt_error *err)
         if (!flag ? judge_unknown(reading, given, err)
             : flag->kind > WT_FLAG_BY_NAME
                 ? fill_in(reading->settings, given, err)
-                : !is_usual(given) && wt_reading_judge(reading, given->name, NULL, flag->kind, err))
+                : !wt_flag_is_usual(given) && wt_reading_judge(reading, given->name, NULL, flag->kind, err))
             return -1;
     }
     return flags->engine->read_settings ? flags->engine->read_settings(reading, err) : 0;

@@ -60,6 +60,8 @@ int wt_reading_judge(struct wt_reading *reading, const char *name, const char *k
                      struct wt_error *err);
 /* Most formats of checkpoint differ only in how they are loaded. */
 int wt_reading_judge_load_format(struct wt_reading *reading, struct wt_error *err);
+/* Whether a flag of the table that is not modelled has the engine's default value. */
+bool wt_flag_is_usual(const struct wt_given_flag *given);
 /* The largest of a flag's values, which are counts. */
 int wt_flag_largest(const struct wt_given_flag *given, int64_t *count, struct wt_error *err);
 

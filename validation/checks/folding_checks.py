@@ -10,8 +10,10 @@ from engine_runs import Run, real
 from expert_checks import write_fewer_layers
 from harness import Figure, at_least, below, bench, equal, within
 from parallel_checks import BIG, FEW_GRAPHS, TP2_PP2, TP4, TP8
+from sglang_checks import FEW_GRAPHS as FEW_SGLANG_GRAPHS
 
 EP4 = Run("Experts, EP4", "qwen3-30b-a3b", "--gpu h100-sxm --tp 4 --ep 4", FEW_GRAPHS)
+SGLANG_TP4 = Run("SGLang, TP4, few graphs", BIG, "--engine sglang --gpu h100-sxm --tp 4", FEW_SGLANG_GRAPHS)
 TOLERANCES = {"median_tpot_ms": 2, "median_ttft_ms": 5, "gpu_time_s": 2, "power_per_gpu_w": 2}
 LONG_LOAD = "--input-len 1024 --output-len 1024 --num-prompts 12 --max-concurrency 4"
 
@@ -47,7 +49,7 @@ def agrees(run: Run) -> Iterator[Figure]:
 
 
 def folding_is_faithful(_: Path) -> Iterator[Figure]:
-    for run in (TP4, TP8, TP2_PP2, EP4):
+    for run in (TP4, TP8, TP2_PP2, EP4, SGLANG_TP4):
         yield from agrees(run)
 
 

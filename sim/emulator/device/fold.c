@@ -1,6 +1,8 @@
 #include "sim/emulator/device/fold.h"
 
 #include "base/memory.h"
+#include "sim/emulator/clock/clock.h"
+#include "sim/emulator/clock/counts.h"
 #include "sim/emulator/device/ledger.h"
 
 #include <stdatomic.h>
@@ -32,4 +34,9 @@ int wt_fold_of_id(const void *id, size_t bytes)
         if (note->bytes == bytes && memcmp(note->id, id, bytes) == 0)
             return wt_fold();
     return 1;
+}
+
+void wt_fold_charge_sends(int count)
+{
+    wt_clock_charge_ns((int64_t)wt_counted_ns((int64_t[WT_COUNTS]){[WT_COUNT_SENDS] = count}));
 }

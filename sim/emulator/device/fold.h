@@ -14,4 +14,7 @@ void wt_fold_note_id(const void *id, size_t bytes);
 /* wt_fold() for an id that was noted, and otherwise 1. */
 int wt_fold_of_id(const void *id, size_t bytes);
 
+/* Charges the calling thread for as many messages to mirrors, at the price of counted host time. */
+void wt_fold_charge_sends(int count);
+
 #endif

@@ -58,6 +58,15 @@ static struct wt_op all_reduce(const struct group *group, int64_t bytes)
                           .collective = {WT_COLLECTIVE_ALL_REDUCE, bytes, group->ranks, group->ranks}};
 }
 
+static struct wt_work *meet(const struct group *group, uint64_t key, const struct wt_op *op, const char *name)
+{
+    /* The others are this rank's mirrors, which arrive when it does. */
+    if (group->ranks > 1 && group->ranks == wt_fold() &&
+        wt_memory_find(group->flags[0])->origin == wt_memory_find(group->flags[1])->origin)
+        return wt_work_new_op(sizeof(struct wt_work), op, name);
+    return wt_collective_kernel(key, group->rank, group->ranks, op, name);
+}
+
 static struct wt_work *join(const struct group *group, const struct wt_rule *rule)
 {
     const struct wt_bracket *bracket = wt_bracket_current();
@@ -66,11 +75,7 @@ static struct wt_work *join(const struct group *group, const struct wt_rule *rul
     if (!input || !name_group(group, &key))
         return NULL;
     struct wt_op op = all_reduce(group, wt_operand_bytes(input));
-    /* The others are this rank's mirrors, which arrive when it does. */
-    if (group->ranks > 1 && group->ranks == wt_fold() &&
-        wt_memory_find(group->flags[0])->origin == wt_memory_find(group->flags[1])->origin)
-        return wt_work_new_op(sizeof(struct wt_work), &op, bracket->op);
-    return wt_collective_kernel(key, group->rank, group->ranks, &op, bracket->op);
+    return meet(group, key, &op, bracket->op);
 }
 
 /* The flags come by value, and the number of ranks is the last template argument. */
@@ -146,7 +151,7 @@ static struct wt_work *gather(const struct wt_kernel_launch *launch, const struc
         return NULL;
     struct wt_op op = {WT_OP_COLLECTIVE, .collective = {WT_COLLECTIVE_ALL_GATHER, bytes * group.ranks,
                                                         group.ranks, group.ranks}};
-    return wt_collective_kernel(key, group.rank, group.ranks, &op, bracket->op);
+    return meet(&group, key, &op, bracket->op);
 }
 
 /* The custom all-reduce of vLLM and SGLang, and the kernels of PyTorch's symmetric memory that vLLM uses. */

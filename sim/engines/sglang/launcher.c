@@ -41,12 +41,25 @@ static bool on_sm89(const struct wt_situation *situation)
     return before_hopper(situation) && situation->gpu->compute_minor == 9;
 }
 
+/* Ranks of data-parallel attention step together, so one that slept would hold the others' requests up. */
+static bool may_sleep(const struct wt_situation *situation)
+{
+    return wt_in_bench(situation) && !wt_sglang_splits_attention(situation);
+}
+
+static bool splits_a_group(const struct wt_situation *situation)
+{
+    const struct wt_layout *layout = situation->layout;
+    return wt_in_bench(situation) && situation->gpus > layout->gpus_per_node &&
+           layout->gpus_per_node % (layout->tp * (wt_sglang_splits_attention(situation) ? layout->dp : 1));
+}
+
 static const char PTX_REASON[] =
     "the kernels that it builds keep their PTX, from which they are executed and priced";
 
 /* The overlap scheduler, the radix cache and CUDA graphs stay at their defaults. */
 static const struct wt_engine_setting SETTINGS[] = {
-    {wt_in_bench, "--sleep-on-idle", NULL, "an idle scheduler's polling would keep time from jumping"},
+    {may_sleep, "--sleep-on-idle", NULL, "an idle scheduler's polling would keep time from jumping"},
     {wt_in_bench, "--enable-metrics", NULL, "hits of the radix cache and retractions are read from /metrics"},
     {wt_in_bench, "SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0",
      "asking for its health is to be no request"},
@@ -58,6 +71,8 @@ static const struct wt_engine_setting SETTINGS[] = {
     {wt_on_several_gpus, "SGLANG_OPT_USE_CUSTOM_ALL_REDUCE_V2", "0",
      "its newer all-reduce is not known here; the older one runs, and is priced as vLLM's, which was "
      "measured"},
+    {splits_a_group, "--disable-custom-all-reduce", NULL,
+     "a tensor-parallel group spans two nodes, which SGLang cannot see from one host"},
     {before_hopper, "--attention-backend", "triton",
      "production runs FlashInfer's attention; Triton's runs, and is priced as this GPU's usual "
      "kernel"},
@@ -77,9 +92,6 @@ static int prepare(const struct wt_bench_fleet *fleet, const struct wt_flags *fl
     if (gpu->compute_major != 8 && gpu->compute_major != 9)
         return wt_bad_input(err, "bench runs SGLang on Ampere, Ada and Hopper, and not on %s. Use `estimate`",
                             gpu->id);
-    if (fleet->layout.dp > 1)
-        return wt_bad_input(err,
-                            "bench does not run SGLang's data parallelism. Use --replicas, or `estimate`");
     return 0;
 }
 
@@ -145,6 +157,8 @@ const struct wt_launcher wt_sglang_launcher = {
     .work_is_countable = true,
     .phases = PHASES,
     .settings = SETTINGS,
+    .folding = &wt_sglang_folding,
+    .rank_header = "X-Data-Parallel-Rank",
     .prepare = prepare,
     .read_flags = read_flags,
     .provide_model = wt_provide_folder,

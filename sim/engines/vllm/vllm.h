@@ -9,6 +9,7 @@
 
 extern const struct wt_engine wt_vllm;
 extern const struct wt_flag_table wt_vllm_flags;
+extern const struct wt_folding_rules wt_vllm_folding;
 extern const struct wt_launcher wt_vllm_launcher;
 extern const struct wt_scheduler wt_vllm_scheduler;
 extern const struct wt_engine_setting wt_vllm_settings[];
@@ -20,8 +21,6 @@ int wt_vllm_read_settings(struct wt_reading *reading, struct wt_error *err);
 void wt_vllm_assume_checkpoint(struct wt_llm *llm, const struct wt_flags *flags, json_t *result);
 /* Adds to the result's assumptions if the products of the model's format have no measurements. */
 void wt_vllm_assume_prices(const struct wt_situation *situation, json_t *result);
-
-char *wt_vllm_why_every_rank(const struct wt_situation *situation);
 
 /* `message` is a line of the log without its prefixes. */
 void wt_vllm_read_backends(struct wt_backends *backends, const char *message);
