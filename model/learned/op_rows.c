@@ -108,8 +108,12 @@ static void attention_rows(const struct wt_gpu *gpu, const struct wt_op *op, str
     rows->loosely |= rows->count > 1;
 }
 
-static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct wt_op_rows *rows)
+static void moe_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_rows *rows)
 {
+    static const char *const kernels[WT_IMPL_COUNT] = {[WT_IMPL_TRITON] = "fused_moe_triton",
+                                                       [WT_IMPL_FLASHINFER] = "flashinfer_trtllm",
+                                                       [WT_IMPL_MARLIN] = "marlin"};
+    const struct wt_moe *moe = &op->moe;
     const char *dtype = wt_row_dtype_label(moe->dtype, moe->weights);
     if (!dtype || wt_moe_share(moe).rows <= 0)
         return;
@@ -119,6 +123,8 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_moe *moe, struct 
     snprintf(rows->routing, sizeof rows->routing, "power_law_%.3g", fmin(moe->skew, 10));
     row->labels[WT_LABEL_VARIANT] = moe->skew > 0 ? rows->routing : "balanced";
     rows->loosely = moe->tp > 1 && moe->ep > 1;
+    if ((unsigned)op->impl < WT_IMPL_COUNT && kernels[op->impl])
+        row->labels[WT_LABEL_KERNEL] = kernels[op->impl];
     /* Hopper's newest per-tensor fp8 rows are of a CUTLASS kernel that is up to three times slower than
      * 16-bit experts. The older rows of that type are Triton's, and are close to its block-scaled ones. */
     if (wt_architecture_of(gpu) == WT_ARCHITECTURE_HOPPER && strcmp(dtype, "fp8") == 0) {
@@ -173,7 +179,7 @@ void wt_op_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt_op_r
     else if (op->kind == WT_OP_ATTENTION)
         attention_rows(gpu, op, rows);
     else if (op->kind == WT_OP_MOE)
-        moe_rows(gpu, &op->moe, rows);
+        moe_rows(gpu, op, rows);
     else if (op->kind == WT_OP_COLLECTIVE)
         collective_rows(gpu, op, rows);
     else if (op->kind == WT_OP_LINEAR_ATTENTION)

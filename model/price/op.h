@@ -41,6 +41,7 @@
     X(FLASH_ATTENTION_3, "flash_attention_3")                                                                \
     X(TRITON, "triton")                                                                                      \
     X(FLASHINFER, "flashinfer")                                                                              \
+    X(MARLIN, "marlin")                                                                                      \
     X(PEER_MEMORY, "peer_memory") /* A collective whose one kernel reads the other GPUs' memory. */
 
 #define X(id, name, bits) WT_DTYPE_##id,

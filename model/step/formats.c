@@ -190,11 +190,12 @@ static bool lacks_arithmetic(const struct wt_weight_format *format, enum wt_part
 /* A GPU without narrow floats still saves their memory, with kernels that widen the weights as they read.
  * Those have a 16-bit scale for each row of a block. Machete keeps zero points in 16 bits. */
 static struct wt_weight_format fit_to_gpu(struct wt_llm_formats *formats, struct wt_weight_format format,
-                                          enum wt_part part, const struct wt_gpu *gpu)
+                                          enum wt_part part, const struct wt_gpu *gpu, bool marlin)
 {
     if (!format.name)
         return (struct wt_weight_format){.dtype = formats->activations, .bytes = 2};
-    bool widened = lacks_arithmetic(&format, part, gpu);
+    formats->widened |= lacks_arithmetic(&format, part, gpu);
+    bool widened = lacks_arithmetic(&format, part, gpu) || (marlin && format.dtype != WT_DTYPE_BF16);
     if (widened && format.weights == WT_WEIGHTS_FP8_BLOCK)
         format.bytes = 1 + 2.0 / format.group;
     format.machete = (format.weights == WT_WEIGHTS_INT4 || format.weights == WT_WEIGHTS_INT8) &&
@@ -206,7 +207,6 @@ static struct wt_weight_format fit_to_gpu(struct wt_llm_formats *formats, struct
         format.weights = format.dtype == WT_DTYPE_FP8 ? WT_WEIGHTS_INT8 : WT_WEIGHTS_INT4;
     if (widened || format.dtype == WT_DTYPE_BF16)
         format.dtype = formats->activations;
-    formats->widened |= widened;
     return format;
 }
 
@@ -229,10 +229,14 @@ int wt_llm_formats_choose(struct wt_llm_formats *formats, const struct wt_llm *l
     formats->method = checkpoint.method;
     formats->reordered = checkpoint.reordered;
     for (int part = 0; part < WT_PART_COUNT; part++) {
-        formats->parts[part] = fit_to_gpu(formats, checkpoint.parts[part].most, part, gpu);
-        formats->rests[part] = fit_to_gpu(formats, checkpoint.parts[part].rest, part, gpu);
+        bool marlin = part == WT_PART_EXPERTS && layout->kernels.experts == WT_IMPL_MARLIN;
+        formats->parts[part] = fit_to_gpu(formats, checkpoint.parts[part].most, part, gpu, marlin);
+        formats->rests[part] = fit_to_gpu(formats, checkpoint.parts[part].rest, part, gpu, marlin);
         formats->rest_shares[part] = checkpoint.parts[part].rest_share;
     }
+    if (formats->parts[WT_PART_EXPERTS].weights == WT_WEIGHTS_MXFP4 && layout->kernels.fp8_into_mxfp4 &&
+        layout->kernels.experts != WT_IMPL_MARLIN && gpu->fp4_tflops > 0)
+        formats->parts[WT_PART_EXPERTS].dtype = WT_DTYPE_FP8;
     return 0;
 }
 

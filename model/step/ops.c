@@ -93,6 +93,9 @@ static void add_around_attention(struct wt_op_sink *sink, int64_t tokens)
     if (shape->gated_attention)
         wt_sink_pass(sink, "gate attention", WT_IN_ATTENTION_LAYER,
                      wt_pointwise(results, 2, 1, WT_ACTIVATION_FLOPS));
+    /* Copies of the queries and of the gates, the queries' norm, and the sigmoid. */
+    for (int pass = 0; shape->gated_attention && stepper->layout.kernels.unfused_gates && pass < 4; pass++)
+        wt_sink_pass(sink, "around the gates", WT_IN_ATTENTION_LAYER, wt_pointwise(results, 1, 1, 0));
     wt_sink_matrix(sink, WT_MATRIX_OUT_GROUPS, tokens);
     wt_sink_matrix(sink, WT_MATRIX_OUT, tokens);
     wt_sink_matrix(sink, WT_MATRIX_FULL_OUT, tokens);
@@ -147,7 +150,8 @@ void wt_expert_ops(struct wt_op_sink *sink, int64_t count)
 {
     WT_FOR_FORMATS(sink, WT_PART_EXPERTS) {
         wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER,
-                   &(struct wt_op){WT_OP_MOE, .moe = experts_for(sink, count)});
+                   &(struct wt_op){WT_OP_MOE, sink->stepper->layout.kernels.experts,
+                                   .moe = experts_for(sink, count)});
     }
 }
 
@@ -226,8 +230,11 @@ void wt_sorting_ops(struct wt_op_sink *sink, int64_t count)
     add_experts(sink, count);
 }
 
+/* In a small step, shared experts have a stream of their own: see VLLM_SHARED_EXPERTS_STREAM_TOKEN_THRESHOLD.
+ */
 static void add_sparse_mlp(struct wt_op_sink *sink, int64_t tokens)
 {
+    enum { SECOND_STREAM_TOKENS = 256 };
     const enum wt_scope scope = WT_IN_SPARSE_LAYER;
     int64_t values = tokens * sink->stepper->shape.hidden;
     bool parted = parts_tokens(&sink->stepper->layout);
@@ -236,8 +243,10 @@ static void add_sparse_mlp(struct wt_op_sink *sink, int64_t tokens)
     if (sink->stepper->layout.dp == 1)
         add_experts(sink, tokens);
     wt_sink_matrix(sink, WT_MATRIX_FROM_EXPERTS, tokens);
+    sink->beside = tokens <= SECOND_STREAM_TOKENS;
     wt_sink_matrix(sink, WT_MATRIX_SHARED_GATE, tokens);
     wt_sink_mlp(sink, WT_MATRIX_SHARED_UP, tokens);
+    sink->beside = false;
     if (sink->stepper->shape.shared_intermediate)
         wt_sink_pass(sink, "add shared experts", scope, wt_pointwise(values, 2, 1, 1));
     add_tensor_collective(sink, parted ? WT_COLLECTIVE_ALL_GATHER : WT_COLLECTIVE_ALL_REDUCE, scope, values);
@@ -254,6 +263,17 @@ static void add_handover(struct wt_op_sink *sink, enum wt_scope scope, int64_t v
     }
 }
 
+static void add_norm(struct wt_op_sink *sink, const char *name, enum wt_scope scope,
+                     struct wt_elementwise work)
+{
+    const struct wt_stepper *stepper = sink->stepper;
+    int major = stepper->gpu->compute_major;
+    sink->beside =
+        stepper->layout.kernels.fuses_all_reduce && stepper->layout.tp > 1 && (major == 9 || major == 10);
+    wt_sink_pass(sink, name, scope, work);
+    sink->beside = false;
+}
+
 void wt_layer_ops(struct wt_op_sink *sink, int64_t count)
 {
     const struct wt_llm_shape *shape = &sink->stepper->shape;
@@ -263,15 +283,15 @@ void wt_layer_ops(struct wt_op_sink *sink, int64_t count)
     if (shape->recurrent.value_heads)
         wt_recurrent_layer_ops(sink, tokens);
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_MIXER_LAYER, values);
-    wt_sink_pass(sink, "norm after attention", WT_IN_MIXER_LAYER, wt_norm(tokens, shape->hidden, 2, 1));
+    add_norm(sink, "norm after attention", WT_IN_MIXER_LAYER, wt_norm(tokens, shape->hidden, 2, 1));
     wt_sink_mlp(sink, WT_MATRIX_MLP_UP, tokens);
     add_tensor_collective(sink, WT_COLLECTIVE_ALL_REDUCE, WT_IN_DENSE_LAYER, values);
     if (shape->experts)
         add_sparse_mlp(sink, tokens);
     /* The compiler adds both of a layer's branches to the residual here. */
-    wt_sink_pass(sink, "norm after MLP", WT_IN_MLP_LAYER,
-                 shape->sandwich_norms ? wt_norm(tokens, shape->hidden, 5, 4)
-                                       : wt_norm(tokens, shape->hidden, 3, 2));
+    add_norm(sink, "norm after MLP", WT_IN_MLP_LAYER,
+             shape->sandwich_norms ? wt_norm(tokens, shape->hidden, 5, 4)
+                                   : wt_norm(tokens, shape->hidden, 3, 2));
     if (shape->residual_copies)
         add_residual_mixing(sink, tokens);
     if (shape->layer_input)

@@ -136,6 +136,8 @@ struct wt_op_sink {
      * their scope does not have them. */
     bool in_rest;
     double absent;
+    bool beside; /* Ops run beside or inside another, and add only the time for which they keep the GPU busy.
+                  */
 };
 /* Each skips an op whose scope never occurs. */
 void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, const struct wt_op *op);
@@ -151,6 +153,8 @@ const struct wt_weight_format *wt_sink_format(const struct wt_op_sink *sink, enu
 void wt_sink_quantising(struct wt_op_sink *sink, enum wt_scope scope, enum wt_dtype dtype, int64_t values);
 /* Two matrices in a row, and the activation between them. */
 void wt_sink_mlp(struct wt_op_sink *sink, enum wt_matrix_id up, int64_t tokens);
+/* Only so many of its output columns. */
+void wt_sink_columns(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens, int64_t columns);
 void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens);
 /* Of 16-bit values, over the tensor-parallel GPUs. */
 void wt_sink_all_reduce(struct wt_op_sink *sink, enum wt_scope scope, int64_t values);

@@ -50,7 +50,7 @@ static bool clears_counters(const struct wt_gpu *gpu, const struct wt_gemm *gemm
     return last_wave > 0 && 2 * last_wave < gpu->sms;
 }
 
-static void add_product(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens)
+static void add_product(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens, int64_t columns)
 {
     const struct wt_stepper *stepper = sink->stepper;
     const struct wt_matrix *matrix = &stepper->shard.matrices[id];
@@ -58,7 +58,7 @@ static void add_product(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t t
     if (!fuses_quantising(sink, id))
         wt_sink_quantising(sink, matrix->scope, format->dtype, tokens * matrix->k);
     struct wt_gemm gemm = {tokens,
-                           matrix->n,
+                           columns,
                            matrix->k,
                            1,
                            format->dtype,
@@ -71,14 +71,18 @@ static void add_product(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t t
         &(struct wt_op){WT_OP_GEMM, format->name ? WT_IMPL_UNSPECIFIED : WT_IMPL_CUBLAS, .gemm = gemm});
 }
 
+void wt_sink_columns(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens, int64_t columns)
+{
+    if (!columns)
+        return;
+    WT_FOR_FORMATS(sink, sink->stepper->shard.matrices[id].part) {
+        add_product(sink, id, tokens, columns);
+    }
+}
+
 void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t tokens)
 {
-    const struct wt_matrix *matrix = &sink->stepper->shard.matrices[id];
-    if (!matrix->n)
-        return;
-    WT_FOR_FORMATS(sink, matrix->part) {
-        add_product(sink, id, tokens);
-    }
+    wt_sink_columns(sink, id, tokens, sink->stepper->shard.matrices[id].n);
 }
 
 void wt_sink_mlp(struct wt_op_sink *sink, enum wt_matrix_id up, int64_t tokens)

@@ -2,15 +2,28 @@
 #include "model/step/parts.h"
 #include "model/step/passes.h"
 
-void wt_recurrent_layer_ops(struct wt_op_sink *sink, int64_t tokens)
+static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_linear_attention *sizes = &sink->stepper->shard.recurrent;
+    if (sink->stepper->layout.kernels.parted_inputs) {
+        wt_sink_columns(sink, WT_MATRIX_RECURRENT_IN, tokens, wt_convolved_width(sizes));
+        wt_sink_columns(sink, WT_MATRIX_RECURRENT_IN, tokens, (int64_t)sizes->value_heads * sizes->value_dim);
+        wt_sink_columns(sink, WT_MATRIX_GATES, tokens, sizes->value_heads);
+        wt_sink_columns(sink, WT_MATRIX_GATES, tokens, sizes->value_heads);
+        return;
+    }
     wt_sink_matrix(sink, WT_MATRIX_RECURRENT_IN, tokens);
     wt_sink_matrix(sink, WT_MATRIX_GATES, tokens);
     wt_sink_matrix(sink, WT_MATRIX_GATES_UP, tokens);
     if (sizes->recurrence == WT_RECURRENCE_GATED_DELTA)
         wt_sink_pass(sink, "split projections", WT_IN_RECURRENT_LAYER,
                      wt_pointwise(tokens * sink->stepper->shard.matrices[WT_MATRIX_RECURRENT_IN].n, 1, 1, 0));
+}
+
+void wt_recurrent_layer_ops(struct wt_op_sink *sink, int64_t tokens)
+{
+    const struct wt_linear_attention *sizes = &sink->stepper->shard.recurrent;
+    add_inputs(sink, tokens);
     wt_sink_pass(sink, "gated norm", WT_IN_RECURRENT_LAYER,
                  wt_pointwise(tokens * sizes->value_heads * sizes->value_dim, 2, 1,
                               WT_NORM_FLOPS + WT_ACTIVATION_FLOPS));

@@ -40,6 +40,8 @@ void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, 
     if (!count)
         return;
     struct wt_price price = wt_pricer_price(&sink->stepper->pricer, op);
+    if (sink->beside)
+        price.time_ns = WT_MAX(llround(price.share * (double)price.time_ns), price.floor_ns);
     wt_tally_price(&sink->tally, sink->stepper, scope, &price, 1 - sink->absent);
     if (sink->visit)
         sink->visit(sink->context, &(struct wt_step_op){name, count, *op, price});

@@ -10,8 +10,13 @@
 
 /* Where an engine, or its flags, choose otherwise than vLLM does by itself. */
 struct wt_kernel_choices {
-    bool wide_state; /* A recurrent state has 32 bits unless the config or a flag says otherwise. */
+    enum wt_op_impl experts; /* Unspecified for the kernel that was measured last. */
+    bool fp8_into_mxfp4;     /* Such experts take fp8 inputs, if the GPU has fp4 arithmetic. */
+    bool fuses_all_reduce;   /* With the norm after it. */
+    bool wide_state;         /* A recurrent state has 32 bits unless the config or a flag says otherwise. */
     bool scans_in_triton;
+    bool parted_inputs; /* Gated DeltaNet has a product for each of its four inputs, and not for each two. */
+    bool unfused_gates; /* Gated attention has a kernel for each of PyTorch's ops. */
     bool splits_sparse_decodes;
     /* Tokens go to their experts by an all-to-all, and are not gathered. Steps with few tokens on each GPU
      * take the first kernel. */

@@ -167,8 +167,9 @@ static void take_footprint(struct wt_replica_spec *spec)
 static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
                         struct wt_error *err)
 {
-    if (spec->scheduler->choose_kernels)
-        spec->scheduler->choose_kernels(spec);
+    struct wt_llm_shape shape;
+    if (wt_llm_shape_read(&shape, deployment->llm, NULL) == 0)
+        spec->scheduler->choose_kernels(spec, &shape);
     struct wt_layout layout = spec->layout;
     layout.dp = joined_ranks(spec);
     if (!(spec->stepper = wt_stepper_new(deployment->llm, &layout, spec->gpu, spec->cost_model, err)))

@@ -18,8 +18,8 @@ struct wt_scheduler {
     int32_t oldest_release; /* Of those whose defaults are known. */
     const char *context_flag;
     const char *unchecked; /* What no run of it confirms, or NULL. */
-    /* Adds its own to the choices that its flags made in the layout. NULL if it has none. */
-    void (*choose_kernels)(struct wt_replica_spec *spec);
+    /* Adds its own to the choices that its flags made in the layout. */
+    void (*choose_kernels)(struct wt_replica_spec *spec, const struct wt_llm_shape *shape);
     /* Fills in the settings that no flag gave, and the sizes of the graphs. */
     int (*settle)(struct wt_replica_spec *spec, struct wt_error *err);
     /* What is left for the KV cache on one GPU, which is negative if the weights do not fit. */

@@ -33,6 +33,13 @@ RELEASES = {
     "vllm": {"2025-10-02": "0.11.0", "2026-02-04": "0.15.1", "2026-02-26": "0.16.0", "2026-06-01": "0.22.0"},
     "sglang": {"2026-01-23": "0.5.8", "2026-02-24": "0.5.9"},
 }
+# Variables of older releases that chose the experts' kernel, as values of today's --moe-backend.
+EXPERT_KERNELS = {
+    "VLLM_MXFP4_USE_MARLIN=1": "marlin",
+    "VLLM_USE_FLASHINFER_MOE_FP8=0 VLLM_MOE_USE_DEEP_GEMM=0": "triton",
+    "VLLM_USE_FLASHINFER_MOE_INT4=1": "flashinfer_trtllm",
+    "VLLM_USE_FLASHINFER_MOE_MXFP4_MXFP8=1": "flashinfer_trtllm_afp8",
+}
 BLOCK_FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
 AWQ = {"quant_method": "awq", "bits": 4, "group_size": 128, "zero_point": True}
 
@@ -84,6 +91,7 @@ def options(row: Row, scratch: Path) -> list[object]:
         *load(row, scratch),
         f"--max-concurrency {row['concurrency']} --",
         *map(Path, shlex.split(row["flags"])),
+        *(f"--moe-backend {kernel}" for words, kernel in EXPERT_KERNELS.items() if words in row["env"]),
     ]
 
 

@@ -148,7 +148,10 @@ static int read_exchange(struct wt_reading *reading, struct wt_error *err)
 
 int wt_sglang_read_settings(struct wt_reading *reading, struct wt_error *err)
 {
-    return read_exchange(reading, err) || read_graphs(reading, err) || read_role(reading, err) ||
+    reading->settings->kernels.fuses_all_reduce =
+        wt_flag_is_on(reading->flags, "--enable-flashinfer-allreduce-fusion");
+    return wt_reading_choose_experts(reading, "--moe-runner-backend", err) || read_exchange(reading, err) ||
+                   read_graphs(reading, err) || read_role(reading, err) ||
                    wt_reading_judge_load_format(reading, err)
                ? -1
                : 0;

@@ -12,14 +12,30 @@
 enum { MOST_RESERVED_TOKENS = 4096, RESERVE_DECAY_STEPS = 600, RETRACTION_STEPS = 20 };
 static const double FIRST_RESERVE_SHARE = 0.7, LEAST_OF_FIRST_SHARE = 0.14;
 
-/* FlashInfer's scan takes only a 16-bit state on Blackwell. */
-static void choose_kernels(struct wt_replica_spec *spec)
+/* On Blackwell, only these families get TensorRT-LLM's experts by default. Elsewhere both engines run
+ * Triton's. */
+static bool has_triton_experts(const struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
+{
+    bool qwen = strncmp(shape->model_type, "qwen3", strlen("qwen3")) == 0;
+    return spec->gpu->compute_major == 10 && !shape->kv_rank && !shape->sinks &&
+           !(qwen && spec->release >= WT_SGLANG_QWEN_EXPERTS);
+}
+
+/* FlashInfer's scan takes a 16-bit state on Blackwell, and a 32-bit one before. */
+static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
 {
     struct wt_kernel_choices *kernels = &spec->layout.kernels;
     bool narrow = spec->layout.state_dtype && strcmp(spec->layout.state_dtype, "bfloat16") == 0;
-    kernels->wide_state = kernels->splits_sparse_decodes = true;
+    kernels->fp8_into_mxfp4 = kernels->wide_state = kernels->splits_sparse_decodes = true;
+    if (!kernels->experts && has_triton_experts(spec, shape))
+        kernels->experts = WT_IMPL_TRITON;
     kernels->scans_in_triton =
         spec->release < WT_SGLANG_FUSED_SCANS || narrow != (spec->gpu->compute_major == 10);
+    kernels->unfused_gates = spec->release < WT_SGLANG_FUSED_GATES;
+    if (shape->gated_attention && spec->release < WT_SGLANG_JOINED_INPUTS) {
+        kernels->fuses_all_reduce = false;
+        kernels->parted_inputs = strcmp(shape->model_type, "qwen3_next") != 0;
+    }
 }
 
 static int settle(struct wt_replica_spec *spec, struct wt_error *err)

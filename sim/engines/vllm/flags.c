@@ -50,6 +50,10 @@ static enum wt_flag_kind read_compilation_key(struct wt_settings *settings, stru
 {
     if (json_is_null(value) || strstr(key, "cache_dir") || !strcmp(key, "debug_dump_path"))
         return WT_FLAG_HARMLESS;
+    const json_t *fuses =
+        strcmp(key, "pass_config") == 0 ? json_object_get(value, "fuse_allreduce_rms") : NULL;
+    settings->kernels.fuses_all_reduce |=
+        json_is_true(fuses) || (json_is_string(fuses) && !strcasecmp(json_string_value(fuses), "true"));
     if (!strcmp(key, "mode"))
         return read_mode(compilation, value) ? WT_FLAG_HARMLESS : WT_FLAG_KERNEL;
     if (!strcmp(key, "cudagraph_mode"))
@@ -175,6 +179,7 @@ int wt_vllm_read_settings(struct wt_reading *reading, struct wt_error *err)
     return read_graph_sizes(reading, err) || read_compilation(reading, err) ||
                    read_performance_mode(reading, err) || read_connector(reading, err) ||
                    read_local_ranks(reading, err) || read_kernels(reading, err) ||
+                   wt_reading_choose_experts(reading, "--moe-backend", err) ||
                    wt_reading_judge_load_format(reading, err) ||
                    (reading->features && wt_speculation_judge(reading, err))
                ? -1

@@ -12,6 +12,7 @@ enum {
     WT_VLLM_SHORT_LONGROPE   = WT_RELEASE(0, 11, 1), /* The default context is the unstretched one. */
     WT_VLLM_ASYNC            = WT_RELEASE(0, 14, 0), /* Asynchronous scheduling by default. */
     WT_VLLM_UNSORTED_TOP_K   = WT_RELEASE(0, 17, 0), /* The sampler no longer sorts the logits. */
+    WT_VLLM_TRTLLM_EXPERTS   = WT_RELEASE(0, 17, 0), /* Or earlier: Blackwell's default, and not Triton's. */
     WT_VLLM_COUNTS_GRAPHS    = WT_RELEASE(0, 20, 0), /* And takes 0.92 of the memory, not 0.9. */
     WT_VLLM_CUDA_13          = WT_RELEASE(0, 20, 0), /* Which starts at Turing. */
     WT_VLLM_V2_RUNNER_DENSE  = WT_RELEASE(0, 26, 0), /* The second model runner, for models without experts. */

@@ -7,10 +7,16 @@
 
 #include <string.h>
 
-/* As FusedMoEParallelConfig.use_all2all_kernels. */
-static void choose_kernels(struct wt_replica_spec *spec)
+/* As FusedMoEParallelConfig.use_all2all_kernels, and the oracles of experts' kernels. The oldest measurements
+ * of Blackwell's experts are Triton's, which a release may be nearest to without using them. */
+static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
 {
-    spec->layout.kernels.exchanges &= spec->layout.dp > 1;
+    struct wt_kernel_choices *kernels = &spec->layout.kernels;
+    kernels->exchanges &= spec->layout.dp > 1;
+    kernels->fp8_into_mxfp4 |= strcmp(shape->model_type, "gpt_oss") != 0;
+    if (!kernels->experts && spec->gpu->compute_major == 10 && spec->release >= WT_VLLM_TRTLLM_EXPERTS &&
+        spec->release < wt_release_of(WT_VLLM_VERSION))
+        kernels->experts = WT_IMPL_FLASHINFER;
 }
 
 /* As VllmConfig._set_cudagraph_sizes and _split_cudagraph_capture_sizes. */
