@@ -3,6 +3,8 @@
 import json
 import re
 
+import frontier
+import frontier_checks
 import pytest
 from published import ONLINE, POWER, STATIC, Point, is_limited_by_the_server
 from published_checks import BASELINE
@@ -21,6 +23,14 @@ def test_no_error_grows_by_more_than_a_point(points):
     before = json.loads(BASELINE.read_text())
     assert now.keys() == before.keys()
     assert {name: (before[name], error) for name, error in now.items() if error > before[name] + 1} == {}
+
+
+def test_no_error_of_a_recent_family_grows_by_more_than_two_points(shared_data, tmp_path):
+    points = [point for row in frontier.sample() for point in frontier.points(row, tmp_path)]
+    before = json.loads(frontier_checks.BASELINE.read_text())
+    now = {figure.name: figure.value for figure in frontier.figures(points)}
+    assert now.keys() == before.keys()
+    assert {name: (before[name], error) for name, error in now.items() if error > before[name] + 2} == {}
 
 
 def test_the_margins_of_a_plan_are_those_errors(points):

@@ -197,6 +197,34 @@ def test_tokens_go_to_their_experts_by_an_all_to_all(step, tiny, options, flags,
     assert sent == [("dispatch tokens", 3, tokens), ("return tokens", 3, tokens)]
 
 
+def op_us(result, name):
+    return next(op["predicted_us"] for op in result["ops"] if op["name"] == name)
+
+
+def test_experts_are_priced_as_the_kernel_that_runs_them(step):
+    def experts_us(gpu, options="", flags=""):
+        return op_us(step("gpt-oss-120b", f"--prefill 8192 {options}", flags, gpu), "experts")
+
+    assert experts_us("h200-sxm", flags="--moe-backend marlin") > 1.3 * experts_us("h200-sxm")
+    narrow = experts_us("b200", flags="--moe-backend flashinfer_trtllm_afp8")
+    assert experts_us("b200") > 1.5 * narrow
+    assert experts_us("b200", SGLANG) == pytest.approx(narrow, rel=0.1)
+
+
+def test_small_steps_hide_a_part_of_shared_experts_and_fused_norms(step, tiny):
+    small, large = (step(tiny(**INDEXED), f"--prefill {n}", "--enforce-eager") for n in (256, 257))
+    assert op_us(small, "shared down_proj") < 0.8 * op_us(large, "shared down_proj")
+    flags = ("", "--enable-flashinfer-allreduce-fusion")
+    apart, fused = (op_us(step(tiny(), f"--tp 2 {SGLANG}", flag), "norm after MLP") for flag in flags)
+    assert fused < 0.5 * apart
+
+
+def test_an_older_sglang_has_more_launches_for_qwen(step, tiny):
+    names = ("in_proj", "gates", "around the gates")
+    found = [counts(step(tiny(**HYBRID), f"{SGLANG} --engine-version 0.5.{n}"), *names) for n in (9, 10, 23)]
+    assert found == [[6, 6, 4], [3, 3, 4], [3, 3, 0]]
+
+
 @pytest.mark.parametrize("engine", ["vllm", "sglang"])
 def test_a_stream_interval_widens_the_gaps_alone(estimate, engine):
     load = f"--engine {engine} --input-len 100 --output-len 400 --num-prompts 4 --host-speed inf --"

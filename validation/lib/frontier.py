@@ -53,6 +53,12 @@ def family_of(row: Row) -> str:
     return next(family for family in FAMILIES if family in row["model"])
 
 
+def sample() -> list[Row]:
+    """Every sixth run of each family."""
+    every = rows()
+    return [row for family in FAMILIES for row in [own for own in every if family_of(own) == family][::6]]
+
+
 def release_of(row: Row) -> str:
     if numbered := re.match(r"\d+\.\d+\.\d+", row["engine_version"]):
         return numbered[0]
@@ -98,6 +104,8 @@ def options(row: Row, scratch: Path) -> list[object]:
 def points(row: Row, scratch: Path) -> list[Point]:
     """Raises RuntimeError if the run is refused."""
     result = estimate(*options(row, scratch))
+    if result["failed"]:
+        raise RuntimeError(result["warnings"][-1])
     statistic = {"p50": "median", "mean": "mean"}[row["statistic"]]
     return [
         Point(row | {"family": family_of(row)}, name, result[f"{statistic}_{name.lower()}_ms"], float(cell))
