@@ -251,6 +251,8 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     struct wt_session_setup gpus = *hardware;
     if (gpus.host_time == WT_HOST_TIME_USUAL && fleet->engine->launcher->work_is_countable)
         gpus.host_time = WT_HOST_TIME_COUNTED;
+    /* Measured time would grow with what the two cores do to each other. */
+    gpus.has_sides = gpus.host_time == WT_HOST_TIME_COUNTED;
     struct inputs inputs = {.feature_settings = json_array()};
     char *program = NULL;
     struct wt_session *session = NULL;

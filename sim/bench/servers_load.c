@@ -55,9 +55,9 @@ static int send_and_watch(struct wt_servers *servers, const struct wt_load *load
     const struct wt_child *sender = start_sender(servers, load, err);
     if (!sender)
         return -1;
-    struct wt_gathering gathering = {0};
+    struct wt_gathering gathering = {.has_sides = servers->session->setup.has_sides};
     while (!sender->ended) {
-        if (span)
+        if (span || gathering.has_sides) /* Otherwise the warm-up may compile on all cores. */
             wt_gather(&gathering);
         show_load(servers, load, span);
         if (wt_servers_watch(servers, err))

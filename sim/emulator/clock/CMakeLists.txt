@@ -1,4 +1,4 @@
-set(scheduler board.c calibrate.c links.c lock.c scheduler.c spin.c stamps.c system.c)
+set(scheduler board.c calibrate.c lineup.c links.c lock.c scheduler.c spin.c stamps.c system.c)
 
 add_library(wt_keeper STATIC ${scheduler} keeper.c outlook.c stall.c watchdog.c)
 target_link_libraries(wt_keeper PUBLIC wt_base Threads::Threads)

@@ -50,6 +50,15 @@ void wt_board_set_key(struct wt_board *board, struct wt_slot *slot, uint64_t key
         page->waiters[wt_bucket(old)]--;
 }
 
+static const struct wt_slot *find_process(struct wt_clock_page *page, pid_t pid)
+{
+    WT_EACH_SLOT(slot, page) {
+        if (slot->state != WT_FREE && slot->pid == pid)
+            return slot;
+    }
+    return NULL;
+}
+
 struct wt_slot *wt_board_add(struct wt_board *board, pid_t pid, pid_t tid, int64_t time_ns)
 {
     struct wt_clock_page *page = board->page;
@@ -60,8 +69,10 @@ struct wt_slot *wt_board_add(struct wt_board *board, pid_t pid, pid_t tid, int64
         page->overflowed = true;
         return NULL;
     }
+    const struct wt_slot *sibling = find_process(page, pid);
     struct wt_slot *slot = &page->slots[index];
     *slot = (struct wt_slot){
+        .side = sibling ? sibling->side : WT_SIDE_BACK,
         .pid = pid,
         .tid = tid,
         .birth = ++page->tickets,
@@ -78,11 +89,7 @@ struct wt_slot *wt_board_add(struct wt_board *board, pid_t pid, pid_t tid, int64
 
 bool wt_board_has_process(struct wt_clock_page *page, pid_t pid)
 {
-    WT_EACH_SLOT(slot, page) {
-        if (slot->state != WT_FREE && slot->pid == pid)
-            return true;
-    }
-    return false;
+    return find_process(page, pid);
 }
 
 struct wt_slot *wt_board_add_process(struct wt_board *board, pid_t pid, int64_t time_ns)

@@ -22,6 +22,13 @@ static inline int wt_slot_index(const struct wt_clock_page *page, const struct w
     return (int)(slot - page->slots);
 }
 
+/* A running thread's time, as far as others can tell. */
+static inline int64_t wt_slot_time_ns(const struct wt_clock_page *page, const struct wt_slot *slot)
+{
+    int64_t bound_ns = page->time_ns[wt_slot_index(page, slot)], read_ns = slot->meter.time_ns;
+    return bound_ns > read_ns ? bound_ns : read_ns;
+}
+
 /* A running slot. NULL if there is no room. */
 struct wt_slot *wt_board_add(struct wt_board *board, pid_t pid, pid_t tid, int64_t time_ns);
 /* The slot of a process's main thread, which its parent and itself both ask for, in either order. NULL if

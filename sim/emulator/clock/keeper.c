@@ -128,6 +128,11 @@ void wt_keeper_count_host_time(struct wt_keeper *keeper)
     keeper->page->counts_host_time = true;
 }
 
+void wt_keeper_split(struct wt_keeper *keeper)
+{
+    keeper->page->has_sides = true;
+}
+
 const char *wt_keeper_address(const struct wt_keeper *keeper)
 {
     return keeper->address;
@@ -136,7 +141,9 @@ const char *wt_keeper_address(const struct wt_keeper *keeper)
 void wt_keeper_adopt(struct wt_keeper *keeper, pid_t child)
 {
     struct wt_board board = wt_board_lock(keeper->page, gettid());
-    wt_board_add_process(&board, child, wt_scheduler_present(&board));
+    struct wt_slot *slot = wt_board_add_process(&board, child, wt_scheduler_present(&board));
+    if (slot && keeper->page->has_sides)
+        slot->side = WT_SIDE_FRONT;
     wt_scheduler_set_horizons(&board);
     wt_board_unlock(&board);
 }

@@ -35,6 +35,10 @@ void wt_keeper_free(struct wt_keeper *keeper);
 /* Before any process joins: charges threads for their counted work, in place of their CPU time. */
 void wt_keeper_count_host_time(struct wt_keeper *keeper);
 
+/* Before any process joins: lets the launcher's own children run beside all other processes. The two groups
+ * must meet only through descriptors. */
+void wt_keeper_split(struct wt_keeper *keeper);
+
 /* The value for WT_CLOCK_VARIABLE. */
 const char *wt_keeper_address(const struct wt_keeper *keeper);
 

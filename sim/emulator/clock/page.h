@@ -15,7 +15,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b05)
+#define WT_PAGE_LAYOUT UINT64_C(0x77746b6c6f636b06)
 
 enum { WT_SLOTS = 16384, WT_BUCKETS = 4096, WT_CLOCK_IDS = 12, WT_NOTED_FDS = 8 };
 enum { WT_LINKS = 256, WT_NAMES = 65536, WT_HEIRLOOMS = 256, WT_MOMENTS = 1 << 19, WT_GIVEN_TIMES = 1 << 18 };
@@ -40,6 +40,9 @@ enum wt_state {
     WT_WAITING, /* For its key or its deadline. */
     WT_AWAY,    /* Asleep in a call that we do not wrap. */
 };
+
+/* See lineup.h. The front is the processes that the launcher started itself. */
+enum wt_side { WT_SIDE_BACK, WT_SIDE_FRONT, WT_SIDES };
 
 /* Tells a thread that sleeps in our own code from one that is away. */
 enum wt_thread_phase { WT_IN_PROGRAM, WT_IN_SCHEDULER, WT_PARKED };
@@ -92,8 +95,15 @@ struct wt_slot {
     bool nudged;                         /* Its next wait is to end at once. */
     volatile bool loose;                 /* See wt_clock_run_loosely. */
     bool is_ours;                        /* The program does not know of this thread. */
-    volatile int64_t horizon_ns;         /* While it runs: the earliest time of any other thread. */
-    volatile int64_t near_horizon_ns;    /* Of a loose thread: the same, but within its process. */
+    bool woken_across;                   /* By the other side, and it has not run since. */
+    enum wt_side side;
+    int64_t held_ns; /* If it is ready and keeps its turn: the reach that it waits for. Otherwise 0. */
+
+    /* While it runs. */
+    volatile int64_t horizon_ns;         /* The earliest time of any other thread of its side. */
+    volatile int64_t private_horizon_ns; /* The same, with those that are allowed more slack put later. */
+    volatile int64_t reach_ns;           /* As wt_lineup_reach_ns, when last taken. */
+    volatile int64_t wake_other_ns;      /* From here on, it should let the other side go on. */
     struct wt_meter meter;
 
     pid_t pid, tid; /* `tid` is 0 until a new thread has started. */
@@ -157,7 +167,7 @@ struct wt_clock_page { // NOLINT(clang-analyzer-optin.performance.Padding)
     struct sockaddr_un events_address; /* Where the launcher hands out the run's epoll descriptor. */
     socklen_t events_address_size;
     double host_scale; /* Virtual time per unit of reference-CPU time. */
-    bool counts_host_time;
+    bool counts_host_time, has_sides;
     int64_t clock_offset_ns[WT_CLOCK_IDS]; /* Each clock less CLOCK_MONOTONIC. */
 
     /* Written without the lock, but for the pace. */

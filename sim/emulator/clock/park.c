@@ -2,17 +2,14 @@
 
 #include "base/memory.h"
 #include "sim/emulator/clock/events.h"
+#include "sim/emulator/clock/lineup.h"
 #include "sim/emulator/clock/spin.h"
 
 #include <errno.h>
 
-/* How far a thread may be ahead of another before it gives way. Less costs more hand-offs. */
-#define SLACK_NS (100 * WT_MICROSECOND)
 /* A thread that has computed this long on its own, as in an import or a compiler, runs beside the others. */
 #define LONG_WORK_NS (50 * WT_MILLISECOND)
 #define LONG_SLACK_NS (20 * WT_MILLISECOND)
-/* How far a loose thread may be ahead of other processes in what is private to its own. */
-#define LOOSE_SLACK_NS (2 * WT_MILLISECOND)
 /* Failed polls with more work than this between them are not a spin. After a pause, caches are cold. */
 #define SPIN_GAP_NS (50 * WT_MICROSECOND)
 #define COLD_SPIN_GAP_NS (100 * WT_MICROSECOND)
@@ -54,7 +51,7 @@ static int64_t nap_length_ns(const struct wt_wait *wait, int64_t waited_ns)
     return WT_MIN(nap_ns, left_ns);
 }
 
-bool wt_park(const struct wt_wait *wait)
+static bool stay_parked(const struct wt_wait *wait)
 {
     struct wt_slot *slot = wt_self.slot;
     bool done = false, slept = false;
@@ -86,7 +83,13 @@ bool wt_park(const struct wt_wait *wait)
     }
     wt_thread_catch_up(slept);
     slot->phase = WT_IN_PROGRAM;
-    wt_self.reported_ns = slot->meter.time_ns;
+    return done;
+}
+
+bool wt_park(const struct wt_wait *wait)
+{
+    bool done = stay_parked(wait);
+    wt_self.reported_ns = wt_self.slot->meter.time_ns;
     return done;
 }
 
@@ -103,11 +106,13 @@ bool wt_has_worked_since_miss(void)
     return wt_self.work_ns - wt_self.miss_work_ns > (wt_self.spinning ? COLD_SPIN_GAP_NS : SPIN_GAP_NS);
 }
 
+/* With sides, a read has no slack: the thread that it passed might send what the other side has looked for.
+ */
 static bool is_ahead(const struct wt_slot *slot, enum wt_gate gate, int64_t now_ns)
 {
-    if (gate == WT_GATE_PRIVATE && slot->loose)
-        return now_ns - SLACK_NS > slot->near_horizon_ns || now_ns - LOOSE_SLACK_NS > slot->horizon_ns;
-    return now_ns - (gate == WT_GATE_SEND ? 0 : SLACK_NS) > slot->horizon_ns;
+    if (gate == WT_GATE_PRIVATE)
+        return now_ns - WT_SLACK_NS > slot->private_horizon_ns;
+    return now_ns - (gate == WT_GATE_SEND || wt_page->has_sides ? 0 : WT_SLACK_NS) > slot->horizon_ns;
 }
 
 static void give_way(enum wt_gate gate, bool is_long, bool stirs)
@@ -127,7 +132,7 @@ static void give_way(enum wt_gate gate, bool is_long, bool stirs)
     }
     if (yields) {
         wt_scheduler_harvest(&board, events);
-        wt_scheduler_suspend(&board, slot, WT_READY, wt_scheduler_time_of(wt_page, slot));
+        wt_scheduler_suspend(&board, slot, WT_READY, wt_slot_time_ns(wt_page, slot));
     }
     if (yields || is_long)
         wt_scheduler_dispatch(&board);
@@ -137,6 +142,35 @@ static void give_way(enum wt_gate gate, bool is_long, bool stirs)
     wt_thread_resume();
     if (wt_self.no_restart)
         wt_self.signal_work_ns = wt_self.work_ns;
+}
+
+/* Lets the other side go on, and waits until that has reached `needed_ns` or has woken a thread before it. */
+static void meet_other_side(int64_t needed_ns)
+{
+    struct wt_slot *slot = wt_self.slot;
+    wt_thread_pause();
+    struct wt_board board = wt_thread_lock();
+    wt_scheduler_dispatch(&board);
+    if (wt_page->warping && slot->reach_ns < needed_ns && slot->horizon_ns >= needed_ns) {
+        slot->held_ns = needed_ns;
+        wt_board_set(&board, slot, WT_READY, wt_slot_time_ns(wt_page, slot));
+        wt_scheduler_dispatch(&board);
+        wt_thread_unlock(&board);
+        stay_parked(NULL);
+        board = wt_thread_lock(); /* Whoever released it may still be setting its horizons. */
+    }
+    wt_thread_unlock(&board);
+    wt_thread_resume();
+}
+
+static void keep_up_with_other_side(enum wt_gate gate, int64_t now_ns)
+{
+    struct wt_slot *slot = wt_self.slot;
+    int64_t needed_ns = now_ns - (gate == WT_GATE_PRIVATE ? wt_side_slack_ns(slot) : 0);
+    if (needed_ns > slot->reach_ns || now_ns > slot->wake_other_ns)
+        meet_other_side(needed_ns);
+    if (is_ahead(slot, gate, now_ns))
+        give_way(gate, false, false);
 }
 
 void wt_pass_gate(enum wt_gate gate)
@@ -151,11 +185,14 @@ void wt_pass_gate(enum wt_gate gate)
         wt_self.contact_work_ns = wt_self.work_ns;
     if (wt_self.spinning && (gate == WT_GATE_SEND || wt_has_worked_since_miss()))
         wt_note_progress();
-    bool is_long = wt_self.work_ns - wt_self.contact_work_ns > LONG_WORK_NS;
-    bool stirs = (gate == WT_GATE_SEND || quiet_ns > (wt_self.slot->loose ? LOOSE_SLACK_NS : SLACK_NS)) &&
-                 !wt_self.spinning && wt_has_waiters(wt_page, WT_KEY_SPIN);
-    if (stirs || (is_ahead(wt_self.slot, gate, now_ns) && (quiet_ns > SLACK_NS || !is_long)))
+    bool is_long = !wt_page->has_sides && wt_self.work_ns - wt_self.contact_work_ns > LONG_WORK_NS;
+    bool stirs =
+        (gate == WT_GATE_SEND || quiet_ns > (wt_self.slot->loose ? WT_LOOSE_SLACK_NS : WT_SLACK_NS)) &&
+        !wt_self.spinning && wt_has_waiters(wt_page, WT_KEY_SPIN);
+    if (stirs || (is_ahead(wt_self.slot, gate, now_ns) && (quiet_ns > WT_SLACK_NS || !is_long)))
         give_way(gate, is_long, stirs);
+    if (wt_page->has_sides)
+        keep_up_with_other_side(gate, now_ns);
 }
 
 void wt_gate(enum wt_gate gate)

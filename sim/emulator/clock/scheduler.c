@@ -1,6 +1,7 @@
 #include "sim/emulator/clock/scheduler.h"
 
 #include "base/memory.h"
+#include "sim/emulator/clock/lineup.h"
 #include "sim/emulator/clock/links.h"
 #include "sim/emulator/clock/stamps.h"
 
@@ -21,54 +22,17 @@ enum { IDLE_ALLOWANCE = 2000000, IDLE_ALLOWANCE_OF_A_SERVER = 200000, TIMEOUTS_P
  */
 #define CATCHING_UP_NS (10 * WT_MILLISECOND)
 
-struct survey {
-    struct wt_slot *next; /* The earliest thread that is ready or has a deadline. */
-    int64_t next_ns;
-    struct wt_slot *runner; /* The earliest that runs. An upset counts as one, and has no slot. */
-    int64_t runner_ns, second_runner_ns;
-};
-
-int64_t wt_scheduler_time_of(const struct wt_clock_page *page, const struct wt_slot *slot)
+static int64_t present_ns(const struct wt_clock_page *page, const struct wt_lineup *lineup)
 {
-    int64_t bound_ns = page->time_ns[wt_slot_index(page, slot)], read_ns = slot->meter.time_ns;
-    return WT_MAX(bound_ns, read_ns);
-}
-
-static struct survey take_survey(struct wt_clock_page *page)
-{
-    struct survey survey = {
-        .next_ns = WT_NEVER, .runner_ns = page->unsettled_ns, .second_runner_ns = WT_NEVER};
-    for (int i = 0, count = page->slot_count; i < count; i++) {
-        int64_t time_ns = page->time_ns[i];
-        if (time_ns == WT_NEVER)
-            continue;
-        struct wt_slot *slot = &page->slots[i];
-        enum wt_state state = slot->state;
-        if (state == WT_RUNNING) {
-            time_ns = wt_scheduler_time_of(page, slot);
-            survey.second_runner_ns = WT_MIN(survey.second_runner_ns, WT_MAX(time_ns, survey.runner_ns));
-            if (time_ns < survey.runner_ns) {
-                survey.runner = slot;
-                survey.runner_ns = time_ns;
-            }
-        } else if (state != WT_FREE && time_ns < survey.next_ns) {
-            survey.next = slot;
-            survey.next_ns = time_ns;
-        }
-    }
-    int64_t earliest_ns = WT_MIN(survey.runner_ns, survey.next_ns);
-    if (page->warping && survey.runner_ns != WT_NEVER && earliest_ns > page->floor_ns)
-        page->floor_ns = earliest_ns;
-    return survey;
+    if (!page->warping)
+        return wt_wall_ns() + page->real_shift_ns;
+    return lineup->runner_ns == WT_NEVER ? page->floor_ns : WT_MAX(lineup->runner_ns, page->floor_ns);
 }
 
 int64_t wt_scheduler_present(struct wt_board *board)
 {
-    struct wt_clock_page *page = board->page;
-    if (!page->warping)
-        return wt_wall_ns() + page->real_shift_ns;
-    int64_t runner_ns = take_survey(page).runner_ns;
-    return runner_ns == WT_NEVER ? page->floor_ns : WT_MAX(runner_ns, page->floor_ns);
+    struct wt_lineup lineup = wt_lineup_take(board->page);
+    return present_ns(board->page, &lineup);
 }
 
 int64_t wt_scheduler_latency_ns(const struct wt_clock_page *page)
@@ -78,14 +42,16 @@ int64_t wt_scheduler_latency_ns(const struct wt_clock_page *page)
 
 void wt_scheduler_suspend(struct wt_board *board, struct wt_slot *slot, enum wt_state state, int64_t time_ns)
 {
-    take_survey(board->page); /* Raises the floor while the thread still counts. */
+    wt_lineup_take(board->page); /* Raises the floor while the thread still counts. */
     wt_board_set(board, slot, state, time_ns);
 }
 
 static void release(struct wt_board *board, struct wt_slot *slot, int64_t time_ns)
 {
     wt_board_set_key(board, slot, WT_KEY_NONE);
-    slot->horizon_ns = slot->near_horizon_ns = time_ns;
+    slot->horizon_ns = slot->private_horizon_ns = time_ns;
+    slot->reach_ns = slot->held_ns = 0;
+    slot->woken_across = false;
     wt_board_set(board, slot, WT_RUNNING, time_ns);
     wt_board_wake(board, slot);
 }
@@ -95,7 +61,7 @@ void wt_scheduler_wake_slot(struct wt_board *board, struct wt_slot *slot, int64_
     int64_t own_ns = slot->meter.time_ns;
     time_ns = WT_MAX(time_ns, own_ns);
     if (slot->state == WT_RUNNING) /* It has its key but has yet to park. */
-        wt_board_set(board, slot, WT_RUNNING, WT_MAX(time_ns, wt_scheduler_time_of(board->page, slot)));
+        wt_board_set(board, slot, WT_RUNNING, WT_MAX(time_ns, wt_slot_time_ns(board->page, slot)));
     else if (slot->state == WT_WAITING && board->page->warping)
         wt_board_set(board, slot, WT_READY, time_ns);
     else if (slot->state == WT_WAITING)
@@ -138,13 +104,18 @@ void wt_scheduler_harvest(struct wt_board *board, int events)
     struct epoll_event ready[16] = {0};
     for (long count = WT_COUNT(ready); events >= 0 && count == WT_COUNT(ready);) {
         count = WT_SYS(epoll_wait, events, ready, WT_COUNT(ready), 0);
-        int64_t time_ns = count > 0 ? wt_scheduler_present(board) + wt_scheduler_latency_ns(page) : 0;
+        if (count <= 0)
+            return;
+        struct wt_lineup lineup = wt_lineup_take(page);
+        int64_t time_ns = present_ns(page, &lineup) + wt_scheduler_latency_ns(page);
         for (long i = 0; i < count; i++) {
             size_t index = ready[i].data.u64 % WT_SLOTS;
             struct wt_slot *slot = &page->slots[index];
             if (page->key[index] != WT_KEY_ARMED || wt_scheduler_event_tag(page, slot) != ready[i].data.u64)
                 continue;
             wake_by_key(board, slot, time_ns);
+            slot->woken_across =
+                slot->state == WT_READY && lineup.sides[slot->side].runner_ns > lineup.runner_ns;
             page->idleness = WT_MAX(0, page->idleness - TIMEOUTS_PER_MESSAGE);
         }
     }
@@ -215,74 +186,78 @@ static bool must_follow_wall(struct wt_clock_page *page, int64_t jump_to_ns)
            page->idle_wall_ns < excess * WT_MICROSECOND || would_outrun_a_link(page, jump_to_ns);
 }
 
-static void set_horizon(struct wt_clock_page *page, struct wt_slot *slot, int64_t horizon_ns)
-{
-    slot->horizon_ns = horizon_ns;
-    if (!slot->loose)
-        return;
-    int64_t near_ns = WT_NEVER;
-    for (int i = 0, count = page->slot_count; i < count; i++)
-        if (page->time_ns[i] < near_ns && page->slots[i].pid == slot->pid && &page->slots[i] != slot)
-            near_ns = page->time_ns[i];
-    slot->near_horizon_ns = near_ns;
-}
-
 int64_t wt_scheduler_set_horizons(struct wt_board *board)
 {
+    struct wt_lineup lineup = wt_lineup_take(board->page);
+    wt_lineup_set_horizons(board->page, &lineup);
+    return WT_MIN(lineup.next_ns, lineup.runner_ns);
+}
+
+/* With sides, a thread is overtaken only where it gives way, or if its time was moved for it. Anything else
+ * would depend on the moment at which somebody looked. */
+static struct wt_slot *whose_turn(const struct wt_clock_page *page, const struct wt_lineup *lineup,
+                                  enum wt_side which)
+{
+    const struct wt_side_lineup *side = &lineup->sides[which];
+    int64_t reach_ns = wt_lineup_reach_ns(lineup, which);
+    if (side->next_ns >= side->runner_ns || (page->has_sides && side->runner && !side->runner->attention))
+        return NULL;
+    if (side->held)
+        return side->held->held_ns <= reach_ns || side->next_ns < side->held->held_ns ? side->held : NULL;
+    return side->next_ns <= reach_ns ? side->next : NULL;
+}
+
+/* Returns whether the lineup has changed. */
+static bool dispatch_side(struct wt_board *board, const struct wt_lineup *lineup, enum wt_side side,
+                          int64_t floor_ns)
+{
     struct wt_clock_page *page = board->page;
-    struct survey survey = take_survey(page);
-    int64_t earliest_ns = WT_MIN(survey.next_ns, survey.runner_ns);
-    if (survey.runner)
-        set_horizon(page, survey.runner, WT_MIN(survey.next_ns, survey.second_runner_ns));
-    if (survey.second_runner_ns != WT_NEVER) {
-        WT_EACH_SLOT(slot, page) {
-            if (slot != survey.runner && slot->state == WT_RUNNING)
-                set_horizon(page, slot, earliest_ns);
-        }
+    struct wt_slot *slot = whose_turn(page, lineup, side);
+    if (!slot)
+        return false;
+    int64_t time_ns = page->time_ns[wt_slot_index(page, slot)];
+    bool is_jump = lineup->runner_ns == WT_NEVER && time_ns > floor_ns;
+    if (slot->state == WT_WAITING) {
+        if (is_jump && must_follow_wall(page, time_ns))
+            return false;
+        if (time_ns > floor_ns && find_earlier_work(board, time_ns))
+            return true;
+        page->idleness = slot->wait_kind == WT_WAIT_DEVICE
+                             ? 0
+                             : page->idleness + 1 + WT_MAX(0, time_ns - floor_ns) / JUMP_PER_TIMEOUT_NS;
     }
-    return earliest_ns;
+    page->idle_wall_ns = 0;
+    if (is_jump)
+        wt_stamps_note_jump(board, floor_ns, time_ns);
+    release(board, slot, time_ns);
+    return true;
 }
 
 void wt_scheduler_dispatch(struct wt_board *board)
 {
-    struct wt_clock_page *page = board->page;
-    if (!page->warping)
+    if (!board->page->warping)
         return;
-    for (;;) {
-        int64_t floor_ns = page->floor_ns;
-        struct survey survey = take_survey(page);
-        if (survey.next_ns >= survey.runner_ns)
-            break;
-        if (survey.next->state == WT_WAITING && survey.next_ns > floor_ns) {
-            if (survey.runner_ns == WT_NEVER && must_follow_wall(page, survey.next_ns))
-                break;
-            if (find_earlier_work(board, survey.next_ns))
-                continue;
-        }
-        if (survey.next->state == WT_WAITING && survey.next->wait_kind == WT_WAIT_DEVICE)
-            page->idleness = 0;
-        else if (survey.next->state == WT_WAITING)
-            page->idleness += 1 + WT_MAX(0, survey.next_ns - floor_ns) / JUMP_PER_TIMEOUT_NS;
-        page->idle_wall_ns = 0;
-        if (survey.runner_ns == WT_NEVER && survey.next_ns > floor_ns)
-            wt_stamps_note_jump(board, floor_ns, survey.next_ns);
-        release(board, survey.next, survey.next_ns);
-        break;
+    struct wt_lineup lineup;
+    for (bool changed = true; changed;) {
+        int64_t floor_ns = board->page->floor_ns;
+        lineup = wt_lineup_take(board->page);
+        changed = dispatch_side(board, &lineup, WT_SIDE_BACK, floor_ns) ||
+                  dispatch_side(board, &lineup, WT_SIDE_FRONT, floor_ns);
     }
-    wt_scheduler_set_horizons(board);
+    wt_lineup_set_horizons(board->page, &lineup);
 }
 
 int64_t wt_scheduler_idle(struct wt_board *board, int64_t wall_ns)
 {
     struct wt_clock_page *page = board->page;
-    struct survey survey = take_survey(page);
-    if (survey.runner_ns != WT_NEVER)
+    struct wt_lineup lineup = wt_lineup_take(page);
+    if (lineup.runner_ns != WT_NEVER)
         return -1;
     if (wt_has_waiters(page, WT_KEY_HOLDING))
         return WT_NEVER;
     page->idle_wall_ns += wall_ns;
-    page->floor_ns = WT_MAX(page->floor_ns, WT_MIN(page->floor_ns + wall_ns, survey.next_ns));
-    return survey.next ? WT_MAX(0, survey.next_ns - page->floor_ns) : WT_NEVER;
+    page->floor_ns = WT_MAX(page->floor_ns, WT_MIN(page->floor_ns + wall_ns, lineup.next_ns));
+    return lineup.next_ns != WT_NEVER ? WT_MAX(0, lineup.next_ns - page->floor_ns) : WT_NEVER;
 }
 
 static void start_warping(struct wt_board *board)
@@ -315,7 +290,7 @@ static int64_t latest_time_ns(struct wt_clock_page *page)
     int64_t latest_ns = page->floor_ns;
     WT_EACH_SLOT(slot, page) {
         if (slot->state == WT_RUNNING || slot->state == WT_READY)
-            latest_ns = WT_MAX(latest_ns, wt_scheduler_time_of(page, slot));
+            latest_ns = WT_MAX(latest_ns, wt_slot_time_ns(page, slot));
         else if (slot->state != WT_FREE)
             latest_ns = WT_MAX(latest_ns, slot->meter.time_ns);
     }

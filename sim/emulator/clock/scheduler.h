@@ -7,8 +7,6 @@
 
 /* The time of an event whose cause is not known: that of the earliest running thread. */
 int64_t wt_scheduler_present(struct wt_board *board);
-/* A running thread's time, as far as others can tell. */
-int64_t wt_scheduler_time_of(const struct wt_clock_page *page, const struct wt_slot *slot);
 /* From a wake-up until the thread runs. */
 int64_t wt_scheduler_latency_ns(const struct wt_clock_page *page);
 
@@ -28,7 +26,8 @@ void wt_scheduler_upset(struct wt_board *board, int64_t time_ns);
 
 /* Tells the running threads how far they may go, and returns the earliest time of any thread. */
 int64_t wt_scheduler_set_horizons(struct wt_board *board);
-/* Releases the earliest thread, unless a running one is earlier still. Sets the horizons too. */
+/* On each side, releases the earliest thread, unless a running one is earlier still. Sets the horizons too.
+ */
 void wt_scheduler_dispatch(struct wt_board *board);
 /* While nothing runs or holds, time follows the wall. Returns the next deadline's distance, or -1 if
  * something runs. */

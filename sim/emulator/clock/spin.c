@@ -50,7 +50,8 @@ bool wt_spin_stir(struct wt_board *board, const struct wt_slot *by, enum wt_stir
     if (!page->warping || !wt_has_waiters(page, WT_KEY_SPIN))
         return false;
     for (int i = 0, count = page->slot_count; i < count; i++)
-        if (page->key[i] == WT_KEY_SPIN && page->slots[i].state == WT_WAITING)
+        if (page->key[i] == WT_KEY_SPIN && page->slots[i].state == WT_WAITING &&
+            page->slots[i].side == by->side)
             any_is_due |= stir_one(board, &page->slots[i], by, stir, time_ns);
     return any_is_due;
 }

@@ -147,7 +147,7 @@ void wt_thread_catch_up(bool slept)
         return;
     struct wt_slot *slot = wt_self.slot;
     read_meter(slept);
-    slot->meter.time_ns = wt_scheduler_time_of(wt_page, slot);
+    slot->meter.time_ns = wt_slot_time_ns(wt_page, slot);
 }
 
 void wt_thread_nap(void)

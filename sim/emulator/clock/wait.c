@@ -68,7 +68,7 @@ static void suspend(struct wt_board *board, const struct wt_wait *wait, int even
     if (!wt_self.spinning || wait->kind != WT_WAIT_SPIN)
         wt_spin_stir(board, slot, WT_STIR_TELLING, slot->meter.time_ns);
     if (slot->woken && wt_page->warping)
-        wt_scheduler_suspend(board, slot, WT_READY, wt_scheduler_time_of(wt_page, slot));
+        wt_scheduler_suspend(board, slot, WT_READY, wt_slot_time_ns(wt_page, slot));
     else if (!slot->woken)
         wt_scheduler_suspend(board, slot, WT_WAITING,
                              wait->deadline_ns == WT_NEVER ? WT_NEVER

@@ -146,7 +146,7 @@ static void count_cpu_time(struct wt_board *board, struct wt_slot *slot, struct 
         slot->phase != WT_IN_PROGRAM)
         return;
     int64_t spent_ns = (int64_t)((cpu_ns - from_ns) * page->calibration.cpu_scale * page->host_scale);
-    wt_board_set(board, slot, WT_RUNNING, wt_scheduler_time_of(page, slot) + spent_ns);
+    wt_board_set(board, slot, WT_RUNNING, wt_slot_time_ns(page, slot) + spent_ns);
     slot->attention = true;
 }
 
@@ -205,9 +205,9 @@ static void send_away(struct wt_board *board, struct wt_slot *slot, const struct
                       (task->stack && labs((long)(task->stack - slot->stack)) > STACK_START_TOLERANCE);
     note_wait_for_link(board->page, slot, &call);
     slot->attention = true;
-    wt_spin_stir(board, slot, WT_STIR_TELLING, wt_scheduler_time_of(board->page, slot));
+    wt_spin_stir(board, slot, WT_STIR_TELLING, wt_slot_time_ns(board->page, slot));
     if (task->state == WT_TASK_STOPPED) /* Its parent may be waiting for that. */
-        wt_scheduler_upset(board, wt_scheduler_time_of(board->page, slot));
+        wt_scheduler_upset(board, wt_slot_time_ns(board->page, slot));
     wt_scheduler_suspend(board, slot, WT_AWAY, WT_NEVER);
     wt_board_set_key(board, slot, slot->holding ? WT_KEY_HOLDING : is_foreign ? WT_KEY_FOREIGN : WT_KEY_AWAY);
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const int64_t PERIOD_NS = 500000000;
 
@@ -41,30 +42,49 @@ static int idlest_core(const int64_t *ticks, int except)
     return best;
 }
 
-void wt_gather(struct wt_gathering *gathering)
+/* Since the last look, for each core. Returns the run's own. */
+static int64_t take_ticks_of_others(struct wt_gathering *gathering, int64_t ticks[CPU_SETSIZE])
 {
-    int64_t now_ns = wt_monotonic_ns();
-    if (now_ns < gathering->next_ns)
-        return;
-    int64_t ticks[CPU_SETSIZE] = {0}, ours = wt_tree_cpu_ticks() - gathering->tree_ticks;
+    int64_t front = wt_tree_cpu_ticks(true) - gathering->front_ticks;
+    int64_t back = wt_tree_cpu_ticks(false) - gathering->back_ticks;
+    gathering->front_ticks += front;
+    gathering->back_ticks += back;
     read_busy_ticks(ticks);
     for (int core = 0; core < CPU_SETSIZE; core++) {
         ticks[core] -= gathering->busy_ticks[core];
         gathering->busy_ticks[core] += ticks[core];
     }
-    gathering->tree_ticks += ours;
+    ticks[gathering->front_core] -= front;
+    ticks[gathering->back_core] -= back;
+    return front + back;
+}
 
-    /* The kernel has just found the launcher a core that was free. */
-    int core = sched_getcpu();
-    if (gathering->next_ns) {
-        int64_t others = ticks[gathering->core] - ours;
-        int idlest = idlest_core(ticks, gathering->core);
-        core = idlest >= 0 && others > ours / 4 && ticks[idlest] < others / 2 ? idlest : gathering->core;
-    }
-    if (core >= 0 && core < CPU_SETSIZE) {
-        gathering->core = core;
-        wt_tree_pin(core); /* Again each time, for processes that have started since. */
-    }
+void wt_gather(struct wt_gathering *gathering)
+{
+    int64_t now_ns = wt_monotonic_ns();
+    if (now_ns < gathering->next_ns)
+        return;
+    int64_t others[CPU_SETSIZE] = {0}, ours = take_ticks_of_others(gathering, others);
+    bool is_first = !gathering->looked_ns;
+
+    /* At first, the kernel has just found the launcher a core that was free. */
+    int back = is_first ? sched_getcpu() : gathering->back_core, idlest = idlest_core(others, back);
+    if (back < 0 || back >= CPU_SETSIZE)
+        return;
+    if (!is_first && idlest >= 0 && others[back] > ours / 4 && others[idlest] < others[back] / 2)
+        back = idlest;
+
+    int64_t busy = (now_ns - gathering->looked_ns) * sysconf(_SC_CLK_TCK) / 1000000000 / 2;
+    int front = gathering->front_core;
+    if (is_first || front == back || others[front] > busy)
+        front = idlest_core(others, back);
+    if (!gathering->has_sides || front < 0 || (!is_first && others[front] > busy))
+        front = back;
+
+    wt_tree_pin(front, back); /* Again each time, for processes that have started since. */
+    gathering->front_core = front;
+    gathering->back_core = back;
+    gathering->looked_ns = now_ns;
     /* Uneven, so that two runs on one core do not keep leaving it together. */
     gathering->next_ns = now_ns + PERIOD_NS + now_ns % 1000 * (PERIOD_NS / 1000);
 }

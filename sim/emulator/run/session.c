@@ -100,6 +100,8 @@ static int open_session(struct wt_session *session, struct wt_error *err)
         wt_keeper_count_host_time(session->keeper);
         wt_environment_add_counting(&session->environment);
     }
+    if (session->setup.has_sides)
+        wt_keeper_split(session->keeper);
     wt_environment_set(&session->environment, WT_CLOCK_VARIABLE, wt_keeper_address(session->keeper));
     wt_environment_set(&session->environment, WT_LEDGER_VARIABLE, wt_ledger_address(session->ledger));
     return 0;

@@ -22,6 +22,7 @@ struct wt_session_setup {
     enum wt_pace pace;
     double host_speed;
     enum wt_host_time host_time;
+    bool has_sides; /* As wt_keeper_split. */
     uint64_t seed;
     const char *timeline_path;   /* NULL for none. */
     const char *cost_model_path; /* NULL for the built-in model. */

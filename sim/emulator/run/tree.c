@@ -134,12 +134,14 @@ void wt_tree_mapped_files(const char *prefix, json_t *paths)
     free(list.items);
 }
 
-int64_t wt_tree_cpu_ticks(void)
+int64_t wt_tree_cpu_ticks(bool of_children)
 {
     enum { FIELDS_FROM_NAME_TO_USER_TIME = 12 };
     process_list list = descendants();
     int64_t ticks = 0;
     WT_EACH(process, list) {
+        if ((process->parent == getpid()) != of_children)
+            continue;
         char stat[512];
         read_proc(process->pid, "stat", stat, sizeof stat);
         char *at = strrchr(stat, ')');
@@ -195,13 +197,13 @@ int64_t wt_tree_runnable_ns(pid_t pid)
     return sum_ns;
 }
 
-void wt_tree_pin(int core)
+void wt_tree_pin(int core_of_children, int core_of_others)
 {
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(core, &only);
     process_list list = descendants();
     WT_EACH(process, list) {
+        cpu_set_t only;
+        CPU_ZERO(&only);
+        CPU_SET(process->parent == getpid() ? core_of_children : core_of_others, &only);
         thread_list threads = threads_of(process->pid);
         WT_EACH(thread, threads)
             sched_setaffinity(*thread, sizeof only, &only);

@@ -17,8 +17,8 @@ bool wt_tree_signal_one(pid_t pid, int signal_number);
 /* Their summed proportional set size. It walks their page tables, which takes milliseconds a gigabyte. */
 int64_t wt_tree_memory_bytes(void);
 
-/* Their summed CPU time, in clock ticks. */
-int64_t wt_tree_cpu_ticks(void);
+/* The summed CPU time, in clock ticks, of this process's own children or of all the others. */
+int64_t wt_tree_cpu_ticks(bool of_children);
 
 /* Whether a process is gone or dead. For one that is yet to be reaped, it also gives the signal that ended
  * it, or 0. */
@@ -31,7 +31,7 @@ int64_t wt_tree_runnable_ns(pid_t pid);
  * A NULL prefix matches none. */
 void wt_tree_mapped_files(const char *prefix, json_t *paths);
 
-/* Confines all their threads to one core. */
-void wt_tree_pin(int core);
+/* Confines all their threads to a core. */
+void wt_tree_pin(int core_of_children, int core_of_others);
 
 #endif
