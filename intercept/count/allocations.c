@@ -16,8 +16,8 @@ enum { MOST_BYTES = 1 << 17 };
 
 static void count(size_t bytes)
 {
-    wt_clock_counts[WT_COUNT_ALLOCATIONS]++;
-    wt_clock_counts[WT_COUNT_ALLOCATED_BYTES] += bytes < MOST_BYTES ? (int64_t)bytes : MOST_BYTES;
+    wt_count(WT_COUNT_ALLOCATIONS, 1);
+    wt_count(WT_COUNT_ALLOCATED_BYTES, bytes < MOST_BYTES ? (int64_t)bytes : MOST_BYTES);
 }
 
 void *malloc(size_t size)

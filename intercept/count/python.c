@@ -16,25 +16,43 @@ struct allocator {
 
 static struct allocator originals[DOMAINS];
 
+static void count_buffer(size_t bytes)
+{
+    (void)bytes;
+    wt_count(WT_COUNT_PYTHON_BUFFERS, 1);
+}
+
+/* Objects of one size in a row mostly come from a loop in C, with little other work for each. */
+static void count_object(size_t bytes)
+{
+    enum { NUMBER_BYTES = 32 };
+    static _Thread_local size_t last_bytes __attribute__((tls_model("initial-exec")));
+    wt_count(bytes == last_bytes     ? WT_COUNT_PYTHON_REPEATS
+             : bytes <= NUMBER_BYTES ? WT_COUNT_PYTHON_NUMBERS
+                                     : WT_COUNT_PYTHON_OBJECTS,
+             1);
+    last_bytes = bytes;
+}
+
 /* The context stays the original's, so that a free goes straight there. */
 #define COUNTING(name, domain, count)                                                                        \
     static void *name##_malloc(void *context, size_t bytes)                                                  \
     {                                                                                                        \
-        wt_clock_counts[count]++;                                                                            \
+        count(bytes);                                                                                        \
         return originals[domain].malloc(context, bytes);                                                     \
     }                                                                                                        \
     static void *name##_calloc(void *context, size_t items, size_t bytes)                                    \
     {                                                                                                        \
-        wt_clock_counts[count]++;                                                                            \
+        count(items *bytes);                                                                                 \
         return originals[domain].calloc(context, items, bytes);                                              \
     }                                                                                                        \
     static void *name##_realloc(void *context, void *block, size_t bytes)                                    \
     {                                                                                                        \
-        wt_clock_counts[count]++;                                                                            \
+        count(bytes);                                                                                        \
         return originals[domain].realloc(context, block, bytes);                                             \
     }
-COUNTING(memory, MEMORY, WT_COUNT_PYTHON_BUFFERS)
-COUNTING(object, OBJECTS, WT_COUNT_PYTHON_OBJECTS)
+COUNTING(memory, MEMORY, count_buffer)
+COUNTING(object, OBJECTS, count_object)
 
 /* For sitecustomize.py, which holds the interpreter's lock. */
 void wt_count_python(void);

@@ -95,6 +95,8 @@ if "WARPTIME_DEVICE" in os.environ:
         import ctypes
 
         ctypes.PyDLL(None).wt_count_python()
+    if "WARPTIME_QUICK_START" in os.environ:
+        _run(PathFinder.find_spec("warptime_start", [_FOLDER])).begin()
     # Importing one of these fails as if it were not installed, so a program takes its own fallback.
     for _name in os.environ.get("WARPTIME_HIDDEN_PACKAGES", "").split():
         sys.modules[_name] = None  # type: ignore[assignment]

@@ -1,6 +1,7 @@
 #include "sim/emulator/clock/clock.h"
 
 #include "base/memory.h"
+#include "sim/emulator/clock/lineup.h"
 #include "sim/emulator/clock/lock.h"
 #include "sim/emulator/clock/wait.h"
 
@@ -11,13 +12,18 @@ int64_t wt_clock_now_ns(void)
     return wt_page ? wt_now_ns() : wt_wall_ns();
 }
 
+int wt_clock_is_warping(void)
+{
+    return wt_page && wt_page->warping;
+}
+
 int64_t wt_clock_floor_ns(void)
 {
     int64_t now_ns = wt_clock_now_ns();
     if (!wt_page || !wt_is_ordered())
         return now_ns;
     int64_t others_ns = wt_self.slot->horizon_ns;
-    return WT_MIN(now_ns, others_ns);
+    return WT_MIN(now_ns - (wt_page->has_sides ? wt_side_slack_ns(wt_self.slot) : 0), others_ns);
 }
 
 void wt_clock_own_begin(void)
@@ -25,7 +31,7 @@ void wt_clock_own_begin(void)
     if (!wt_on_clock())
         return;
     wt_enter();
-    wt_clock_counts[WT_COUNT_DEVICE_CALLS]++;
+    wt_count(WT_COUNT_DEVICE_CALLS, 1);
     wt_thread_pause();
     wt_leave();
 }

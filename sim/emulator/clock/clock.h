@@ -12,6 +12,9 @@ extern "C" {
 /* The calling thread's time. Cheap, and never gives way to another thread. */
 int64_t wt_clock_now_ns(void);
 
+/* Whether time jumps over waits at present. It does not while `bench` starts a server. */
+int wt_clock_is_warping(void);
+
 /* No thread of the run will act earlier than this, which is at most the caller's time. As cheap. */
 int64_t wt_clock_floor_ns(void);
 

@@ -8,28 +8,41 @@
 // clang-format off
 #define WT_COUNTED_WORK(X) \
     X(PYTHON_OBJECTS, "python_objects", 374) \
+    X(PYTHON_NUMBERS, "python_numbers", 374) \
+    X(PYTHON_REPEATS, "python_repeats", 374) \
     X(PYTHON_BUFFERS, "python_buffers", 0) \
     X(ALLOCATIONS, "allocations", 0) \
     X(ALLOCATED_BYTES, "allocated_bytes", 0.548) \
     X(DEVICE_CALLS, "device_calls", 7440) \
     X(LOOKS, "looks", 372) \
+    X(CLOCK_READS, "clock_reads", 0) \
     X(READS, "reads", 8220) \
     X(SENDS, "sends", 55500) \
+    X(SENT_BYTES, "sent_bytes", 0) \
     X(WAKE_UPS, "wake_ups", 1270)
 // clang-format on
 
 #define WT_AS_COUNT(id, name, ns) WT_COUNT_##id,
 enum wt_count { WT_COUNTED_WORK(WT_AS_COUNT) WT_COUNTS };
 
-/* The calling thread's, since its meter was last read. */
-extern _Thread_local int64_t wt_clock_counts[WT_COUNTS] __attribute__((tls_model("initial-exec")));
+/* What the calling thread has done that is not in its meter yet. */
+struct wt_tally {
+    int64_t price_ps;
+    int64_t counts[WT_COUNTS];
+};
+extern _Thread_local struct wt_tally wt_clock_tally __attribute__((tls_model("initial-exec")));
 
-static inline double wt_counted_ns(const int64_t counts[WT_COUNTS])
+static inline int64_t wt_count_price_ps(enum wt_count kind)
 {
-    double total_ns = 0;
-#define WT_ADD_COUNT(id, name, ns) total_ns += (double)counts[WT_COUNT_##id] * (ns);
-    WT_COUNTED_WORK(WT_ADD_COUNT)
-    return total_ns;
+#define WT_AS_PRICE(id, name, ns) (int64_t)((ns)*1000.0),
+    static const int64_t PRICES_PS[] = {WT_COUNTED_WORK(WT_AS_PRICE)};
+    return PRICES_PS[kind];
+}
+
+static inline void wt_count(enum wt_count kind, int64_t count)
+{
+    wt_clock_tally.counts[kind] += count;
+    wt_clock_tally.price_ps += count * wt_count_price_ps(kind);
 }
 
 #endif

@@ -69,10 +69,11 @@ struct wt_meter {
     volatile int64_t time_ns;
     volatile int64_t cpu_ns; /* Its CPU clock. */
     volatile uint64_t ticks; /* The time-stamp counter. */
-    volatile int paused;     /* Depth of sections that are warptime's own. */
+    volatile uint64_t readings;
+    volatile int paused; /* Depth of sections that are warptime's own. */
     volatile int64_t host_ns, program_ns, own_ns;
     /* Where host time is counted: the totals, and the CPU time that they took, on the reference CPU. */
-    volatile int64_t counts[WT_COUNTS], measured_ns;
+    int64_t counts[WT_COUNTS], measured_ns;
 };
 
 /* See spin.h. Threads are named by their `birth`. */

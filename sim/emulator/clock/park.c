@@ -177,9 +177,10 @@ void wt_pass_gate(enum wt_gate gate)
 {
     if (!wt_is_ordered())
         return;
-    wt_clock_counts[gate == WT_GATE_PRIVATE ? WT_COUNT_LOOKS
-                    : gate == WT_GATE_SEND  ? WT_COUNT_SENDS
-                                            : WT_COUNT_READS]++;
+    wt_count(gate == WT_GATE_PRIVATE ? WT_COUNT_LOOKS
+             : gate == WT_GATE_SEND  ? WT_COUNT_SENDS
+                                     : WT_COUNT_READS,
+             1);
     int64_t now_ns = wt_thread_now_ns(), quiet_ns = now_ns - wt_self.reported_ns;
     if (gate != WT_GATE_PRIVATE)
         wt_self.contact_work_ns = wt_self.work_ns;
@@ -216,6 +217,7 @@ int64_t wt_read_clock_ns(void)
     wt_enter();
     int64_t now_ns;
     if (wt_is_ordered() && wt_self.inside == 1) {
+        wt_count(WT_COUNT_CLOCK_READS, 1);
         wt_pass_gate(WT_GATE_PRIVATE);
         wt_thread_has_looked();
         now_ns = WT_MAX(wt_self.slot->meter.time_ns, wt_self.latest_ns);

@@ -8,6 +8,8 @@
 #define TRUSTED_TOTAL_NS WT_MILLISECOND
 #define NAP_NS (50 * WT_MICROSECOND)
 #define CALIBRATION_PERIOD_NS (2 * WT_MILLISECOND)
+/* Where host time is counted, the measured is only a check. */
+#define CHECK_CALIBRATION_PERIOD_NS (16 * WT_MILLISECOND)
 /* A thread that looks on and on without waiting is waiting for time to pass, which a fast host does not
  * shorten. Real work reads the clock too, so it takes very many looks, or fewer and very long. */
 enum { LOOKS_OF_A_TIGHT_LOOP = 1000000, LOOKS_OF_A_LONG_LOOP = 1000 };
@@ -17,7 +19,7 @@ enum { LOOKS_OF_A_TIGHT_LOOP = 1000000, LOOKS_OF_A_LONG_LOOP = 1000 };
 enum { ODD_TURN_RATIO = 16, ODD_TURNS_OF_AN_END = 4 };
 
 _Thread_local struct wt_thread wt_self;
-_Thread_local int64_t wt_clock_counts[WT_COUNTS];
+_Thread_local struct wt_tally wt_clock_tally;
 struct wt_clock_page *wt_page;
 pid_t wt_pid;
 
@@ -74,6 +76,15 @@ static void recalibrate(struct wt_meter *meter)
     meter->own_ns += take_cpu_time(meter, true);
 }
 
+static void charge_counted_work(struct wt_meter *meter)
+{
+    int64_t host_ns = wt_clock_tally.price_ps / 1000;
+    wt_clock_tally.price_ps = 0;
+    wt_self.work_ns += host_ns;
+    wt_thread_charge((double)host_ns);
+    meter->readings++;
+}
+
 static void charge_work(struct wt_meter *meter, int64_t spent_ns)
 {
     double host_ns = (double)spent_ns * wt_page->calibration.cpu_scale;
@@ -81,13 +92,14 @@ static void charge_work(struct wt_meter *meter, int64_t spent_ns)
     if (wt_page->counts_host_time) {
         meter->measured_ns += (int64_t)host_ns;
         for (int i = 0; i < WT_COUNTS; i++)
-            meter->counts[i] += wt_clock_counts[i];
-        host_ns = wt_counted_ns(wt_clock_counts);
-        spent_ns = (int64_t)host_ns;
+            meter->counts[i] += wt_clock_tally.counts[i];
+        charge_counted_work(meter);
+    } else {
+        wt_self.work_ns += spent_ns;
+        wt_thread_charge(host_ns);
     }
-    wt_self.work_ns += spent_ns;
-    wt_thread_charge(host_ns);
-    if (meter->program_ns - wt_self.calibrated_program_ns > CALIBRATION_PERIOD_NS)
+    if (meter->program_ns - wt_self.calibrated_program_ns >
+        (wt_page->counts_host_time ? CHECK_CALIBRATION_PERIOD_NS : CALIBRATION_PERIOD_NS))
         recalibrate(meter);
 }
 
@@ -101,8 +113,8 @@ static void read_meter(bool exactly)
         slot->meter.own_ns += spent_ns;
     else
         charge_work(&slot->meter, spent_ns);
-    for (int i = 0; i < WT_COUNTS; i++)
-        wt_clock_counts[i] = 0;
+    slot->meter.readings++;
+    wt_clock_tally = (struct wt_tally){0};
 }
 
 int64_t wt_thread_now_ns(void)
@@ -116,7 +128,9 @@ int64_t wt_thread_now_ns(void)
         struct wt_meter *meter = &wt_self.slot->meter;
         if (wt_self.slot->attention) /* The pace may have changed since wt_enter. */
             wt_thread_attend();
-        if (!meter->paused)
+        if (!meter->paused && wt_page->counts_host_time && !wt_self.slot->stale)
+            charge_counted_work(meter);
+        else if (!meter->paused)
             read_meter(false);
         now_ns = meter->time_ns = WT_MAX(meter->time_ns, wt_self.latest_ns);
     }

@@ -213,7 +213,7 @@ enum wt_wait_outcome wt_wait(const struct wt_wait *wait)
     if (outcome == WT_TIMED_OUT)
         wt_outside_note_miss(wait->fds, wait->fd_count);
     if (blocked) {
-        wt_clock_counts[WT_COUNT_WAKE_UPS]++;
+        wt_count(WT_COUNT_WAKE_UPS, 1);
         wt_self.loop.looks = 0;
         wt_self.contact_work_ns = wt_self.work_ns;
     }

@@ -31,7 +31,8 @@ enum { STACK_START_TOLERANCE = 64 };
 
 /* What was last seen of a running thread. */
 struct sighting {
-    uint64_t birth, pace_changes, ticks;
+    uint64_t birth, pace_changes, readings;
+    int64_t first_cpu_ns;   /* When it was first found to make no call. 0 until then. */
     int64_t counted_cpu_ns; /* Its CPU time up to here is already in its time. 0 if not known. */
     bool asleep;
 };
@@ -127,8 +128,8 @@ static int64_t cpu_time_ns(const struct wt_slot *slot, const struct wt_task *tas
 static bool is_unchanged(const struct wt_clock_page *page, const struct wt_slot *slot,
                          const struct sighting *seen)
 {
-    return slot->state == WT_RUNNING && slot->birth == seen->birth && slot->meter.ticks == seen->ticks &&
-           page->pace_changes == seen->pace_changes;
+    return slot->state == WT_RUNNING && slot->birth == seen->birth &&
+           slot->meter.readings == seen->readings && page->pace_changes == seen->pace_changes;
 }
 
 /* Where host time is counted, only a thread that makes no call for this long is timed. It may be waiting for
@@ -139,7 +140,10 @@ static void count_cpu_time(struct wt_board *board, struct wt_slot *slot, struct 
                            int64_t cpu_ns)
 {
     struct wt_clock_page *page = board->page;
-    int64_t free_until_ns = slot->meter.cpu_ns + (page->counts_host_time ? UNCOUNTED_LOOP_NS : 0);
+    if (!seen->first_cpu_ns)
+        seen->first_cpu_ns = cpu_ns;
+    int64_t free_until_ns =
+        page->counts_host_time ? seen->first_cpu_ns + UNCOUNTED_LOOP_NS : slot->meter.cpu_ns;
     int64_t from_ns = slot->stale ? seen->counted_cpu_ns : WT_MAX(seen->counted_cpu_ns, free_until_ns);
     seen->counted_cpu_ns = cpu_ns;
     if (cpu_ns <= from_ns || (slot->stale && from_ns == 0) || slot->meter.paused ||
@@ -250,7 +254,8 @@ static void watch_runners(struct wt_watchdog *watchdog)
         if (is_unchanged(page, slot, seen))
             examine_runner(watchdog, slot, seen);
         else
-            *seen = (struct sighting){slot->birth, page->pace_changes, slot->meter.ticks, 0, false};
+            *seen = (struct sighting){
+                .birth = slot->birth, .pace_changes = page->pace_changes, .readings = slot->meter.readings};
     }
 }
 

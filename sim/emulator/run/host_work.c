@@ -17,11 +17,13 @@ static json_t *describe(struct wt_process_work work)
         snprintf(name, sizeof name, "(ended)");
     name[strcspn(name, "\n")] = '\0';
     json_t *counts = json_object();
-    for (int i = 0; i < WT_COUNTS; i++)
-        json_object_set_new(counts, NAMES[i], json_integer(work.counts[i]));
-    return json_pack("{so sf sf so}", "name", wt_json_text(name), "counted_s",
-                     wt_counted_ns(work.counts) / 1e9, "measured_s", (double)work.measured_ns / 1e9, "counts",
-                     counts);
+    double counted_s = 0;
+    for (enum wt_count kind = 0; kind < WT_COUNTS; kind++) {
+        json_object_set_new(counts, NAMES[kind], json_integer(work.counts[kind]));
+        counted_s += (double)work.counts[kind] * (double)wt_count_price_ps(kind) / 1e12;
+    }
+    return json_pack("{so sf sf so}", "name", wt_json_text(name), "counted_s", counted_s, "measured_s",
+                     (double)work.measured_ns / 1e9, "counts", counts);
 }
 
 json_t *wt_host_work_since(const struct wt_keeper *keeper, const wt_processes_work *before)
