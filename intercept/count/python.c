@@ -1,4 +1,5 @@
 /* Counts Python's allocations, through the hooks of its C interface. It is not linked with any one Python. */
+#include "intercept/count/arenas.h"
 #include "sim/emulator/clock/counts.h"
 
 #include <dlfcn.h>
@@ -63,6 +64,7 @@ void wt_count_python(void)
     accessor *set = (accessor *)dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
     if (!get || !set || originals[OBJECTS].malloc)
         return;
+    wt_quicken_arenas();
     get(MEMORY, &originals[MEMORY]);
     get(OBJECTS, &originals[OBJECTS]);
     set(MEMORY, &(struct allocator){originals[MEMORY].context, memory_malloc, memory_calloc, memory_realloc,

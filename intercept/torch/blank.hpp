@@ -40,6 +40,10 @@ inline bool gives_zeros(Call &call)
     if (is_one_of(call.rule.op, {"copy_", "__rshift__", "__lshift__", "bitwise_right_shift",
                                  "bitwise_left_shift", "bitwise_and", "index", "index_select", "sum"}))
         return is_blank(call.reads[0]);
+    if (is_one_of(call.rule.op, {"index_fill_"})) {
+        const IValue value = call.argument("value");
+        return value.isScalar() && value.toScalar().toComplexDouble() == 0.0 && is_blank(call.reads[0]);
+    }
     return is_one_of(call.rule.op, {"cat", "bitwise_or"}) &&
            std::all_of(call.reads.begin(), call.reads.end(), is_blank);
 }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "intercept/torch/hook.hpp"
+#include "intercept/torch/pinned_zeros.hpp"
 
 namespace wt
 {
@@ -70,6 +71,9 @@ class Installer final : public c10::OpRegistrationListener
     {
         const bool on_cuda = op.hasKernelForDispatchKey(DispatchKey::CUDA);
         if (catching_up && op.operator_name().name.starts_with("aten::")) {
+            if (op.operator_name() == c10::OperatorName("aten::zero_", ""))
+                displace(op, DispatchKey::CPU,
+                         c10::KernelFunction::makeFromUnboxedFunction(TORCH_FN(zero_on_cpu)));
             /* copy_ is the one op that launches kernels from an implementation shared by all backends. */
             if ((on_cuda && !launches_nothing(op)) ||
                 op.operator_name() == c10::OperatorName("aten::copy_", ""))
@@ -101,14 +105,20 @@ class Installer final : public c10::OpRegistrationListener
 
     std::unordered_map<c10::OperatorHandle, Installed> installed;
 
-    void install(const c10::OperatorHandle &op, DispatchKey key, std::unique_ptr<Hook> hook)
+    static c10::impl::OperatorEntry::AnnotatedKernelContainerIterator
+    displace(const c10::OperatorHandle &op, DispatchKey key, c10::KernelFunction kernel)
     {
         NoWarnings handler;
         const c10::WarningUtils::WarningHandlerGuard quiet(&handler);
-        const auto kernel = Access::entry(op).registerKernel(
-            c10::Dispatcher::singleton(), key, c10::KernelFunction::makeFromBoxedFunctor(std::move(hook)),
-            std::nullopt, nullptr, "registered by warptime");
-        installed.emplace(op, Installed{key, kernel});
+        return Access::entry(op).registerKernel(c10::Dispatcher::singleton(), key, std::move(kernel),
+                                                std::nullopt, nullptr, "registered by warptime");
+    }
+
+    void install(const c10::OperatorHandle &op, DispatchKey key, std::unique_ptr<Hook> hook)
+    {
+        installed.emplace(
+            op,
+            Installed{key, displace(op, key, c10::KernelFunction::makeFromBoxedFunctor(std::move(hook)))});
     }
 };
 

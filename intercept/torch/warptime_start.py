@@ -10,7 +10,10 @@ import ctypes
 import gc
 import sys
 
+NEVER = 2**30
+
 _freeze, _unfreeze = gc.freeze, gc.unfreeze
+_thresholds = gc.get_threshold()
 _is_warping = ctypes.PyDLL(None).wt_clock_is_warping
 _program_has_frozen = False
 
@@ -34,6 +37,8 @@ def _end() -> None:
     """From here on, collections take the time that they would have."""
     gc.callbacks.remove(_on_collection)
     gc.freeze, gc.unfreeze = _freeze, _unfreeze
+    if gc.get_threshold()[2] == NEVER:
+        gc.set_threshold(*_thresholds)
     (_freeze if _program_has_frozen else _unfreeze)()
 
 
@@ -48,4 +53,5 @@ def _on_collection(phase: str, _: object) -> None:
 
 def begin() -> None:
     gc.freeze, gc.unfreeze = _note_freeze, _note_unfreeze
+    gc.set_threshold(*_thresholds[:2], NEVER)  # An engine asks for a full one where it matters.
     gc.callbacks.append(_on_collection)

@@ -37,6 +37,8 @@ const struct wt_engine_setting wt_pytorch_settings[] = {
     {wt_in_bench, "WARPTIME_UNTIMED_COMPILES", "1",
      "a server compiles each variant of a Triton kernel once in its life, so that takes no virtual time"},
     {wt_in_bench, "WARPTIME_QUICK_START", "1", "Python collects less garbage until the load begins"},
+    {wt_in_bench, "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", "huge pages make the start quicker"},
+    {wt_in_bench, "PYTHONHASHSEED", "0", "each run does the same work"},
     {wt_in_bench, "HF_HUB_OFFLINE", "1", "the model's folder is generated, so nothing is to be downloaded"},
     {wt_in_bench, "PYTHONUNBUFFERED", "1", "progress is read from the log as it is written"},
     {wt_in_bench, "TMPDIR", WT_THE_SCRATCH, "the engine's temporary files are removed with the run"},

@@ -78,9 +78,12 @@ def large_zero_fills():
     cache = torch.zeros(4 << 30, dtype=torch.int8, device="cuda")
     table = torch.zeros(1024, 1 << 17, dtype=torch.int32, device="cuda")
     rows = torch.tensor([3, 1000], device="cuda")
+    table.index_fill_(0, torch.arange(1024, device="cuda"), 0)
     table[rows, rows] = 7
     table[5, -1] = 9
     assert_same(table[rows, rows], torch.tensor([7, 7], dtype=torch.int32))
+    table[9, 9] = 1
+    assert table.index_fill_(0, rows[:1] + 6, 0)[[9, 3], [9, 3]].tolist() == [0, 7]
     table[:, : 1 << 16].zero_()
     cache.view(2, -1)[1].fill_(0)
     weights = torch.randn(16384, 16384, device="cuda") * 2
