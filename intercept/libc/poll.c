@@ -1,53 +1,16 @@
 /* poll, select and epoll. */
 #include "intercept/libc/real.h"
 
+#include "intercept/libc/zmq.h"
 #include "sim/emulator/clock/events.h"
 #include "sim/emulator/clock/outside.h"
 
-#include <link.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#define CALLER __builtin_return_address(0)
-/* libzmq reuses its last reading of the clock until the time-stamp counter has moved on by this much. */
-enum { ZMQ_CLOCK_CACHE_TICKS = 500000 };
 enum { GLOO_TICK_MS = 10, TICKS_BEFORE_STRETCHING = 100, STRETCHED_TICK_MS = 200 };
 /* Larger sets would not fit on the stack. */
 enum { MOST_SELECTED_FDS = 65536 };
-
-struct code_search {
-    uintptr_t address;
-    bool in_zmq;
-};
-
-static int find_code(struct dl_phdr_info *library, size_t size, void *context)
-{
-    (void)size;
-    struct code_search *search = context;
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD &&
-            search->address - library->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            search->in_zmq = strstr(library->dlpi_name, "libzmq");
-            return 1;
-        }
-    }
-    return 0;
-}
-
-/* Otherwise libzmq would find after a jump that no time had passed, and wait its whole timeout again. */
-static void outlast_zmq_clock_cache(const void *caller, uint64_t start_ticks)
-{
-    static _Thread_local struct code_search last __attribute__((tls_model("initial-exec")));
-    wt_enter_uncharged();
-    if (last.address != (uintptr_t)caller) {
-        last = (struct code_search){(uintptr_t)caller, false};
-        dl_iterate_phdr(find_code, &last);
-    }
-    while (last.in_zmq && wt_ticks() - start_ticks <= ZMQ_CLOCK_CACHE_TICKS)
-        __builtin_ia32_pause();
-    wt_leave_uncharged();
-}
 
 struct poll_call {
     struct wt_wait wait;
@@ -65,7 +28,7 @@ static int await_any(struct poll_call *call, int64_t deadline_ns, const sigset_t
     uint64_t start_ticks = wt_ticks();
     enum wt_wait_outcome outcome = wt_wait(&call->wait);
     if (outcome == WT_TIMED_OUT && deadline_ns)
-        outlast_zmq_clock_cache(caller, start_ticks);
+        wt_zmq_outlast_clock_cache(caller, start_ticks);
     return (int)wt_result(wt_outcome_result(outcome, call->result, 0));
 }
 
@@ -98,26 +61,31 @@ static int poll_for(struct pollfd *fds, nfds_t count, int timeout_ms, const void
 {
     if (!wt_intercepts())
         return wt_real.poll(fds, count, timeout_ms);
-    return await_poll(fds, count, deadline_after_ms(timeout_ms), NULL, caller);
+    wt_zmq_recognise(caller);
+    bool is_uncounted = timeout_ms == 0 && wt_zmq_begin_uncounted(caller);
+    int result = await_poll(fds, count, deadline_after_ms(timeout_ms), NULL, caller);
+    if (is_uncounted)
+        wt_zmq_end_uncounted();
+    return result;
 }
 
 int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
-    return poll_for(fds, count, timeout_ms, CALLER);
+    return poll_for(fds, count, timeout_ms, WT_CALLER);
 }
 
 int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask)
 {
     if (!wt_intercepts() || !wt_is_valid_span(timeout))
         return wt_real.ppoll(fds, count, timeout, mask);
-    return await_poll(fds, count, wt_deadline_after(timeout), mask, CALLER);
+    return await_poll(fds, count, wt_deadline_after(timeout), mask, WT_CALLER);
 }
 
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout_ms, size_t room)
 {
     if (room / sizeof *fds < count)
         __chk_fail();
-    return poll_for(fds, count, timeout_ms, CALLER);
+    return poll_for(fds, count, timeout_ms, WT_CALLER);
 }
 
 int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask,
@@ -174,7 +142,7 @@ int epoll_wait(int set, struct epoll_event *events, int room, int timeout_ms)
     bool is_tick = timeout_ms == GLOO_TICK_MS && wt_is_ordered();
     if (is_tick && idle_ticks == TICKS_BEFORE_STRETCHING && is_gloo_thread())
         timeout_ms = STRETCHED_TICK_MS;
-    int count = await_epoll(set, events, room, deadline_after_ms(timeout_ms), NULL, CALLER);
+    int count = await_epoll(set, events, room, deadline_after_ms(timeout_ms), NULL, WT_CALLER);
     idle_ticks = is_tick && count == 0 ? idle_ticks + (idle_ticks < TICKS_BEFORE_STRETCHING) : 0;
     return count;
 }
@@ -183,7 +151,7 @@ int epoll_pwait(int set, struct epoll_event *events, int room, int timeout_ms, c
 {
     if (!wt_intercepts())
         return wt_real.epoll_pwait(set, events, room, timeout_ms, mask);
-    return await_epoll(set, events, room, deadline_after_ms(timeout_ms), mask, CALLER);
+    return await_epoll(set, events, room, deadline_after_ms(timeout_ms), mask, WT_CALLER);
 }
 
 int epoll_pwait2(int set, struct epoll_event *events, int room, const struct timespec *timeout,
@@ -191,7 +159,7 @@ int epoll_pwait2(int set, struct epoll_event *events, int room, const struct tim
 {
     if (!wt_intercepts() || !wt_is_valid_span(timeout)) /* Not in libc before 2.35. */
         return (int)wt_result(WT_SYS(epoll_pwait2, set, events, room, timeout, mask, sizeof(uint64_t)));
-    return await_epoll(set, events, room, wt_deadline_after(timeout), mask, CALLER);
+    return await_epoll(set, events, room, wt_deadline_after(timeout), mask, WT_CALLER);
 }
 
 enum { SETS = 3 };
@@ -268,7 +236,7 @@ int select(int fd_count, fd_set *reads, fd_set *writes, fd_set *errors, struct t
     if (timeout && __builtin_add_overflow(span.tv_sec, timeout->tv_sec, &span.tv_sec))
         span.tv_sec = timeout->tv_sec;
     int64_t deadline_ns = wt_deadline_after(timeout ? &span : NULL);
-    int result = await_select(fd_count, reads, writes, errors, deadline_ns, NULL, CALLER);
+    int result = await_select(fd_count, reads, writes, errors, deadline_ns, NULL, WT_CALLER);
     if (timeout && deadline_ns != WT_NEVER) {
         struct timespec left = wt_time_left(deadline_ns);
         TIMESPEC_TO_TIMEVAL(timeout, &left);
@@ -281,7 +249,7 @@ int pselect(int fd_count, fd_set *reads, fd_set *writes, fd_set *errors, const s
 {
     if (!wt_intercepts() || (unsigned)fd_count > MOST_SELECTED_FDS || !wt_is_valid_span(timeout))
         return wt_real.pselect(fd_count, reads, writes, errors, timeout, mask);
-    return await_select(fd_count, reads, writes, errors, wt_deadline_after(timeout), mask, CALLER);
+    return await_select(fd_count, reads, writes, errors, wt_deadline_after(timeout), mask, WT_CALLER);
 }
 
 static bool is_ready(void *context)

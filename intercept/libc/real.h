@@ -66,6 +66,8 @@ static inline bool wt_intercepts(void)
     return wt_on_clock();
 }
 
+#define WT_CALLER __builtin_return_address(0)
+
 /* A system call's result as libc gives it. */
 static inline long wt_result(long result)
 {

@@ -2,6 +2,7 @@
 #include "intercept/libc/real.h"
 
 #include "base/memory.h"
+#include "intercept/libc/zmq.h"
 
 #include <threads.h>
 
@@ -69,7 +70,10 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (!has_virtual_time() || !wt_is_virtual_clock(clock))
         return wt_real.clock_gettime(clock, time);
+    bool is_uncounted = wt_zmq_begin_uncounted(WT_CALLER);
     *time = read_clock(clock);
+    if (is_uncounted)
+        wt_zmq_end_uncounted();
     return 0;
 }
 

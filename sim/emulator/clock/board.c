@@ -41,7 +41,7 @@ void wt_board_set(struct wt_board *board, struct wt_slot *slot, enum wt_state st
 void wt_board_set_key(struct wt_board *board, struct wt_slot *slot, uint64_t key)
 {
     struct wt_clock_page *page = board->page;
-    uint64_t *place = &page->key[wt_slot_index(page, slot)];
+    volatile uint64_t *place = &page->key[wt_slot_index(page, slot)];
     uint64_t old = *place;
     if (key != WT_KEY_NONE)
         page->waiters[wt_bucket(key)]++;

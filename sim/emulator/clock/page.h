@@ -197,7 +197,7 @@ struct wt_clock_page { // NOLINT(clang-analyzer-optin.performance.Padding)
     /* By slot, and apart from the slots so that scans are quick. The time is a running thread's lower bound,
      * a ready one's time or a waiting one's deadline. */
     volatile int64_t time_ns[WT_SLOTS];
-    uint64_t key[WT_SLOTS];
+    volatile uint64_t key[WT_SLOTS];
     struct wt_slot slots[WT_SLOTS];
 
     /* Written without the lock. */
@@ -217,9 +217,16 @@ static inline size_t wt_bucket(uint64_t key)
     return key < WT_FIXED_KEYS ? key : WT_FIXED_KEYS + (key >> 32) % (WT_BUCKETS - WT_FIXED_KEYS);
 }
 
+/* Exactly, since counted time must not depend on which addresses share a bucket. */
 static inline bool wt_has_waiters(struct wt_clock_page *page, uint64_t key)
 {
-    return page->waiters[wt_bucket(key)] != 0;
+    bool may_have = page->waiters[wt_bucket(key)] != 0;
+    if (!may_have || key < WT_FIXED_KEYS)
+        return may_have;
+    for (int i = 0, count = page->slot_count; i < count; i++)
+        if (page->key[i] == key)
+            return true;
+    return false;
 }
 
 #endif
