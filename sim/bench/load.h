@@ -45,7 +45,7 @@ struct wt_load_header {
     uint64_t seed;
     /* The sender writes the rest. Only the atomic members may be read before it has finished. */
     _Atomic size_t ended, failed;
-    int64_t start_ns; /* On the sender's clock. */
+    int64_t start_ns; /* On the sender's clock. If it is set beforehand, the sender waits for it. */
     int64_t duration_ns;
     int64_t max_send_delay_ns; /* Behind schedule, waits for max_concurrency aside. */
     int64_t cpu_ns;            /* The sender's own, in real time. */

@@ -13,6 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -303,6 +304,9 @@ int wt_load_send(struct wt_load *load, void (*tick)(void *context), void *contex
     struct wt_load_header *header = load->header;
     struct sender sender = {.load = load, .curl_deadline_ns = INT64_MAX};
     int result = open_sender(&sender, err);
+    struct timespec start = {header->start_ns / SECOND_NS, header->start_ns % SECOND_NS};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &start, NULL) == EINTR)
+        continue;
     header->start_ns = wt_monotonic_ns();
     while (result == 0 && header->ended < header->count) {
         for (int sent = 0; sent < SENDS_PER_TURN && next_send_ns(&sender) <= now_ns(&sender); sent++)

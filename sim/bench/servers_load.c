@@ -25,7 +25,9 @@ static void show_load(struct wt_servers *servers, const struct wt_load *load, co
     static const char LOADING[] = "serving the load", WARMING[] = "warming up";
     char detail[128] = "";
     if (span) {
-        double virtual_s = (double)(wt_keeper_totals(servers->session->keeper).now_ns - span->start_ns) / 1e9;
+        double virtual_s =
+            (double)(wt_keeper_totals(servers->session->keeper).now_ns - load->header->start_ns) / 1e9;
+        virtual_s = fmax(virtual_s, 0);
         double wall_s = (double)(wt_monotonic_ns() - span->wall_start_ns) / 1e9;
         snprintf(detail, sizeof detail, "%zu of %zu requests, %.1f s virtual (%.1fx)",
                  (size_t)load->header->ended, load->header->count, virtual_s, virtual_s / wall_s);
@@ -49,12 +51,19 @@ static int check_alive(struct wt_servers *servers, struct wt_error *err)
     return wt_servers_report_death(servers, &servers->replicas.items[alive], err);
 }
 
-static int send_and_watch(struct wt_servers *servers, const struct wt_load *load, const struct wt_span *span,
+/* After a pause that is longer than their periods, the engine's timers tick in step with the load, however
+ * long the start took. They round to milliseconds, so the pause ends on a whole second. */
+static int send_and_watch(struct wt_servers *servers, struct wt_load *load, const struct wt_span *span,
                           struct wt_error *err)
 {
+    static const int64_t SECOND_NS = 1000000000, PAUSE_S = 12, SETTLING_NS = 230000000;
+    struct wt_keeper *keeper = servers->session->keeper;
+    int64_t resume_ns = (wt_keeper_totals(keeper).now_ns / SECOND_NS + PAUSE_S) * SECOND_NS;
+    load->header->start_ns = resume_ns + SETTLING_NS;
     const struct wt_child *sender = start_sender(servers, load, err);
     if (!sender)
         return -1;
+    wt_keeper_warp_from(keeper, resume_ns);
     struct wt_gathering gathering = {.has_sides = servers->session->setup.has_sides};
     while (!sender->ended) {
         if (span || gathering.has_sides) /* Otherwise the warm-up may compile on all cores. */
@@ -95,7 +104,6 @@ int wt_servers_serve(struct wt_servers *servers, struct wt_load *load, struct wt
         wt_engine_log_forget_errors(replica->log);
     /* The warm-up counts: an engine may give a feature up at its first failure, and never call again. */
     wt_ledger_forbid_refusals(session->ledger);
-    wt_keeper_set_pace(session->keeper, WT_PACE_WARP);
     if (span)
         wt_span_begin(span, session);
     int result = send_and_watch(servers, load, span, err);

@@ -155,6 +155,13 @@ void wt_keeper_set_pace(struct wt_keeper *keeper, enum wt_pace pace)
     wt_board_unlock(&board);
 }
 
+void wt_keeper_warp_from(struct wt_keeper *keeper, int64_t time_ns)
+{
+    struct wt_board board = wt_board_lock(keeper->page, gettid());
+    wt_scheduler_warp_from(&board, time_ns);
+    wt_board_unlock(&board);
+}
+
 struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper)
 {
     struct wt_clock_page *page = keeper->page;

@@ -48,6 +48,9 @@ void wt_keeper_adopt(struct wt_keeper *keeper, pid_t child);
 
 /* May be called at any moment. Time stays monotonic, and waits in progress keep their virtual deadlines. */
 void wt_keeper_set_pace(struct wt_keeper *keeper, enum wt_pace pace);
+/* Ends the real pace as if the machine had been suspended until `time_ns`: all waits that are overdue by then
+ * end together. */
+void wt_keeper_warp_from(struct wt_keeper *keeper, int64_t time_ns);
 
 struct wt_keeper_totals wt_keeper_totals(const struct wt_keeper *keeper);
 

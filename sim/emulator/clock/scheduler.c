@@ -260,13 +260,17 @@ int64_t wt_scheduler_idle(struct wt_board *board, int64_t wall_ns)
     return lineup.next_ns != WT_NEVER ? WT_MAX(0, lineup.next_ns - page->floor_ns) : WT_NEVER;
 }
 
-static void start_warping(struct wt_board *board)
+void wt_scheduler_warp_from(struct wt_board *board, int64_t time_ns)
 {
     struct wt_clock_page *page = board->page;
-    int64_t now_ns = wt_scheduler_present(board);
+    if (page->warping)
+        return;
+    page->pace_changes++;
+    int64_t real_ns = wt_scheduler_present(board), now_ns = WT_MAX(real_ns, time_ns);
     WT_EACH_SLOT(slot, page) {
-        if (slot->state == WT_RUNNING)
-            wt_board_set(board, slot, WT_RUNNING, now_ns);
+        if (slot->state == WT_RUNNING ||
+            (slot->state == WT_WAITING && page->time_ns[wt_slot_index(page, slot)] < now_ns))
+            wt_board_set(board, slot, slot->state, now_ns);
         slot->stale = slot->attention = true;
     }
     wt_stamps_note_time(board, now_ns);
@@ -302,6 +306,7 @@ static int64_t latest_time_ns(struct wt_clock_page *page)
 static void stop_warping(struct wt_board *board)
 {
     struct wt_clock_page *page = board->page;
+    page->pace_changes++;
     page->real_shift_ns = latest_time_ns(page) - wt_wall_ns();
     page->warping = false;
     int64_t latest_ns = latest_time_ns(page);
@@ -319,12 +324,9 @@ static void stop_warping(struct wt_board *board)
 
 void wt_scheduler_set_pace(struct wt_board *board, bool warping)
 {
-    if (warping == board->page->warping)
-        return;
-    board->page->pace_changes++;
     if (warping)
-        start_warping(board);
-    else
+        wt_scheduler_warp_from(board, 0);
+    else if (board->page->warping)
         stop_warping(board);
 }
 

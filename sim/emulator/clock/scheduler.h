@@ -34,6 +34,7 @@ void wt_scheduler_dispatch(struct wt_board *board);
 int64_t wt_scheduler_idle(struct wt_board *board, int64_t wall_ns);
 
 void wt_scheduler_set_pace(struct wt_board *board, bool warping);
+void wt_scheduler_warp_from(struct wt_board *board, int64_t time_ns);
 /* At the real pace: moves the run's time on, if it is earlier than one that a thread has been told. */
 void wt_scheduler_reach(struct wt_clock_page *page, int64_t time_ns);
 /* Lets the run go on without its launcher, at the real pace. */
