@@ -1,74 +1,87 @@
-/* Counts Python's allocations, through the hooks of its C interface. It is not linked with any one Python. */
+/* Counts Python's objects, through the hooks of its C interface. It is not linked with any one Python. */
 #include "intercept/count/arenas.h"
+#include "sim/emulator/clock/clock.h"
 #include "sim/emulator/clock/counts.h"
 
 #include <dlfcn.h>
 #include <stddef.h>
 
-/* PyMemAllocatorDomain and PyMemAllocatorEx. */
-enum domain { MEMORY = 1, OBJECTS, DOMAINS };
-struct allocator {
+/* PYMEM_DOMAIN_OBJ and PyMemAllocatorEx. */
+enum { OBJECTS = 2 };
+static struct allocator {
     void *context;
     void *(*malloc)(void *context, size_t bytes);
     void *(*calloc)(void *context, size_t count, size_t bytes);
     void *(*realloc)(void *context, void *block, size_t bytes);
     void (*free)(void *context, void *block);
-};
+} original;
 
-static struct allocator originals[DOMAINS];
+typedef int pending_call(void *);
+static pending_call *at_each_warp;
+static int (*add_pending_call)(pending_call *, void *);
 
-static void count_buffer(size_t bytes)
+static void notice_warp(void)
 {
-    (void)bytes;
-    wt_count(WT_COUNT_PYTHON_BUFFERS, 1);
+    static int last_warp;
+    int warp = wt_clock_warps();
+    if (warp && warp != last_warp) {
+        last_warp = warp;
+        add_pending_call(at_each_warp, NULL);
+    }
 }
 
 /* Objects of one size in a row mostly come from a loop in C, with little other work for each. */
-static void count_object(size_t bytes)
+static void count(size_t bytes)
 {
     enum { NUMBER_BYTES = 32 };
     static _Thread_local size_t last_bytes __attribute__((tls_model("initial-exec")));
+    bytes = bytes < NUMBER_BYTES ? NUMBER_BYTES : bytes; /* Whatever a number's value. */
+    if (at_each_warp && wt_clock_tally.counts[WT_COUNT_PYTHON_OBJECTS] == 0)
+        notice_warp();
     wt_count(bytes == last_bytes     ? WT_COUNT_PYTHON_REPEATS
-             : bytes <= NUMBER_BYTES ? WT_COUNT_PYTHON_NUMBERS
+             : bytes == NUMBER_BYTES ? WT_COUNT_PYTHON_NUMBERS
                                      : WT_COUNT_PYTHON_OBJECTS,
              1);
     last_bytes = bytes;
 }
 
-/* The context stays the original's, so that a free goes straight there. */
-#define COUNTING(name, domain, count)                                                                        \
-    static void *name##_malloc(void *context, size_t bytes)                                                  \
-    {                                                                                                        \
-        count(bytes);                                                                                        \
-        return originals[domain].malloc(context, bytes);                                                     \
-    }                                                                                                        \
-    static void *name##_calloc(void *context, size_t items, size_t bytes)                                    \
-    {                                                                                                        \
-        count(items *bytes);                                                                                 \
-        return originals[domain].calloc(context, items, bytes);                                              \
-    }                                                                                                        \
-    static void *name##_realloc(void *context, void *block, size_t bytes)                                    \
-    {                                                                                                        \
-        count(bytes);                                                                                        \
-        return originals[domain].realloc(context, block, bytes);                                             \
-    }
-COUNTING(memory, MEMORY, count_buffer)
-COUNTING(object, OBJECTS, count_object)
+static void *counted_malloc(void *context, size_t bytes)
+{
+    count(bytes);
+    return original.malloc(context, bytes);
+}
+
+static void *counted_calloc(void *context, size_t items, size_t bytes)
+{
+    count(items * bytes);
+    return original.calloc(context, items, bytes);
+}
+
+static void *counted_realloc(void *context, void *block, size_t bytes)
+{
+    count(bytes);
+    return original.realloc(context, block, bytes);
+}
+
+/* For warptime_start.py. Python's main thread makes the call. */
+void wt_count_call_at_each_warp(pending_call *call);
+void wt_count_call_at_each_warp(pending_call *call)
+{
+    add_pending_call = (__typeof__(add_pending_call))dlsym(RTLD_DEFAULT, "Py_AddPendingCall");
+    at_each_warp = add_pending_call ? call : NULL;
+}
 
 /* For sitecustomize.py, which holds the interpreter's lock. */
 void wt_count_python(void);
 void wt_count_python(void)
 {
-    typedef void accessor(enum domain, struct allocator *);
+    typedef void accessor(int domain, struct allocator *);
     accessor *get = (accessor *)dlsym(RTLD_DEFAULT, "PyMem_GetAllocator");
     accessor *set = (accessor *)dlsym(RTLD_DEFAULT, "PyMem_SetAllocator");
-    if (!get || !set || originals[OBJECTS].malloc)
+    if (!get || !set || original.malloc)
         return;
     wt_quicken_arenas();
-    get(MEMORY, &originals[MEMORY]);
-    get(OBJECTS, &originals[OBJECTS]);
-    set(MEMORY, &(struct allocator){originals[MEMORY].context, memory_malloc, memory_calloc, memory_realloc,
-                                    originals[MEMORY].free});
-    set(OBJECTS, &(struct allocator){originals[OBJECTS].context, object_malloc, object_calloc, object_realloc,
-                                     originals[OBJECTS].free});
+    get(OBJECTS, &original);
+    /* The context stays the original's, so that a free goes straight there. */
+    set(OBJECTS, &(struct allocator){original.context, counted_malloc, counted_calloc, counted_realloc, original.free});
 }

@@ -15,7 +15,7 @@ namespace wt
 inline Tensor &zero_on_cpu(Tensor &tensor)
 {
     constexpr int64_t LEAST_BYTES = 16 << 20;
-    if (byte_count(tensor) < LEAST_BYTES || !tensor.is_contiguous() || wt_clock_is_warping() ||
+    if (byte_count(tensor) < LEAST_BYTES || !tensor.is_contiguous() || wt_clock_warps() ||
         !tensor.is_pinned())
         return at::native::zero_(tensor);
     wt_control_zero(tensor.mutable_data_ptr(), byte_count(tensor));

@@ -1,7 +1,9 @@
-"""Spares a server most of its garbage collections until its load begins.
+"""Python's garbage collector in a server that `bench` starts.
 
-What exists before a process uses a GPU holds no GPU memory. Python need not look through it again and
-again, and the engine still finds as much free memory as it would have.
+Until the first load, it is spared most of its work. What exists before a process uses a GPU holds no GPU
+memory, so it need not be looked through, and the engine still finds as much free memory as it would have.
+
+Each load then finds it in the same state, whatever happened before.
 """
 
 from __future__ import annotations
@@ -12,20 +14,16 @@ import sys
 
 NEVER = 2**30
 
-_freeze, _unfreeze = gc.freeze, gc.unfreeze
-_thresholds = gc.get_threshold()
-_is_warping = ctypes.PyDLL(None).wt_clock_is_warping
-_program_has_frozen = False
+_freeze, _unfreeze, _thresholds = gc.freeze, gc.unfreeze, gc.get_threshold()
+_preloaded = ctypes.PyDLL(None)
+_is_starting, _program_has_frozen = True, False
 
 
-def _note_freeze() -> None:
+def _set_frozen(frozen: bool) -> None:
     global _program_has_frozen
-    _program_has_frozen = True
-
-
-def _note_unfreeze() -> None:
-    global _program_has_frozen
-    _program_has_frozen = False
+    _program_has_frozen = frozen
+    if not _is_starting:
+        (_freeze if frozen else _unfreeze)()
 
 
 def _uses_gpu() -> bool:
@@ -33,25 +31,32 @@ def _uses_gpu() -> bool:
     return bool(is_initialized and is_initialized())
 
 
-def _end() -> None:
-    """From here on, collections take the time that they would have."""
-    gc.callbacks.remove(_on_collection)
-    gc.freeze, gc.unfreeze = _freeze, _unfreeze
-    if gc.get_threshold()[2] == NEVER:
-        gc.set_threshold(*_thresholds)
-    (_freeze if _program_has_frozen else _unfreeze)()
-
-
 def _on_collection(phase: str, _: object) -> None:
+    global _is_starting
     if phase != "stop":
         return
-    if _is_warping():
-        _end()
+    if _preloaded.wt_clock_warps():
+        _is_starting = False
+        gc.callbacks.remove(_on_collection)
+        if gc.get_threshold()[2] == NEVER:
+            gc.set_threshold(*_thresholds)
+        _set_frozen(_program_has_frozen)
     elif not _uses_gpu():
         _freeze()
 
 
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+def _before_load(_: object) -> int:
+    """A full collection empties the lists of spare objects, on which the count of allocations depends."""
+    _freeze()
+    gc.collect()
+    _set_frozen(_program_has_frozen)
+    return 0
+
+
 def begin() -> None:
-    gc.freeze, gc.unfreeze = _note_freeze, _note_unfreeze
-    gc.set_threshold(*_thresholds[:2], NEVER)  # An engine asks for a full one where it matters.
+    gc.freeze, gc.unfreeze = lambda: _set_frozen(True), lambda: _set_frozen(False)
+    gc.set_threshold(*_thresholds[:2], NEVER)  # An engine asks for a full collection where it matters.
     gc.callbacks.append(_on_collection)
+    if hasattr(_preloaded, "wt_count_call_at_each_warp"):
+        _preloaded.wt_count_call_at_each_warp(_before_load)

@@ -96,7 +96,8 @@ static json_t *bpe_model(const struct wt_llm *llm)
     }
     json_array_extend(merges, later_merges);
     json_decref(later_merges);
-    return json_pack("{ss so so}", "type", "BPE", "vocab", vocab, "merges", merges);
+    /* A whole word is looked up, so its cost does not depend on what a cache has seen. */
+    return json_pack("{ss sb so so}", "type", "BPE", "ignore_merges", true, "vocab", vocab, "merges", merges);
 }
 
 static json_t *special_text(const struct wt_llm *llm, int32_t id)

@@ -6,13 +6,11 @@ It keeps the runs in the folder, and makes only those that are missing. No check
 """
 
 import json
-import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
-from harness import ROOT, WARPTIME, Result, words
+from harness import ROOT, Result, bench, engine_on_path
 from host_loads import CONFIG
 
 HEADER = ROOT / "sim/emulator/clock/counts.h"
@@ -49,19 +47,10 @@ def serve(name: str, folder: Path) -> None:
     if not isinstance(model, str):
         (folder / name).mkdir(exist_ok=True)
         (folder / name / "config.json").write_text(json.dumps(model))
-    programs = subprocess.check_output([ROOT / "dev", "engine", engine], text=True).splitlines()[-1]
-    options = (
-        "--model",
-        model if isinstance(model, str) else folder / name,
-        "--json",
-        folder / f"{name}.json",
-    )
-    subprocess.run(
-        [WARPTIME, *words("bench --gpu h100-sxm --host-time counted --engine", engine, *options, load)],
-        env=os.environ | {"PATH": f"{programs}:{os.environ['PATH']}"},
-        stdout=subprocess.DEVNULL,
-        check=True,
-    )
+    path = model if isinstance(model, str) else folder / name
+    with engine_on_path(engine):
+        result = bench("--gpu h100-sxm --host-time counted --engine", engine, "--model", path, load)
+    (folder / f"{name}.json").write_text(json.dumps(result))
 
 
 def fit(processes: list[Result]) -> dict[str, float]:

@@ -12,9 +12,22 @@ int64_t wt_clock_now_ns(void)
     return wt_page ? wt_now_ns() : wt_wall_ns();
 }
 
-int wt_clock_is_warping(void)
+int wt_clock_warps(void)
 {
-    return wt_page && wt_page->warping;
+    return wt_page && wt_page->warping ? (int)wt_page->pace_changes + 1 : 0;
+}
+
+void wt_clock_report(void)
+{
+    if (!wt_on_clock() || !wt_is_ordered() || !wt_page->has_sides)
+        return;
+    wt_enter();
+    if (wt_thread_now_ns() > wt_self.slot->wake_other_ns) {
+        struct wt_board board = wt_thread_lock();
+        wt_scheduler_dispatch(&board);
+        wt_thread_unlock(&board);
+    }
+    wt_leave();
 }
 
 int64_t wt_clock_floor_ns(void)

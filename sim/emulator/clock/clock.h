@@ -12,8 +12,12 @@ extern "C" {
 /* The calling thread's time. Cheap, and never gives way to another thread. */
 int64_t wt_clock_now_ns(void);
 
-/* Whether time jumps over waits at present. It does not while `bench` starts a server. */
-int wt_clock_is_warping(void);
+/* 0 while time follows the wall clock, as when `bench` starts a server. Otherwise a number that differs for
+ * each spell of warping. */
+int wt_clock_warps(void);
+
+/* Tells the other side of the run how far this thread has come. It never waits for another thread's turn. */
+void wt_clock_report(void);
 
 /* No thread of the run will act earlier than this, which is at most the caller's time. As cheap. */
 int64_t wt_clock_floor_ns(void);

@@ -10,9 +10,7 @@
     X(PYTHON_OBJECTS, "python_objects", 374) \
     X(PYTHON_NUMBERS, "python_numbers", 374) \
     X(PYTHON_REPEATS, "python_repeats", 374) \
-    X(PYTHON_BUFFERS, "python_buffers", 0) \
-    X(ALLOCATIONS, "allocations", 0) \
-    X(ALLOCATED_BYTES, "allocated_bytes", 0.548) \
+    X(ALLOCATIONS, "allocations", 250) \
     X(DEVICE_CALLS, "device_calls", 7440) \
     X(LOOKS, "looks", 372) \
     X(CLOCK_READS, "clock_reads", 0) \
