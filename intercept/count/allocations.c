@@ -6,8 +6,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-/* The first of a run are free. Their number varies with addresses, as hash tables grow, and the code around them
- * is counted in other ways. */
+/* The first of a run are free. Their number varies with addresses, as hash tables grow, and the code around
+ * them is counted in other ways. */
 enum { FREE_ALLOCATIONS = 64 };
 /* A tokenizer makes no other call for milliseconds, during which the engine could go on. */
 enum { REPORTED_WORK_PS = 200000000 };
@@ -25,7 +25,8 @@ static void count(void)
         int64_t others, length;
     } run __attribute__((tls_model("initial-exec")));
     const int64_t *counts = wt_clock_tally.counts;
-    int64_t others = counts[WT_COUNT_LOOKS] + counts[WT_COUNT_PYTHON_OBJECTS] + counts[WT_COUNT_PYTHON_NUMBERS] + counts[WT_COUNT_PYTHON_REPEATS];
+    int64_t others = counts[WT_COUNT_LOOKS] + counts[WT_COUNT_PYTHON_OBJECTS] +
+                     counts[WT_COUNT_PYTHON_NUMBERS] + counts[WT_COUNT_PYTHON_REPEATS];
     run.length = others == run.others ? run.length + 1 : 0;
     run.others = others;
     if (run.length < FREE_ALLOCATIONS)

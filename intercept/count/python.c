@@ -83,5 +83,6 @@ void wt_count_python(void)
     wt_quicken_arenas();
     get(OBJECTS, &original);
     /* The context stays the original's, so that a free goes straight there. */
-    set(OBJECTS, &(struct allocator){original.context, counted_malloc, counted_calloc, counted_realloc, original.free});
+    set(OBJECTS, &(struct allocator){original.context, counted_malloc, counted_calloc, counted_realloc,
+                                     original.free});
 }

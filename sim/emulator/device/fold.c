@@ -38,5 +38,5 @@ int wt_fold_of_id(const void *id, size_t bytes)
 
 void wt_fold_charge_sends(int count)
 {
-    wt_clock_charge_ns((int64_t)wt_counted_ns((int64_t[WT_COUNTS]){[WT_COUNT_SENDS] = count}));
+    wt_clock_charge_ns(count * wt_count_price_ps(WT_COUNT_SENDS) / 1000);
 }
