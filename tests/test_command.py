@@ -139,15 +139,16 @@ def test_caches_are_apart_for_each_gpu_and_engine_variables_yield(run, tmp_path)
         "TRITON_CACHE_DIR": "/real",
         "OMP_NUM_THREADS": "5",
     }
-    caches = set()
-    for gpu in ("h100-sxm", "l4"):
+    caches, tuned = set(), set()
+    for gpu in ("h100-sxm", "h200-sxm", "l4"):
         done = run("env", "-0", gpu=gpu, env=environment)
         seen = dict(line.split("=", 1) for line in done.stdout.split("\0") if line)
         listed = done.result["environment"] + done.result["engine_settings"]
         assert listed and all(seen[item["name"]] == item["value"] and item["reason"] for item in listed)
         assert seen["OMP_NUM_THREADS"] == "5" and Path(seen["TRITON_CACHE_DIR"]).is_relative_to(tmp_path)
         caches.add(seen["TRITON_CACHE_DIR"])
-    assert len(caches) == 2
+        tuned.add(seen["TORCHINDUCTOR_CACHE_DIR"])
+    assert (len(caches), len(tuned)) == (2, 3)
 
 
 def test_assumed_figures_of_a_gpu_are_a_warning(run):

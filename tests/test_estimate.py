@@ -154,7 +154,7 @@ def test_batches_are_padded_to_a_graph(estimate):
 
 @pytest.mark.parametrize(("sequences", "engines_ms"), [(1, 1.09), (8, 1.21), (32, 1.79), (100, 3.55)])
 def test_without_overlap_the_gpu_waits_as_long_as_in_the_engine(estimate, sequences, engines_ms):
-    """The waits are those of the `serial` loads of validation/tools/host_loads.py."""
+    """The waits are those of the `serial` loads of validation/tools/host_fit.py."""
 
     def step_ms(options):
         options = f"{load(64, 150, sequences)} {options} -- --no-async-scheduling"

@@ -14,6 +14,7 @@ import ast
 import copy
 import functools
 import inspect
+import os
 import threading
 from typing import Any
 
@@ -111,11 +112,29 @@ def after_compile(*, src: Any, **_: Any) -> None:
         describe_launch_in_progress(kernel, describer)
 
 
+def keep_tuning_apart(triton: Any) -> None:
+    """GPUs of one architecture share Triton's cache, in which its autotuner also stores its timings."""
+    gpu = os.environ.get("WARPTIME_TUNED_FOR", "")
+
+    def own_name(name: str) -> str:
+        return f"{gpu}.{name}" if name.endswith(".autotune.json") else name
+
+    class Cache(triton.runtime.cache.FileCacheManager):  # type: ignore[misc]
+        def get_file(self, filename: str) -> Any:
+            return super().get_file(own_name(filename))
+
+        def put(self, data: Any, filename: str, binary: bool = True) -> Any:
+            return super().put(data, own_name(filename), binary)
+
+    triton.knobs.cache.manager_class = Cache
+
+
 def load(triton: Any) -> None:
     """With a Triton that has no listener, those kernels count as unknown."""
     compilation = getattr(getattr(triton, "knobs", None), "compilation", None)
     if compilation is not None and getattr(compilation, "listener", False) is None:
         compilation.listener = after_compile
+        keep_tuning_apart(triton)
         spare_tuning(triton.runtime.Autotuner)
         if UNTIMED_COMPILES:
             triton.knobs.runtime.jit_cache_hook = before_compile

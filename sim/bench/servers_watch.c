@@ -69,12 +69,15 @@ int wt_servers_blame(struct wt_servers *servers, const struct wt_served_replica 
 /* Compilers trust their caches, and fail on a damaged one with errors that say nothing of it. */
 static void suspect_cache(const struct wt_servers *servers, struct wt_error *err)
 {
-    char *folder = wt_kernel_cache_folder(servers->session->setup.gpu.id, "", &(struct wt_error){0});
-    if (folder)
+    const struct wt_gpu *gpu = &servers->session->setup.gpu;
+    char *shared = wt_kernel_cache_folder(gpu, true, "", &(struct wt_error){0});
+    char *own = wt_kernel_cache_folder(gpu, false, "", &(struct wt_error){0});
+    if (shared && own)
         wt_error_set(err, err->status,
-                     "%s\nIf this has worked before, its compiled kernels may be damaged: delete %s",
-                     err->message, folder);
-    free(folder);
+                     "%s\nIf this has worked before, its compiled kernels may be damaged: delete %s and %s",
+                     err->message, shared, own);
+    free(shared);
+    free(own);
 }
 
 int wt_servers_report_death(struct wt_servers *servers, const struct wt_served_replica *replica,

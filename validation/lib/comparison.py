@@ -1,7 +1,6 @@
 """What the checks of `estimate` share: calling it, and serving several loads on one real engine."""
 
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -26,20 +25,15 @@ def estimate(*options: object) -> Result:
 
 
 def serve(model: str | Path, gpu: str, flags: str, loads: dict[str, str], scratch: Path) -> dict[str, Result]:
-    """bench's result of each load. No two share prompts, and all run on one core, as bench's do."""
+    """bench's result of each load. No two share prompts. `gpu` may go on with other options of `run`."""
     scratch.mkdir(exist_ok=True)
     server = Server(model, scratch)
     server.command += flags.split()
     named = [*(("warm", load) for load in WARM_UP), *loads.items()]
     clients = [server.our_client(name, f"{load} --seed {seed}") for seed, (name, load) in enumerate(named, 1)]
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(cores)})
-    try:
-        server.serve(gpu, clients)
-    finally:
-        os.sched_setaffinity(0, cores)
+    server.serve(f"{gpu} --host-time counted", clients)
     size = re.search(r"GPU KV cache size: ([\d,]+) tokens", server.log.read_text())
     if not size:
         raise RuntimeError("the engine's log does not give the size of its KV cache")
-    facts = {"gpu": gpu, "engine_flags": flags.split(), "kv_cache_tokens": int(size[1].replace(",", ""))}
+    facts = {"gpu": gpu.split()[0], "engine_flags": flags.split(), "kv_cache_tokens": int(size[1].replace(",", ""))}
     return {name: server.result(name) | facts for name in loads}

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from harness import ROOT, Result, bench, engine_on_path
-from host_loads import CONFIG
+from host_fit import CONFIG
 
 HEADER = ROOT / "sim/emulator/clock/counts.h"
 DENSE = CONFIG | {"num_hidden_layers": 8, "hidden_size": 4096, "num_attention_heads": 32}

@@ -1,8 +1,7 @@
-/* Fits the constants of sim/estimate/host.c to results of real engines, which host_loads.py collects.
+/* Fits the constants of sim/estimate/host.c to results of real engines, which host_fit.py collects.
  *
- *     host_fit warm|cold RESULT.json...
+ *     host_fit RESULT.json...
  *
- * `cold` fits what cold caches add, and `warm` all the rest.
  * It moves one or two constants at a time, for the least absolute logarithmic error of four figures of each
  * load.
  */
@@ -16,8 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Not handover_ns, prepare_ns, sequence_ns or the launch of a compiled layer: these loads confuse them with
- * their neighbours, and other runs show them directly. */
 #define COST(member)                                                                                         \
     {                                                                                                        \
 #member, offsetof(struct wt_host_costs, member)                                                      \
@@ -38,10 +35,8 @@ static const struct {
              COST(layer_ns[WT_LAUNCH_PIECES]),
              COST(layer_ns[WT_LAUNCH_EAGER]),
              COST(sample_ns),
-             COST(lone_accept_ns),
+COST(handover_ns), COST(prepare_ns), COST(sequence_ns), COST(layer_ns[WT_LAUNCH_COMPILED]), COST(experts_ns), COST(all_reduce_ns), COST(pooling_ns), COST(lone_accept_ns),
              COST(woken_chunk_ns)};
-enum { COLD_COSTS = 2 }; /* The last. */
-static size_t first_cost, end_cost;
 static const char *const FIGURES[] = {"duration", "median_ttft_ms", "median_tpot_ms", "mean_itl_ms"};
 
 enum { MOST_FLAGS = 16 };
@@ -77,7 +72,7 @@ static int read_load(struct load *load, const struct wt_host_costs *costs, struc
     json_t *flags;
     load->measured = json_load_file(load->path, 0, NULL);
     if (json_unpack(load->measured, "{ss ss so}", "model", &model, "gpu", &gpu, "engine_flags", &flags))
-        return wt_bad_input(err, "%s is not a result of host_loads.py", load->path);
+        return wt_bad_input(err, "%s is not a result of host_fit.py", load->path);
     if (wt_llm_load(&load->llm, model, err) || wt_gpu_find(gpu, &load->gpu, err))
         return -1;
     for (size_t i = 0; i < MOST_FLAGS; i++)
@@ -146,8 +141,8 @@ static bool try_factor(double *cost, double factor, const struct load *loads, si
 static void try_trades(struct wt_host_costs *costs, const struct load *loads, size_t count, double *least)
 {
     static const double FACTOR = 1.25;
-    for (size_t up = first_cost; up < end_cost; up++)
-        for (size_t down = first_cost; down < end_cost; down++) {
+    for (size_t up = 0; up < WT_COUNT(COSTS); up++)
+        for (size_t down = 0; down < WT_COUNT(COSTS); down++) {
             double *rising = cost_at(costs, up), before = *rising;
             *rising *= FACTOR;
             if (up == down || !try_factor(cost_at(costs, down), 1 / FACTOR, loads, count, least))
@@ -160,7 +155,7 @@ static void try_each(struct wt_host_costs *costs, double factor, const struct lo
 {
     for (bool moved = true; moved;) {
         moved = false;
-        for (size_t i = first_cost; i < end_cost; i++)
+        for (size_t i = 0; i < WT_COUNT(COSTS); i++)
             moved |= try_factor(cost_at(costs, i), factor, loads, count, least) ||
                      try_factor(cost_at(costs, i), 1 / factor, loads, count, least);
     }
@@ -170,15 +165,12 @@ int main(int argc, char **argv)
 {
     static const double FACTORS[] = {2, 1.4, 1.2, 1.1, 1.05, 1.02};
     struct wt_host_costs costs = wt_reference_host;
-    struct wt_error err = {.message = "usage: host_fit warm|cold RESULT.json..."};
-    size_t count = argc > 2 ? (size_t)argc - 2 : 0;
+    struct wt_error err = {.message = "usage: host_fit RESULT.json..."};
+    size_t count = (size_t)argc - 1;
     static struct load loads[256];
-    bool cold = count > 0 && strcmp(argv[1], "cold") == 0;
-    first_cost = cold ? WT_COUNT(COSTS) - COLD_COSTS : 0;
-    end_cost = WT_COUNT(COSTS) - (cold ? 0 : COLD_COSTS);
-    bool valid = count > 0 && (cold || strcmp(argv[1], "warm") == 0) && count <= WT_COUNT(loads);
+    bool valid = count > 0 && count <= WT_COUNT(loads);
     for (size_t i = 0; valid && i < count; i++) {
-        loads[i].path = argv[i + 2];
+        loads[i].path = argv[i + 1];
         valid = read_load(&loads[i], &costs, &err) == 0;
     }
     if (!valid) {
@@ -196,7 +188,7 @@ int main(int argc, char **argv)
         printf("%16s", FIGURES[i]);
     putchar('\n');
     printf("mean error after the fit: %.1f%%\n", 100 * mean_error(loads, count, true));
-    for (size_t i = first_cost; i < end_cost; i++)
+    for (size_t i = 0; i < WT_COUNT(COSTS); i++)
         printf("    .%s = %.1fe3,\n", COSTS[i].name, *cost_at(&costs, i) / 1e3);
     return 0;
 }

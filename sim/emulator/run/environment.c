@@ -10,24 +10,23 @@
 #include <unistd.h>
 
 /* Autotuners keep the fastest kernel by our prices. That choice must reach neither a real GPU nor another
- * virtual one, so these replace the user's own values. */
-static const char CACHE_REASON[] = "compiled and tuned kernels persist, apart from those of any other GPU";
+ * virtual one, so these replace the user's own values. A cache that holds no such choice serves all GPUs of an
+ * architecture. warptime_triton.py keeps Triton's choices apart. */
 static const struct {
-    const char *name, *cache_folder, *value, *reason;
-} VARIABLES[] = {
-    {"TRITON_CACHE_DIR", "triton", NULL, CACHE_REASON},
-    {"TORCHINDUCTOR_CACHE_DIR", "inductor", NULL, CACHE_REASON},
-    {"PYTORCH_KERNEL_CACHE_PATH", "torch-kernels", NULL, CACHE_REASON},
-    {"VLLM_CACHE_ROOT", "vllm", NULL, CACHE_REASON},
-    {"SGLANG_CACHE_DIR", "sglang", NULL, CACHE_REASON},
-    {"FLASHINFER_WORKSPACE_BASE", "flashinfer", NULL, CACHE_REASON},
-    {"CUTE_DSL_CACHE_DIR", "cute", NULL, CACHE_REASON},
-    {"FLASH_ATTENTION_CUTE_DSL_CACHE_DIR", "flash-attention", NULL, CACHE_REASON},
-    {"DG_JIT_CACHE_DIR", "deep-gemm", NULL, CACHE_REASON},
-    {"TILELANG_CACHE_DIR", "tilelang", NULL, CACHE_REASON},
-    {"CUDA_CACHE_PATH", "cuda", NULL, CACHE_REASON},
-    {"TORCH_CUDNN_SDPA_DEPRIORITIZED", NULL, "1",
-     "there is no virtual cuDNN, so PyTorch uses its own attention"},
+    const char *variable, *folder;
+    bool is_shared;
+} CACHES[] = {
+    {"TRITON_CACHE_DIR", "triton", true},
+    {"TORCHINDUCTOR_CACHE_DIR", "inductor", false},
+    {"PYTORCH_KERNEL_CACHE_PATH", "torch-kernels", true},
+    {"VLLM_CACHE_ROOT", "vllm", false},
+    {"SGLANG_CACHE_DIR", "sglang", false},
+    {"FLASHINFER_WORKSPACE_BASE", "flashinfer", false},
+    {"CUTE_DSL_CACHE_DIR", "cute", false},
+    {"FLASH_ATTENTION_CUTE_DSL_CACHE_DIR", "flash-attention", false},
+    {"DG_JIT_CACHE_DIR", "deep-gemm", true},
+    {"TILELANG_CACHE_DIR", "tilelang", false},
+    {"CUDA_CACHE_PATH", "cuda", true},
 };
 
 static char **find_line(const struct wt_environment *environment, const char *name)
@@ -156,37 +155,49 @@ int wt_environment_add_recorder(struct wt_environment *environment, struct wt_er
     return status;
 }
 
-char *wt_kernel_cache_folder(const char *gpu_id, const char *name, struct wt_error *err)
+/* A spec file may give any id. */
+static char *safe_id_of(const struct wt_gpu *gpu)
 {
-    /* A spec file may give any id. */
-    char *safe_id = wt_format("%s", gpu_id);
+    char *safe_id = wt_format("%s", gpu->id);
     for (char *c = safe_id; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '-')
             *c = '_';
-    char *below = wt_format("kernels/%s/%s", safe_id, name), *folder = wt_cache_folder(below, err);
+    return safe_id;
+}
+
+char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const char *name, struct wt_error *err)
+{
+    char *owner = is_shared ? wt_format("sm_%d%d", gpu->compute_major, gpu->compute_minor) : safe_id_of(gpu);
+    char *below = wt_format("kernels/%s/%s", owner, name), *folder = wt_cache_folder(below, err);
     free(below);
-    free(safe_id);
+    free(owner);
     return folder;
 }
 
-int wt_environment_enter_run(struct wt_environment *environment, const char *gpu_id, json_t *listed,
+static void set_and_list(struct wt_environment *environment, json_t *listed, const char *name, const char *value, const char *reason)
+{
+    wt_environment_set(environment, name, value);
+    wt_list_setting(listed, name, value, reason);
+}
+
+int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
                              struct wt_error *err)
 {
-    char *cache = wt_cache_folder(NULL, err);
+    char *cache = wt_cache_folder(NULL, err), *id = safe_id_of(gpu);
+    wt_environment_set(environment, "WARPTIME_TUNED_FOR", id);
+    free(id);
     if (!cache)
         return -1;
     wt_environment_set(environment, WT_CACHE_VARIABLE, cache);
     free(cache);
-    for (size_t i = 0; i < WT_COUNT(VARIABLES); i++) {
-        char *value = VARIABLES[i].cache_folder
-                          ? wt_kernel_cache_folder(gpu_id, VARIABLES[i].cache_folder, err)
-                          : wt_format("%s", VARIABLES[i].value);
-        if (!value)
+    for (size_t i = 0; i < WT_COUNT(CACHES); i++) {
+        char *folder = wt_kernel_cache_folder(gpu, CACHES[i].is_shared, CACHES[i].folder, err);
+        if (!folder)
             return -1;
-        wt_environment_set(environment, VARIABLES[i].name, value);
-        wt_list_setting(listed, VARIABLES[i].name, value, VARIABLES[i].reason);
-        free(value);
+        set_and_list(environment, listed, CACHES[i].variable, folder, "compiled kernels persist, and what is tuned reaches no other GPU");
+        free(folder);
     }
+    set_and_list(environment, listed, "TORCH_CUDNN_SDPA_DEPRIORITIZED", "1", "there is no virtual cuDNN, so PyTorch uses its own attention");
     return add_libraries(environment, err);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "model/gpu/gpu.h"
 
 #include <jansson.h>
 
@@ -18,11 +19,11 @@ void wt_environment_release(struct wt_environment *environment);
 const char *wt_environment_get(const struct wt_environment *environment, const char *name);
 void wt_environment_set(struct wt_environment *environment, const char *name, const char *value);
 
-/* Makes a folder of that name among the GPU's own compile caches. The caller frees the path. */
-char *wt_kernel_cache_folder(const char *gpu_id, const char *name, struct wt_error *err);
+/* Makes a folder of that name among the compile caches of the GPU, or those that its architecture shares. The caller frees the path. */
+char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const char *name, struct wt_error *err);
 
-/* Adds warptime's libraries and the GPU's own compile caches, and lists the latter in the array `listed`. */
-int wt_environment_enter_run(struct wt_environment *environment, const char *gpu_id, json_t *listed,
+/* Adds warptime's libraries and the GPU's compile caches, and lists the latter in the array `listed`. */
+int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
                              struct wt_error *err);
 /* After that, for a run that counts host time. */
 void wt_environment_add_counting(struct wt_environment *environment);

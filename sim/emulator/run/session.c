@@ -90,7 +90,7 @@ static int open_session(struct wt_session *session, struct wt_error *err)
                             "of this run, use `warptime bench --url`");
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
         return wt_fail(err, "cannot adopt the run's orphans (PR_SET_CHILD_SUBREAPER): %s", strerror(errno));
-    if (wt_environment_enter_run(&session->environment, session->setup.gpu.id, session->settings, err) ||
+    if (wt_environment_enter_run(&session->environment, &session->setup.gpu, session->settings, err) ||
         open_ledger(session, err))
         return -1;
     session->keeper = wt_keeper_new(session->setup.pace, session->setup.host_speed, err);
