@@ -38,10 +38,7 @@ static void count(size_t bytes)
     bytes = bytes < NUMBER_BYTES ? NUMBER_BYTES : bytes; /* Whatever a number's value. */
     if (at_each_warp && wt_clock_tally.counts[WT_COUNT_PYTHON_OBJECTS] == 0)
         notice_warp();
-    wt_count(bytes == last_bytes     ? WT_COUNT_PYTHON_REPEATS
-             : bytes == NUMBER_BYTES ? WT_COUNT_PYTHON_NUMBERS
-                                     : WT_COUNT_PYTHON_OBJECTS,
-             1);
+    wt_count(bytes == last_bytes ? WT_COUNT_PYTHON_REPEATS : WT_COUNT_PYTHON_OBJECTS, 1);
     last_bytes = bytes;
 }
 

@@ -54,7 +54,6 @@ static long transfer_some(struct transfer *call)
         if (call->sends && call->message->msg_name && call->message->msg_namelen)
             wt_outside_note_address(call->fd, call->message->msg_name, call->message->msg_namelen);
         wt_outside_note_traffic(call->fd, call->sends);
-        wt_count(WT_COUNT_SENT_BYTES, call->result);
         wt_io_done();
     }
     return wt_outcome_result(outcome, call->result, -EAGAIN);

@@ -35,5 +35,9 @@ def serve(model: str | Path, gpu: str, flags: str, loads: dict[str, str], scratc
     size = re.search(r"GPU KV cache size: ([\d,]+) tokens", server.log.read_text())
     if not size:
         raise RuntimeError("the engine's log does not give the size of its KV cache")
-    facts = {"gpu": gpu.split()[0], "engine_flags": flags.split(), "kv_cache_tokens": int(size[1].replace(",", ""))}
+    facts = {
+        "gpu": gpu.split()[0],
+        "engine_flags": flags.split(),
+        "kv_cache_tokens": int(size[1].replace(",", "")),
+    }
     return {name: server.result(name) | facts for name in loads}

@@ -6,6 +6,7 @@ It keeps the runs in the folder, and makes only those that are missing. No check
 """
 
 import json
+import math
 import re
 import sys
 from pathlib import Path
@@ -53,17 +54,26 @@ def serve(name: str, folder: Path) -> None:
     (folder / f"{name}.json").write_text(json.dumps(result))
 
 
+def counted_s(process: Result, prices: dict[str, float]) -> float:
+    return float(sum(process["counts"][kind] * ns for kind, ns in prices.items()) / 1e9)
+
+
 def fit(processes: list[Result]) -> dict[str, float]:
-    """Least squares of the relative errors, with no price below its floor, one price at a time."""
+    """Least squares of the relative errors, weighted by time, one price at a time and none below its floor.
+
+    That comes out low, so the prices are then scaled to give the measured total.
+    """
     prices = {kind: float(LEAST_NS.get(kind, 0)) for kind in processes[0]["counts"]}
-    shares = [{kind: p["counts"][kind] / 1e9 / p["measured_s"] for kind in prices} for p in processes]
-    errors = [sum(share[kind] * ns for kind, ns in prices.items()) - 1 for share in shares]
+    roots = [math.sqrt(p["measured_s"]) for p in processes]
+    rows = [{kind: p["counts"][kind] / 1e9 / root for kind in prices} for p, root in zip(processes, roots, strict=True)]
+    errors = [counted_s(p, prices) / root - root for p, root in zip(processes, roots, strict=True)]
     for kind in list(prices) * 20000:
-        slope = sum(error * share[kind] for error, share in zip(errors, shares, strict=True))
-        step = max(-slope / sum(share[kind] ** 2 for share in shares), LEAST_NS.get(kind, 0) - prices[kind])
+        slope = sum(error * row[kind] for error, row in zip(errors, rows, strict=True))
+        step = max(-slope / sum(row[kind] ** 2 for row in rows), LEAST_NS.get(kind, 0) - prices[kind])
         prices[kind] += step
-        errors = [error + step * share[kind] for error, share in zip(errors, shares, strict=True)]
-    return prices
+        errors = [error + step * row[kind] for error, row in zip(errors, rows, strict=True)]
+    scale = sum(p["measured_s"] for p in processes) / sum(counted_s(p, prices) for p in processes)
+    return {kind: scale * ns for kind, ns in prices.items()}
 
 
 def main(folder: Path) -> None:
@@ -77,8 +87,7 @@ def main(folder: Path) -> None:
             processes += [p | label for p in run["host_processes"] if p["measured_s"] > SHORTEST_S]
     prices, header = fit(processes), HEADER.read_text()
     for p in processes:
-        counted_s = sum(p["counts"][kind] * ns for kind, ns in prices.items()) / 1e9
-        error = 100 * (counted_s / p["measured_s"] - 1)
+        error = 100 * (counted_s(p, prices) / p["measured_s"] - 1)
         print(f"{error:+6.1f}% of {p['measured_s']:5.2f} s  {p['label']}: {p['name']}")
     for kind, ns in prices.items():
         header = re.sub(rf'("{kind}", )[^)]*', rf"\g<1>{float(f'{ns:.3g}'):g}", header)

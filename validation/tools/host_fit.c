@@ -35,7 +35,14 @@ static const struct {
              COST(layer_ns[WT_LAUNCH_PIECES]),
              COST(layer_ns[WT_LAUNCH_EAGER]),
              COST(sample_ns),
-COST(handover_ns), COST(prepare_ns), COST(sequence_ns), COST(layer_ns[WT_LAUNCH_COMPILED]), COST(experts_ns), COST(all_reduce_ns), COST(pooling_ns), COST(lone_accept_ns),
+             COST(handover_ns),
+             COST(prepare_ns),
+             COST(sequence_ns),
+             COST(layer_ns[WT_LAUNCH_COMPILED]),
+             COST(experts_ns),
+             COST(all_reduce_ns),
+             COST(pooling_ns),
+             COST(lone_accept_ns),
              COST(woken_chunk_ns)};
 static const char *const FIGURES[] = {"duration", "median_ttft_ms", "median_tpot_ms", "mean_itl_ms"};
 

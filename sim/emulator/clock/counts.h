@@ -7,17 +7,15 @@
 /* X(id, name in results, nanoseconds on the reference CPU). validation/tools/count_fit.py fits the last. */
 // clang-format off
 #define WT_COUNTED_WORK(X) \
-    X(PYTHON_OBJECTS, "python_objects", 374) \
-    X(PYTHON_NUMBERS, "python_numbers", 374) \
-    X(PYTHON_REPEATS, "python_repeats", 374) \
-    X(ALLOCATIONS, "allocations", 250) \
-    X(DEVICE_CALLS, "device_calls", 7440) \
-    X(LOOKS, "looks", 372) \
-    X(CLOCK_READS, "clock_reads", 0) \
-    X(READS, "reads", 8220) \
-    X(SENDS, "sends", 55500) \
-    X(SENT_BYTES, "sent_bytes", 0) \
-    X(WAKE_UPS, "wake_ups", 1270)
+    X(PYTHON_OBJECTS, "python_objects", 686) \
+    X(PYTHON_REPEATS, "python_repeats", 459) \
+    X(ALLOCATIONS, "allocations", 140) \
+    X(DEVICE_CALLS, "device_calls", 3630) \
+    X(LOOKS, "looks", 52) \
+    X(CLOCK_READS, "clock_reads", 1180) \
+    X(READS, "reads", 52) \
+    X(SENDS, "sends", 37300) \
+    X(WAKE_UPS, "wake_ups", 9000)
 // clang-format on
 
 #define WT_AS_COUNT(id, name, ns) WT_COUNT_##id,

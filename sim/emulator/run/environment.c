@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 /* Autotuners keep the fastest kernel by our prices. That choice must reach neither a real GPU nor another
- * virtual one, so these replace the user's own values. A cache that holds no such choice serves all GPUs of an
- * architecture. warptime_triton.py keeps Triton's choices apart. */
+ * virtual one, so these replace the user's own values. A cache that holds no such choice serves all GPUs of
+ * an architecture. warptime_triton.py keeps Triton's choices apart. */
 static const struct {
     const char *variable, *folder;
     bool is_shared;
@@ -174,7 +174,8 @@ char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const cha
     return folder;
 }
 
-static void set_and_list(struct wt_environment *environment, json_t *listed, const char *name, const char *value, const char *reason)
+static void set_and_list(struct wt_environment *environment, json_t *listed, const char *name,
+                         const char *value, const char *reason)
 {
     wt_environment_set(environment, name, value);
     wt_list_setting(listed, name, value, reason);
@@ -194,10 +195,12 @@ int wt_environment_enter_run(struct wt_environment *environment, const struct wt
         char *folder = wt_kernel_cache_folder(gpu, CACHES[i].is_shared, CACHES[i].folder, err);
         if (!folder)
             return -1;
-        set_and_list(environment, listed, CACHES[i].variable, folder, "compiled kernels persist, and what is tuned reaches no other GPU");
+        set_and_list(environment, listed, CACHES[i].variable, folder,
+                     "compiled kernels persist, and what is tuned reaches no other GPU");
         free(folder);
     }
-    set_and_list(environment, listed, "TORCH_CUDNN_SDPA_DEPRIORITIZED", "1", "there is no virtual cuDNN, so PyTorch uses its own attention");
+    set_and_list(environment, listed, "TORCH_CUDNN_SDPA_DEPRIORITIZED", "1",
+                 "there is no virtual cuDNN, so PyTorch uses its own attention");
     return add_libraries(environment, err);
 }
 

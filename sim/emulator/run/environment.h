@@ -19,8 +19,10 @@ void wt_environment_release(struct wt_environment *environment);
 const char *wt_environment_get(const struct wt_environment *environment, const char *name);
 void wt_environment_set(struct wt_environment *environment, const char *name, const char *value);
 
-/* Makes a folder of that name among the compile caches of the GPU, or those that its architecture shares. The caller frees the path. */
-char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const char *name, struct wt_error *err);
+/* Makes a folder of that name among the compile caches of the GPU, or those that its architecture shares. The
+ * caller frees the path. */
+char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const char *name,
+                             struct wt_error *err);
 
 /* Adds warptime's libraries and the GPU's compile caches, and lists the latter in the array `listed`. */
 int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
