@@ -49,15 +49,23 @@ static struct lengths cut_into_chunks(struct wt_stepper *stepper, const struct w
     return lengths;
 }
 
+static bool some_prefill_exceeds(const struct wt_batch *batch, int32_t tokens)
+{
+    for (int32_t i = 0; i < batch->sequences; i++)
+        if (!wt_decodes(batch, i) && batch->context_tokens[i] > tokens)
+            return true;
+    return false;
+}
+
 /* Only FlashAttention 3 takes queries of unequal lengths in that form, and it takes no fp8 cache. The length
- * is `reorder_batch_threshold` of vLLM's FlashAttnMLAMetadataBuilder. Sparse attention expands a prompt only
+ * is `reorder_batch_threshold` of vLLM's FlashAttnMLAMetadataBuilder. Sparse attention expands prompts only
  * while it would choose every key. */
 bool wt_is_absorbed(const struct wt_stepper *stepper, const struct wt_batch *batch, int32_t sequence)
 {
     if (wt_decodes(batch, sequence) || stepper->shape.out_groups)
         return true;
     if (stepper->shape.index_top_k)
-        return batch->context_tokens[sequence] > stepper->shape.index_top_k;
+        return some_prefill_exceeds(batch, stepper->shape.index_top_k);
     return stepper->gpu->compute_major == 9 && stepper->formats.cache != WT_DTYPE_FP8 &&
            batch->query_tokens[sequence] <= 512;
 }

@@ -2,6 +2,8 @@
 #include "model/step/parts.h"
 #include "model/step/passes.h"
 
+#include <string.h>
+
 static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
 {
     const struct wt_linear_attention *sizes = &sink->stepper->shard.recurrent;
@@ -15,7 +17,9 @@ static void add_inputs(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_matrix(sink, WT_MATRIX_RECURRENT_IN, tokens);
     wt_sink_matrix(sink, WT_MATRIX_GATES, tokens);
     wt_sink_matrix(sink, WT_MATRIX_GATES_UP, tokens);
-    if (sizes->recurrence == WT_RECURRENCE_GATED_DELTA)
+    if (sizes->recurrence == WT_RECURRENCE_GATED_DELTA &&
+        (sink->stepper->layout.kernels.copies_inputs ||
+         strcmp(sink->stepper->shape.model_type, "qwen3_next") == 0))
         wt_sink_pass(sink, "split projections", WT_IN_RECURRENT_LAYER,
                      wt_pointwise(tokens * sink->stepper->shard.matrices[WT_MATRIX_RECURRENT_IN].n, 1, 1, 0));
 }

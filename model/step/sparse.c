@@ -58,15 +58,14 @@ static void add_choice(struct wt_op_sink *sink, struct wt_sparse_attention spars
 }
 
 /* From Blackwell on, TensorRT-LLM's kernel for decodes takes every query, and any number of heads. Before,
- * FlashMLA's for prefills takes decodes too unless the cache is fp8. */
+ * decodes go to FlashAttention 3, or with an fp8 cache to FlashMLA. */
 static void add_attention(struct wt_op_sink *sink, enum wt_scope scope, struct wt_sparse_attention sparse,
                           bool decoding, int64_t top_k)
 {
     const struct wt_stepper *stepper = sink->stepper;
     const struct wt_llm_shape *shape = &stepper->shape;
     bool narrow = stepper->formats.cache == WT_DTYPE_FP8;
-    bool any_heads = (stepper->gpu->compute_major >= 10 && !shape->out_groups) ||
-                     (decoding && !narrow && stepper->layout.kernels.splits_sparse_decodes);
+    bool any_heads = (stepper->gpu->compute_major >= 10 && !shape->out_groups) || (decoding && !narrow);
     sparse.part = WT_SPARSE_ATTEND;
     sparse.split = any_heads || (decoding && narrow);
     sparse.heads =

@@ -17,7 +17,8 @@ struct wt_kernel_choices {
     bool scans_in_triton;
     bool parted_inputs; /* Gated DeltaNet has a product for each of its four inputs, and not for each two. */
     bool unfused_gates; /* Gated attention has a kernel for each of PyTorch's ops. */
-    bool splits_sparse_decodes;
+    bool copies_inputs; /* It copies those of Qwen3.5 apart, as all do with the interleaved ones of
+                           Qwen3-Next. */
     /* Tokens go to their experts by an all-to-all, and are not gathered. Steps with few tokens on each GPU
      * take the first kernel. */
     bool exchanges;

@@ -14,7 +14,9 @@ static const struct wt_unfolded_flag FLAGS[] = {
     /* They meet in kernels or code of which the mirrors know nothing. */
     {.name = "--enable-mscclpp"},
     {.name = "--enable-nvidia-megakernel"},
+    {.name = "--enable-symm-mem"},
     {.name = "--forward-hooks"},
+    {.name = "--moe-a2a-backend", .unless = "none"},
     /* These need SGLang's own way of starting its schedulers. */
     {.name = "--base-gpu-id", .unless = "0"},
     {.name = "--enable-memory-saver"},
@@ -27,8 +29,9 @@ static const struct wt_unfolded_flag FLAGS[] = {
     {0},
 };
 
-static const char *const ALIKE_FLAGS[] = {"--disable-hybrid-swa-memory", "--language-model-only",
-                                          "--swa-full-tokens-ratio", NULL};
+static const char *const ALIKE_FLAGS[] = {"--disable-hybrid-swa-memory", "--enable-int8-mamba-checkpoint",
+                                          "--enable-linear-replayssm",   "--mamba-max-states-per-path",
+                                          "--swa-full-tokens-ratio",     NULL};
 
 bool wt_sglang_splits_attention(const struct wt_situation *situation)
 {

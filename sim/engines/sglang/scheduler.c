@@ -26,7 +26,7 @@ static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_sha
 {
     struct wt_kernel_choices *kernels = &spec->layout.kernels;
     bool narrow = spec->layout.state_dtype && strcmp(spec->layout.state_dtype, "bfloat16") == 0;
-    kernels->fp8_into_mxfp4 = kernels->wide_state = kernels->splits_sparse_decodes = true;
+    kernels->fp8_into_mxfp4 = kernels->wide_state = kernels->copies_inputs = true;
     if (!kernels->experts && has_triton_experts(spec, shape))
         kernels->experts = WT_IMPL_TRITON;
     kernels->scans_in_triton =
