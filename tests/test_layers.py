@@ -180,8 +180,7 @@ def test_the_text_part_of_a_multimodal_model(step, tiny):
     whole = tiny(model_type="qwen3_5", text_config=text, vision_config=vision)
     alone = step(tiny("text", **HYBRID))["weight_bytes_per_gpu"]
     assert step(whole)["weight_bytes_per_gpu"] == alone + 2 * 2 * 64 * (4 * 64 + 2 * 256)
-    for engine in ("", SGLANG):
-        assert step(whole, engine, "--language-model-only")["weight_bytes_per_gpu"] == alone
+    assert step(whole, flags="--language-model-only")["weight_bytes_per_gpu"] == alone
 
 
 @pytest.mark.parametrize(

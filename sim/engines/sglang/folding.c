@@ -29,9 +29,13 @@ static const struct wt_unfolded_flag FLAGS[] = {
     {0},
 };
 
-static const char *const ALIKE_FLAGS[] = {"--disable-hybrid-swa-memory", "--enable-int8-mamba-checkpoint",
-                                          "--enable-linear-replayssm",   "--mamba-max-states-per-path",
-                                          "--swa-full-tokens-ratio",     NULL};
+static const char *const ALIKE_FLAGS[] = {"--disable-hybrid-swa-memory",
+                                          "--enable-int8-mamba-checkpoint",
+                                          "--enable-linear-replayssm",
+                                          "--language-model-only",
+                                          "--mamba-max-states-per-path",
+                                          "--swa-full-tokens-ratio",
+                                          NULL};
 
 bool wt_sglang_splits_attention(const struct wt_situation *situation)
 {
