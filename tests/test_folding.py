@@ -33,6 +33,9 @@ def bench(warptime, engine_environment, tmp_path):
         ("--tp 8 -- --max-num-seqs 8 --scheduling-policy priority", 8, 1),
         ("--tp 2 --pp 2 --replicas 2", 8, 4),
         ("--tp 4 --gpus-per-node 2", 4, 1),
+        ("--tp 2 --dp 2 --lora-adapters 2", 4, 2),
+        ("--tp 2 --speculative-tokens 2 --acceptance-rate 0.5", 2, 1),
+        ("--tp 2 -- --enforce-eager --attention-backend TRITON_ATTN --no-enable-eplb", 2, 1),
     ],
 )
 def test_one_rank_of_each_tensor_parallel_group_is_real(bench, options, gpus, real_ranks):
@@ -47,9 +50,15 @@ def test_one_rank_of_each_tensor_parallel_group_is_real(bench, options, gpus, re
         ("--tp 2", {"version": "0.9.1"}, "the version of this one is 0.9.1"),
         ("--tp 2 --pp 2 --gpus-per-node 3", {}, "do not line up with the nodes"),
         ("--tp 2 --pp 3 --dp 3 --ep 6", {"model": "mixtral-8x7b"}, "unequal numbers of experts"),
-        ("--tp 2 --lora-adapters 2", {}, "LoRA adapters"),
         ("--tp 8", {"gpu": "l40s"}, "GPUs of this kind"),
-        ("--tp 2 --dp 2", {}, "data parallelism without --ep"),
+        ("--tp 2 -- --enable-eplb", {}, "the engine flag --enable-eplb"),
+        ("--tp 2 -- --all2all-backend deepep_low_latency", {}, "the engine flag --all2all-backend"),
+        ("--tp 2 -- -cc.pass_config.enable_sp true", {}, "the engine flag --compilation-config"),
+        (
+            "--tp 2 --speculative-tokens 2 --acceptance-rate 0.5 -- -sc.enable_adaptive_verification true",
+            {},
+            "the engine flag --speculative-config",
+        ),
         ("--tp 2 -- -dcp 2", {}, "the engine flag --decode-context-parallel-size"),
         ("--tp 2 -- --numa_bind", {}, "the engine flag --numa-bind"),
         ("--tp 2 -- --never-heard-of", {}, "the engine flag --never-heard-of"),

@@ -1,7 +1,6 @@
 #include "sim/bench/folding.h"
 
 #include "base/json.h"
-#include "model/llm/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,17 +12,12 @@ static bool groups_line_up(int tp, int gpus, int neighbours)
     return neighbours == 0 || gpus <= neighbours || neighbours % tp == 0 || tp % neighbours == 0;
 }
 
-/* By any family's key, as the engine runs more models than `estimate` knows. */
-static bool experts_divide(const struct wt_llm *llm, int ranks)
+/* Whether `./dev accept folded-kinds` has a case like it. */
+static bool gpus_are_checked(const struct wt_gpu *gpu, int tp)
 {
-    static const char *const KEYS[] = {"num_experts", "num_local_experts", "n_routed_experts",
-                                       "moe_num_experts"};
-    for (size_t i = 0; i < WT_COUNT(KEYS); i++) {
-        json_int_t experts = json_integer_value(wt_llm_setting(llm, KEYS[i]));
-        if (experts)
-            return experts % ranks == 0;
-    }
-    return ranks == 1;
+    bool pcie_peers = gpu->pcie_peer_access && gpu->nvlink_one_way_gb_per_s == 0;
+    return gpu->compute_major >= 8 && gpu->compute_major <= 10 &&
+           (gpu->nvlink_switch || (pcie_peers && tp <= 4));
 }
 
 static const char *why_ranks_differ(const struct wt_servers_setup *setup,
@@ -31,11 +25,16 @@ static const char *why_ranks_differ(const struct wt_servers_setup *setup,
 {
     const struct wt_layout *layout = &setup->fleet->layout;
     const struct wt_gpu *gpu = &hardware->gpu;
+    struct wt_llm_shape shape;
     if (!groups_line_up(layout->tp, hardware->gpus, hardware->gpus_per_node) ||
         !groups_line_up(layout->tp, hardware->gpus, gpu->nvlink_switch ? 0 : gpu->nvlink_domain_gpus))
         return "the tensor-parallel groups do not line up with the nodes or NVLink's bridges";
-    if (!experts_divide(setup->llm, layout->ep))
-        return "the ranks may have unequal numbers of experts";
+    if (wt_llm_shape_read(&shape, setup->llm, NULL))
+        return "warptime does not know this model's layers, and so whether its ranks are alike";
+    if (shape.experts % layout->ep)
+        return "the ranks have unequal numbers of experts";
+    if (!gpus_are_checked(gpu, layout->tp))
+        return "folding has not been shown to hold with so many GPUs of this kind";
     return NULL;
 }
 

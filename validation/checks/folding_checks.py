@@ -21,6 +21,7 @@ LONG_LOAD = "--input-len 1024 --output-len 1024 --num-prompts 12 --max-concurren
 SHORT_LOAD = "--input-len 200:1800 --output-len 16:48 --num-prompts 32 --request-rate 60 --host-speed 100"
 SMALL_ENGINE = "--max-num-seqs 4 --max-model-len 2048"
 FP8 = "--quantization fp8 --kv-cache-dtype fp8"
+OTHER_KERNELS = "--disable-custom-all-reduce --attention-backend TRITON_ATTN"
 KINDS = [
     (BIG, "h100-sxm --tp 8", ""),
     (BIG, "h100-sxm --tp 2 --pp 2", ""),
@@ -32,6 +33,11 @@ KINDS = [
     (BIG, "a100-sxm-80gb --tp 2", ""),
     (BIG, "b200 --tp 2", ""),
     (BIG, "l40s --tp 2", ""),
+    (BIG, "l40s --tp 4", "--enforce-eager"),
+    (BIG, "h100-sxm --tp 2 --dp 2", "--enforce-eager"),
+    (BIG, "h100-sxm --tp 2 --speculative-tokens 2 --acceptance-rate 0.7 --lora-adapters 2", ""),
+    ("qwen3-30b-a3b", "h100-sxm --tp 2 --dp 2", f"--enforce-eager {OTHER_KERNELS}"),
+    ("qwen3-30b-a3b", "b200 --tp 2 --ep 2", "--enforce-eager"),
 ]
 
 

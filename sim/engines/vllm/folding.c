@@ -43,24 +43,4 @@ static const char *const ALIKE_FLAGS[] = {"--disable-hybrid-kv-cache-manager",
                                           "--spec-tokens",
                                           NULL};
 
-/* What `./dev accept folded-kinds` has no case of. */
-static const char *why_not(const struct wt_situation *situation)
-{
-    const struct wt_layout *layout = situation->layout;
-    const struct wt_gpu *gpu = situation->gpu;
-    struct wt_llm_shape shape;
-    WT_EACH(given, situation->flags->given)
-        if (given->flag && (given->flag->kind == WT_FLAG_KERNEL || given->flag->kind == WT_FLAG_MEMORY))
-            return "folding has not been checked with other kernels, speculation or LoRA adapters";
-    if (wt_llm_shape_read(&shape, situation->llm, NULL))
-        return "warptime does not know this model's layers, and so whether its ranks are alike";
-    if (gpu->compute_major == 10 && layout->ep > 1)
-        return "folding has not been checked with expert parallelism on Blackwell";
-    if (layout->dp > 1 && layout->ep == 1)
-        return "folding has not been checked with data parallelism without --ep";
-    return gpu->nvlink_switch || layout->tp <= 4
-               ? NULL
-               : "folding has not been checked with so many GPUs of this kind";
-}
-
-const struct wt_folding_rules wt_vllm_folding = {VARIABLES, FLAGS, ALIKE_FLAGS, why_not};
+const struct wt_folding_rules wt_vllm_folding = {VARIABLES, FLAGS, ALIKE_FLAGS, NULL};
