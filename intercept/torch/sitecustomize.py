@@ -84,7 +84,8 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
     "torch": _after_torch,
     "triton": lambda triton: _hook("warptime_triton").load(triton),
-    "tilelang.contrib.nvcc": lambda nvcc: _hook("warptime_tilelang").outline_kernels(nvcc),
+    "tilelang.contrib.nvcc": lambda nvcc: _hook("warptime_tilelang").spare_nvcc(nvcc),
+    "tilelang.jit": lambda jit: _hook("warptime_tilelang").outline_kernels(jit),
     "cutlass.base_dsl.env_manager": lambda module: _hook("warptime_cute").choose_runtime(module),
     "cutlass.base_dsl.dsl": lambda module: _hook("warptime_cute").outline_kernels(module),
     "cutlass.base_dsl.compiler": lambda module: _hook("warptime_cute").untime_compiles(module),

@@ -104,7 +104,7 @@ async def complete(writer, request):
     if tokens == LOAD_OUTPUT_TOKENS and FAULT == "dies under load":
         crash("AssertionError: the scheduler lost a token")
     if tokens == LOAD_OUTPUT_TOKENS and FAULT == "compiles late":
-        log("WARNING", "TileLang JIT compilation during inference: _late_kernel (key=1). This causes")
+        log("WARNING", "FlyDSL JIT compilation during inference: _late_kernel (key=1). This causes")
         log("WARNING", "Triton kernel JIT compilation during inference: _untimed (key=1). This causes")
     stage = "under load" if tokens == LOAD_OUTPUT_TOKENS else "in the warm-up"
     if FAULT.removeprefix("is refused a call ") == stage:

@@ -14,7 +14,7 @@ SCHEMA = {
     "additionalProperties": False,
 }
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": SCHEMA, "strict": True}}]
-ASKED = {
+ASKED: dict[str, dict[str, Any]] = {
     "schema": {"response_format": {"type": "json_schema", "json_schema": {"name": "plan", "schema": SCHEMA}}},
     "tool": {"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "weather"}}},
     "free": {"max_tokens": 20},

@@ -18,6 +18,7 @@
 /* How the name starts of a kernel that was compiled without its body. Its module and its own name follow. */
 #define WT_OUTLINE "outline_"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the members that most rules give come first. */
 struct wt_rule {
     /* A part of the kernel's mangled name. Or WT_TRITON and the whole name of a Triton kernel, whose
      * arguments are then the current bracket, by the names in its source. A '*' follows the name of one whose

@@ -41,7 +41,7 @@ static void *data_of(const struct wt_bracket *bracket, const char *name)
 }
 
 /* How the engines' ops and SGLang's Triton kernels name their operands. */
-enum { CUDA_OP, TRITON, SIGMOID_OP };
+enum { CUDA_OP, TRITON, SIGMOID_OP, V4_TRITON };
 static const struct names {
     const char *scores, *chosen, *ids, *sorted, *block_experts, *used_rows;
 } NAMES[] = {
@@ -49,6 +49,7 @@ static const struct names {
                  "num_tokens_post_pad"},
     [TRITON] = {"scores_ptr", "out_indices_ptr", "topk_ids_ptr", "sorted_token_ids_ptr", "expert_ids_ptr",
                 "num_tokens_post_pad_ptr"},
+    [V4_TRITON] = {"gating_output_ptr", "topk_ids_ptr"},
     [SIGMOID_OP] = {"logits", "topk_ids"},
 };
 
@@ -87,6 +88,8 @@ static struct wt_work *choosing_work(const struct wt_bracket *bracket, struct wt
     choosing->choices = choices;
     scored_experts = choices.experts;
     choosing->is_padding = data_of(bracket, "is_padding");
+    if (wt_bracket_integer(bracket, "HAS_PADDING", 0))
+        choosing->is_padding = data_of(bracket, "is_padding_ptr");
     choosing->work.perform = store_choices;
     wt_control_note_synthesised(bracket->op);
     return &choosing->work;
@@ -238,6 +241,7 @@ const struct wt_rule wt_routing_rules[] = {
     {"3moe10topkGatingI", choose, CUDA_OP},
     {WT_OP "_moe_C::topk_softplus_sqrt", choose, CUDA_OP},
     {WT_OP "_moe_C::muse_spark_routing", choose, SIGMOID_OP},
+    {WT_TRITON "_dsv4_topk_kernel", choose, V4_TRITON},
     {"3moe7moeTopKI", choose, CUDA_OP},
     {"3moe10moeSoftmaxI", counted_with_experts, 0},
     {"3moe10moeSigmoidI", counted_with_experts, 0},

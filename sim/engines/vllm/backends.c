@@ -84,6 +84,11 @@ bool wt_vllm_has_no_indexer(const struct wt_situation *situation)
     return situation->llm && !wt_vllm_has_indexer(situation);
 }
 
+bool wt_vllm_has_hyper_connections(const struct wt_situation *situation)
+{
+    return counts(situation, "hc_mult");
+}
+
 /* DeepSeek-V4's grouped output projection has no other kernel. */
 bool wt_vllm_can_spare_deep_gemm(const struct wt_situation *situation)
 {

@@ -15,6 +15,7 @@ bool wt_vllm_needs_flash_sparse_cache(const struct wt_situation *situation);
 /* Of the model, and likewise false outside bench. */
 bool wt_vllm_has_indexer(const struct wt_situation *situation);
 bool wt_vllm_has_no_indexer(const struct wt_situation *situation);
+bool wt_vllm_has_hyper_connections(const struct wt_situation *situation);
 bool wt_vllm_has_encoders(const struct wt_situation *situation);
 
 /* True outside bench. */

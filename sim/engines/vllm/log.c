@@ -19,9 +19,9 @@ static void read_figures(struct wt_log_facts *log, const char *line)
         log->weight_bytes = WT_MAX(log->weight_bytes, llround(strtod(at, NULL) * (1 << 30)));
     if ((at = wt_text_after(line, "] ")))
         wt_vllm_read_backends(&log->backends, at);
-    /* The compiles of Triton and the CuTe DSL take no virtual time. */
+    /* The compiles of Triton, the CuTe DSL and TileLang take no virtual time. */
     if ((at = wt_text_after(line, "JIT compilation during inference: ")) &&
-        !strstr(line, "Triton kernel JIT") && !strstr(line, "CuTeDSL JIT")) {
+        !strstr(line, "Triton kernel JIT") && !strstr(line, "CuTeDSL JIT") && !strstr(line, "TileLang JIT")) {
         log->late_compiles++;
         sscanf(at, "%95[^ ]", log->last_compiled);
     }

@@ -32,6 +32,8 @@ const struct wt_engine_setting wt_vllm_settings[] = {
      "FlashInfer's kernels are built with nvcc; without it vLLM takes its own, on every host alike"},
     {wt_vllm_has_indexer, "CUDA_HOME", "/dev",
      "a folder without nvcc leaves FlashInfer out, and the indexer's DeepGEMM needs it to exist"},
+    {wt_vllm_has_hyper_connections, "--kernel-config", "{\"enable_jit_warmup\":false}",
+     "this model's warm-up compiles hundreds of variants; each is compiled at its first use instead"},
     {wt_vllm_has_encoders, "--language-model-only", NULL,
      "the load is text, and the generated folder has no image processor; the encoders then take no memory"},
     {wt_vllm_needs_triton_experts, "--moe-backend", "triton",
