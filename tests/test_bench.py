@@ -289,7 +289,9 @@ def test_ctrl_c_during_start_up_leaves_nothing(engine_environment, tmp_path):
         (["--tp", 7, "--", "-tp", 2], "--tp is 7, but the engine flags make it 2"),
         (["--", "--uds", "socket"], "--uds cannot go with bench"),
         (["--engine", "sglang"], "./dev engine sglang"),
-        (["--engine", "sglang", "--gpu", "b200"], "not on b200"),
+        (["--engine", "sglang", "--gpu", "rtx-5090"], "not on rtx-5090"),
+        (["--", "--attention-backend", "FLASHINFER"], "Leave that flag out"),
+        (["--model", "glm-5", "--gpu", "l40s"], "sparse attention on Hopper"),
         (["--engine", "sglang", "--lora-adapters", 2], "not supported with SGLang"),
         (
             ["--engine", "sglang", "--tp", 4, "--", "--tp-size", 2],

@@ -23,6 +23,8 @@ NAMES = {*TRITON_EXPERTS, *TRITON_ATTENTION, "--attention-config", "--language-m
         ("qwen3-30b-a3b", "h100-sxm", "--quantization fp8", TRITON_EXPERTS),
         ("qwen3-30b-a3b", "h100-sxm", "--quantization awq", {"--moe-backend": "marlin"}),
         ("qwen3-30b-a3b", "h100-sxm", "--kernel-config.moe_backend cutlass", {}),
+        ("glm-5", "h200-sxm", "", TRITON_EXPERTS),
+        ("kimi-k2.5", "h200-sxm", "", {"--moe-backend": "marlin", "--language-model-only": None}),
         ("deepseek-v3", "b200", "", TRITON_EXPERTS | {"--attention-config": TRITON_MLA}),
     ],
 )

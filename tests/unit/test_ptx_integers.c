@@ -62,6 +62,7 @@ static u32 brev(u32 a)
     X(div64, 64, "div.u64 %d0, %d1, %d2;", B ? A / B : UINT64_MAX) \
     X(rem64, 64, "rem.s64 %d0, %d1, %d2;", B ? (__int128)(s64)A % (s64)B : (s64)A) \
     X(min, 32, "min.s32 %r0, %r1, %r2;", (s32)a < (s32)b ? a : b) \
+    X(min_relu, 32, "min.relu.s32 %r0, %r1, %r2;", (s32)a < 0 || (s32)b < 0 ? 0 : a < b ? a : b) \
     X(max, 64, "max.u64 %d0, %d1, %d2;", A > B ? A : B) \
     X(or, 32, "or.b32 %r0, %r1, %r2;", a | b) \
     X(or64, 64, "or.b64 %d0, %d1, %d2;", A | B) \

@@ -25,9 +25,10 @@ TRACE = "traces/azure_2023_conv.csv"
 AZURE = f"--trace ../shared/data/{TRACE} --num-prompts 200"
 H100 = Run("SGLang", "llama-3.1-8b", "--engine sglang --gpu h100-sxm", "", AZURE)
 A100 = replace(H100, name="SGLang, A100", deployment="--engine sglang --gpu a100-sxm-80gb")
+B200 = replace(H100, name="SGLang, B200", deployment="--engine sglang --gpu b200")
 TP4 = replace(H100, name="SGLang, TP4", model="llama-3.1-70b", deployment=f"{H100.deployment} --tp 4")
 EXPERTS = replace(H100, name="SGLang, experts", model="qwen3-30b-a3b")
-RUNS = [H100, A100, TP4, EXPERTS]
+RUNS = [H100, A100, B200, TP4, EXPERTS]
 
 FEW_GRAPHS = "--cuda-graph-max-bs-prefill 256 --cuda-graph-max-bs-decode 16"
 
@@ -40,6 +41,10 @@ def served_trace(run: Run) -> Iterator[Figure]:
 def sglang_h100(_: Path) -> Iterator[Figure]:
     yield from served_trace(H100)
     yield at_least("speed-up", real(H100)["speedup"], 1.5)
+
+
+def sglang_b200(_: Path) -> Iterator[Figure]:
+    yield from served_trace(B200)
 
 
 def sglang_a100(_: Path) -> Iterator[Figure]:
@@ -108,6 +113,7 @@ def sglang_one_batch(scratch: Path) -> Iterator[Figure]:
 
 CHECKS = [
     sglang_h100,
+    sglang_b200,
     sglang_a100,
     sglang_tensor_parallel,
     sglang_experts,

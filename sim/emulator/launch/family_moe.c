@@ -181,6 +181,18 @@ static enum wt_weights marlin_weights(const struct wt_operand *packed, const str
     return wt_operand_elements(scales) * 16 >= count ? WT_WEIGHTS_NVFP4 : WT_WEIGHTS_MXFP4;
 }
 
+/* On a GPU with fp4 arithmetic, Marlin stands in for a kernel that uses it. That one gives MXFP4 experts fp8
+ * inputs, but for gpt-oss's, which have a bias. */
+static enum wt_dtype fp4_arithmetic(const struct wt_bracket *bracket, const struct grouped_gemm *gemm)
+{
+    bool mixed = gemm->weights == WT_WEIGHTS_MXFP4 && !wt_bracket_tensor(bracket, "b_bias_or_none");
+    if (wt_device_spec()->fp4_tflops <= 0 || (gemm->weights != WT_WEIGHTS_NVFP4 && !mixed))
+        return gemm->dtype;
+    wt_ledger_note(WT_ENTRY_WARNING, "Marlin's experts ran, but were priced with this GPU's own arithmetic for "
+                                     "fp4 weights, as the kernel that vLLM picks by itself has");
+    return mixed ? WT_DTYPE_FP8 : WT_DTYPE_FP4;
+}
+
 static struct wt_work *marlin_gemm(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     (void)launch, (void)rule;
@@ -198,9 +210,7 @@ static struct wt_work *marlin_gemm(const struct wt_kernel_launch *launch, const 
                                 .dtype = wt_operand_dtype(in),
                                 .choices = *choices};
     gemm.weights = marlin_weights(packed, scales, gemm.local_experts * gemm.n * gemm.k);
-    /* On a GPU with fp4 arithmetic, Marlin stands in for a kernel that uses it. */
-    if (gemm.weights == WT_WEIGHTS_NVFP4 && wt_device_spec()->fp4_tflops > 0)
-        gemm.dtype = WT_DTYPE_FP4;
+    gemm.dtype = fp4_arithmetic(bracket, &gemm);
     return gemm_work(&gemm, bracket->op);
 }
 

@@ -288,6 +288,11 @@ static bool lower_plain(struct ptx_statement *s)
             sources[j] = wt_source(s, j + 1, j && (op == OP_SHL || op == OP_SHR) ? 32 : s->types[0].bits);
         uint64_t variant =
             op == OP_FIND ? ptx_take(s, "shiftamt") : s->types[s->type_count - 1].kind == KIND_SIGNED;
+        if ((op == OP_MIN || op == OP_MAX) && ptx_take(s, "relu")) {
+            sources[0] = partial(s, op, sources[0], sources[1]);
+            sources[1] = wt_constant(s, 0);
+            op = OP_MAX;
+        }
         if (op == OP_LOP3) {
             uint32_t truth_table = wt_source(s, 4, 8);
             variant = s->code->registers.items[truth_table].value;

@@ -25,6 +25,21 @@ static bool before_hopper(const struct wt_situation *situation)
     return situation->gpu->compute_major == 8;
 }
 
+static bool on_blackwell(const struct wt_situation *situation)
+{
+    return situation->gpu->compute_major == 10 && situation->gpu->compute_minor == 0;
+}
+
+static bool off_hopper(const struct wt_situation *situation)
+{
+    return !on_hopper(situation);
+}
+
+static bool has_experts_on_blackwell(const struct wt_situation *situation)
+{
+    return wt_in_bench(situation) && on_blackwell(situation) && wt_may_have_experts(situation->llm);
+}
+
 /* Its kernels assert that they are built for just the GPU's own compute capability. */
 static bool on_sm80(const struct wt_situation *situation)
 {
@@ -73,9 +88,14 @@ static const struct wt_engine_setting SETTINGS[] = {
      "measured"},
     {splits_a_group, "--disable-custom-all-reduce", NULL,
      "a tensor-parallel group spans two nodes, which SGLang cannot see from one host"},
-    {before_hopper, "--attention-backend", "triton",
+    {off_hopper, "--attention-backend", "triton",
      "production runs FlashInfer's attention; Triton's runs, and is priced as this GPU's usual "
      "kernel"},
+    {on_blackwell, "--bf16-gemm-backend", "torch",
+     "production runs FlashInfer's GEMMs for a few tokens; cuBLAS's run, and are priced as themselves"},
+    {has_experts_on_blackwell, "--moe-runner-backend", "triton",
+     "production runs FlashInfer's experts; Triton's run, and are priced as this GPU's usual kernel"},
+    {on_blackwell, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_100a,code=compute_100a", PTX_REASON},
     {on_sm80, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_80,code=compute_80", PTX_REASON},
     {on_sm86, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_86,code=compute_86", PTX_REASON},
     {on_sm89, "NVCC_APPEND_FLAGS", "-gencode=arch=compute_89,code=compute_89", PTX_REASON},
@@ -89,8 +109,9 @@ static int prepare(const struct wt_bench_fleet *fleet, const struct wt_flags *fl
     (void)flags, (void)llm, (void)result;
     if (fleet->gguf_type)
         return wt_bad_input(err, "--gguf-type is for --engine llama.cpp");
-    if (gpu->compute_major != 8 && gpu->compute_major != 9)
-        return wt_bad_input(err, "bench runs SGLang on Ampere, Ada and Hopper, and not on %s. Use `estimate`",
+    const struct wt_situation situation = {.gpu = gpu};
+    if (!before_hopper(&situation) && !on_hopper(&situation) && !on_blackwell(&situation))
+        return wt_bad_input(err, "bench runs SGLang on Ampere, Ada, Hopper and the B200, and not on %s. Use `estimate`",
                             gpu->id);
     return 0;
 }

@@ -157,6 +157,28 @@ bool wt_vllm_needs_flash_sparse_attention(const struct wt_situation *situation)
     return leaves_latent_attention_open(situation) && wt_vllm_has_indexer(situation);
 }
 
+int wt_vllm_refuse_backends(const struct wt_situation *situation, struct wt_error *err)
+{
+    static const char *const FLAGS[] = {"--attention-backend", "--moe-backend", "--all2all-backend"};
+    static const char *const ABSENT[] = {"flashinfer", "deep_gemm", "deepep"};
+    for (size_t i = 0; i < WT_COUNT(FLAGS); i++) {
+        const char *backend = wt_flag_value(situation->flags, FLAGS[i]);
+        for (size_t j = 0; backend && j < WT_COUNT(ABSENT); j++)
+            if (strcasestr(backend, ABSENT[j]))
+                return wt_bad_input(err,
+                                    "bench cannot run the kernels of %s %s. Leave that flag out, and those of "
+                                    "the GPU's usual choice are priced; or use `estimate`",
+                                    FLAGS[i], backend);
+    }
+    int major = situation->gpu->compute_major;
+    if (wt_vllm_has_indexer(situation) && major != HOPPER && major != DATACENTRE_BLACKWELL)
+        return wt_bad_input(err,
+                            "bench runs sparse attention on Hopper and on Blackwell's data-centre GPUs, and "
+                            "not on %s. Choose one of those, such as --gpu h200-sxm",
+                            situation->gpu->id);
+    return 0;
+}
+
 /* vLLM gives GLM-5 an fp8 cache there unasked, under a name that FlashMLA does not take. */
 bool wt_vllm_needs_flash_sparse_cache(const struct wt_situation *situation)
 {

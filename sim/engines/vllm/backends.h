@@ -21,4 +21,7 @@ bool wt_vllm_has_encoders(const struct wt_situation *situation);
 /* True outside bench. */
 bool wt_vllm_can_spare_deep_gemm(const struct wt_situation *situation);
 
+/* Refuses what would fail only minutes into the start. */
+int wt_vllm_refuse_backends(const struct wt_situation *situation, struct wt_error *err);
+
 #endif

@@ -1,5 +1,6 @@
 /* How bench starts vLLM. */
 #include "sim/bench/bench.h"
+#include "sim/engines/vllm/backends.h"
 #include "sim/engines/vllm/features.h"
 #include "sim/engines/vllm/vllm.h"
 
@@ -23,8 +24,9 @@ static int prepare(const struct wt_bench_fleet *fleet, const struct wt_flags *fl
         return wt_bad_input(err,
                             "--gguf-type is for --engine llama.cpp. Give vLLM --quantization after `--`");
     wt_vllm_assume_checkpoint(llm, flags, result);
-    wt_vllm_assume_prices(&(struct wt_situation){gpu, 1, llm, &fleet->layout, flags}, result);
-    return 0;
+    const struct wt_situation situation = {gpu, 1, llm, &fleet->layout, flags};
+    wt_vllm_assume_prices(&situation, result);
+    return wt_vllm_refuse_backends(&situation, err);
 }
 
 static int refuse_flags(const struct wt_flags *all, struct wt_error *err)
