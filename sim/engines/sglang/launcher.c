@@ -81,7 +81,7 @@ static const struct wt_engine_setting SETTINGS[] = {
     {wt_always, "SGLANG_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
     {wt_always, "SGLANG_ENABLE_JIT_DEEPGEMM", "0", "DeepGEMM's kernels are not known here"},
     {wt_always, "WARPTIME_HIDDEN_PACKAGES", "flashinfer",
-     "FlashInfer's norms need a statically linked CUDA runtime; without that package SGLang takes its own "
+     "FlashInfer's kernels are not known here; without that package SGLang takes its own "
      "kernels"},
     {wt_on_several_gpus, "SGLANG_OPT_USE_CUSTOM_ALL_REDUCE_V2", "0",
      "its newer all-reduce is not known here; the older one runs, and is priced as vLLM's, which was "
