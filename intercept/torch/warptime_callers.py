@@ -1,7 +1,8 @@
 """Shows the core the variables of the Python function that is launching a kernel.
 
-Kernels of the CuTe DSL are launched outside PyTorch's dispatcher, with opaque parameters. A
-kernel family may name the function that has their tensors, which is then found on the thread's stack.
+Kernels of TileLang and the CuTe DSL are launched outside PyTorch's dispatcher,
+with opaque parameters. A kernel family may name the function that has their tensors, which is then found on
+the thread's stack. The items of a dict count as variables.
 """
 
 from __future__ import annotations
@@ -28,7 +29,9 @@ def find(caller: bytes) -> int:
     variables = frame.f_locals
     if MARK in variables:
         return LATER_LAUNCH
-    announce(caller, variables)
+    keywords = [value for value in variables.values() if type(value) is dict]
+    named = {name: value for one in keywords for name, value in one.items() if type(name) is str}
+    announce(caller, named | dict(variables))
     variables[MARK] = None
     return FIRST_LAUNCH
 

@@ -70,6 +70,7 @@ const struct wt_rule wt_latent_rules[] = {
     {"flash_fwd_splitkv_mla_kernel", flash_decode, 0},
     {WT_TRITON "_fwd_grouped_kernel_stage1", triton_decode, .outlined = true},
     {"gather_and_maybe_dequant_cache", fetch_context, 0},
+    {"cp_gather_and_upconvert_fp8_kv_cache", fetch_context},
     {"cp_gather_cache_page", fetch_context, 0},
     {0},
 };

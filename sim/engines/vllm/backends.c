@@ -97,7 +97,8 @@ bool wt_vllm_can_spare_deep_gemm(const struct wt_situation *situation)
 
 bool wt_vllm_has_encoders(const struct wt_situation *situation)
 {
-    return json_is_object(text_value(situation, "vision_config")) ||
+    return json_is_object(text_value(situation, "text_config")) ||
+           json_is_object(text_value(situation, "vision_config")) ||
            json_is_object(text_value(situation, "audio_config"));
 }
 
