@@ -242,7 +242,8 @@ def test_a_run_sets_the_variables_of_the_engine_that_it_starts(run, flags, words
 
 
 @pytest.mark.parametrize(
-    ("gpu", "target"), [("a100-sxm-80gb", "80"), ("a40", "86"), ("l40s", "89"), ("h100-sxm", "90a"), ("b200", "100a")]
+    ("gpu", "target"),
+    [("a100-sxm-80gb", "80"), ("a40", "86"), ("l40s", "89"), ("h100-sxm", "90a"), ("b200", "100a")],
 )
 def test_sglang_keeps_the_ptx_of_the_gpus_own_capability(run, gpu, target):
     done = run("printenv", "NVCC_APPEND_FLAGS", gpu=gpu, flags=["--engine", "sglang"])

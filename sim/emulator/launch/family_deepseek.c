@@ -14,7 +14,8 @@ static struct wt_work *pass(const struct wt_kernel_launch *launch, const struct 
 
 enum { ALL_GIVEN, MAKES_QUERIES };
 
-/* Each tensor counts once, but for caches, of which a token touches one row. Nothing says which are written. */
+/* Each tensor counts once, but for caches, of which a token touches one row. Nothing says which are written.
+ */
 static struct wt_work *one_pass(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     const struct wt_bracket *bracket = wt_bracket_current();
@@ -77,7 +78,7 @@ static struct wt_work *widen_keys(const struct wt_kernel_launch *launch, const s
 }
 
 #define TILELANG "jit_warmup_tilelang_helper.py:launch"
-#define CUTE "jit_warmup_cutedsl_helper.py:launch"
+#define CUTE "warmup/jit_warmup.py:wrapper"
 #define V4 WT_OUTLINE "vllm_models_deepseek_v4_nvidia_ops_"
 
 const struct wt_rule wt_deepseek_rules[] = {

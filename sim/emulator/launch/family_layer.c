@@ -90,6 +90,7 @@ const struct wt_rule wt_layer_rules[] = {
     {"20store_kvcache_kernelI", counted_cache_write, 0},
     {"23fused_rope_store_kernelI", counted_cache_write, 0},
     {"_zero_kv_blocks_kernel", counted_cache_write},
+    {"_fused_norm_rope_kernel", counted_cache_write},
     {"24merge_attn_states_kernel", operands, OUT_OF_PLACE},
     {"25fused_add_rms_norm_kernel", operands, IN_PLACE},
     {"4vllm15rms_norm_kernel", operands, OUT_OF_PLACE},

@@ -188,8 +188,9 @@ static enum wt_dtype fp4_arithmetic(const struct wt_bracket *bracket, const stru
     bool mixed = gemm->weights == WT_WEIGHTS_MXFP4 && !wt_bracket_tensor(bracket, "b_bias_or_none");
     if (wt_device_spec()->fp4_tflops <= 0 || (gemm->weights != WT_WEIGHTS_NVFP4 && !mixed))
         return gemm->dtype;
-    wt_ledger_note(WT_ENTRY_WARNING, "Marlin's experts ran, but were priced with this GPU's own arithmetic for "
-                                     "fp4 weights, as the kernel that vLLM picks by itself has");
+    wt_ledger_note(WT_ENTRY_WARNING,
+                   "Marlin's experts ran, but were priced with this GPU's own arithmetic for "
+                   "fp4 weights, as the kernel that vLLM picks by itself has");
     return mixed ? WT_DTYPE_FP8 : WT_DTYPE_FP4;
 }
 

@@ -111,8 +111,9 @@ static int prepare(const struct wt_bench_fleet *fleet, const struct wt_flags *fl
         return wt_bad_input(err, "--gguf-type is for --engine llama.cpp");
     const struct wt_situation situation = {.gpu = gpu};
     if (!before_hopper(&situation) && !on_hopper(&situation) && !on_blackwell(&situation))
-        return wt_bad_input(err, "bench runs SGLang on Ampere, Ada, Hopper and the B200, and not on %s. Use `estimate`",
-                            gpu->id);
+        return wt_bad_input(
+            err, "bench runs SGLang on Ampere, Ada, Hopper and the B200, and not on %s. Use `estimate`",
+            gpu->id);
     return 0;
 }
 

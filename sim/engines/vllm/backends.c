@@ -166,10 +166,11 @@ int wt_vllm_refuse_backends(const struct wt_situation *situation, struct wt_erro
         const char *backend = wt_flag_value(situation->flags, FLAGS[i]);
         for (size_t j = 0; backend && j < WT_COUNT(ABSENT); j++)
             if (strcasestr(backend, ABSENT[j]))
-                return wt_bad_input(err,
-                                    "bench cannot run the kernels of %s %s. Leave that flag out, and those of "
-                                    "the GPU's usual choice are priced; or use `estimate`",
-                                    FLAGS[i], backend);
+                return wt_bad_input(
+                    err,
+                    "bench cannot run the kernels of %s %s. Leave that flag out, and those of "
+                    "the GPU's usual choice are priced; or use `estimate`",
+                    FLAGS[i], backend);
     }
     int major = situation->gpu->compute_major;
     if (wt_vllm_has_indexer(situation) && major != HOPPER && major != DATACENTRE_BLACKWELL)
