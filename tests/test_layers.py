@@ -196,6 +196,13 @@ def test_tokens_go_to_their_experts_by_an_all_to_all(step, tiny, options, flags,
     assert sent == [("dispatch tokens", 3, tokens), ("return tokens", 3, tokens)]
 
 
+@pytest.mark.parametrize(("changes", "layers"), [(HYBRID, 3), (INDEXED | {"first_k_dense_replace": 4}, 4)])
+def test_these_layers_take_longer_to_launch(estimate, tiny, changes, layers):
+    load = f"{SGLANG} --input-len 64 --output-len 2 --num-prompts 1 -- --disable-prefill-cuda-graph"
+    added_ms = estimate(tiny(**changes), load)["mean_ttft_ms"] - estimate(tiny(), load)["mean_ttft_ms"]
+    assert 0.2 * layers < added_ms < 2 * layers
+
+
 def op_us(result, name):
     return next(op["predicted_us"] for op in result["ops"] if op["name"] == name)
 

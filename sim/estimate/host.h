@@ -20,7 +20,9 @@ struct wt_host_costs {
     double prepare_ns, sample_ns;     /* A step, before its first layer and after its last. */
     double layer_ns[WT_LAUNCH_COUNT]; /* Launching a layer. */
     double experts_ns, all_reduce_ns; /* What each adds to that, outside a graph. */
-    double pooling_ns; /* The same for exchanging the experts' tokens among data-parallel ranks. */
+    double latent_ns;                 /* The same for latent attention, without a compiler. */
+    double recurrent_ns; /* What a recurrent layer adds to a prefill, whose scan is in no graph. */
+    double pooling_ns;   /* As experts_ns, for exchanging the experts' tokens among data-parallel ranks. */
     double sequence_ns, sampled_ns; /* Each sequence of a step, before its first layer and after its last. */
     double admit_ns, admitting_ns;  /* Each new sequence, and a step that has any. */
     double update_ns; /* The part of sequence_ns that passes before the last step's outputs are sent. */

@@ -86,6 +86,10 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
         host_ns +=
             (host->experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
             (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
+    if (step->launch == WT_LAUNCH_EAGER && wt_stepper_shape(spec->stepper)->kv_rank)
+        host_ns += host->latent_ns * spec->footprint.attention_layers;
+    if (step->tokens > step->sequences * spec->decode_tokens)
+        host_ns += host->recurrent_ns * spec->footprint.recurrent_layers;
     times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);
     times->prepare_ns = WT_MAX(times->prepare_ns, prepare_ns);
     times->host_ns = WT_MAX(times->host_ns, host_ns);

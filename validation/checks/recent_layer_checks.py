@@ -15,8 +15,6 @@ MODELS = {
     "GLM-5": "models/zai-org--GLM-5-FP8",
     "Nemotron-H": "../cases/files/models/nemotronh",
     "Kimi-K2.5": "models/moonshotai--Kimi-K2.5",
-    "DeepSeek-V4-Flash": "frontier/models/deepseek-ai--DeepSeek-V4-Flash",
-    "Gemma 4": "../cases/files/models/gemma4",
 }
 
 

@@ -31,7 +31,8 @@ static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_sha
         kernels->experts = WT_IMPL_TRITON;
     kernels->scans_in_triton =
         spec->release < WT_SGLANG_FUSED_SCANS || narrow != (spec->gpu->compute_major == 10);
-    kernels->unfused_gates = spec->release < WT_SGLANG_FUSED_GATES;
+    kernels->unfused_gates =
+        spec->release < WT_SGLANG_FUSED_GATES || strcmp(shape->model_type, "qwen3_next") == 0;
     if (shape->gated_attention && spec->release < WT_SGLANG_JOINED_INPUTS) {
         kernels->fuses_all_reduce = false;
         kernels->parted_inputs = strcmp(shape->model_type, "qwen3_next") != 0;
