@@ -86,6 +86,7 @@ void wt_control_note_uncomputed(const char *op)
         /* Their bytes are quantised floats. */
         "_C::static_scaled_int8_quant",
         "_C::dynamic_scaled_int8_quant",
+        "_C::per_token_group_fp8_quant_packed",
         "_C::scaled_fp4_quant",
         "_C::silu_and_mul_nvfp4_quant",
         /* family_routing.c stores their integers. */
@@ -98,6 +99,7 @@ void wt_control_note_uncomputed(const char *op)
         "sgl_kernel::moe_align_block_size",
         /* family_sparse.c stores their integers, or attention alone reads them. */
         "_C::top_k_per_row_prefill",
+        "deep_select::topk",
         "_C::persistent_topk",
         "_C::cooperative_topk",
         "_C::fused_mqa_topk_prefill",

@@ -70,7 +70,7 @@ static struct wt_work *sparse_work(struct wt_sparse_attention shape, struct spar
     return &sparse->work;
 }
 
-enum { PREFILL, DECODE, FUSED };
+enum { PREFILL, DECODE, FUSED, DEEP_SELECT };
 
 /* Queries are [tokens, heads, dim] in a prefill and [sequences, tokens, heads, dim] in a decode. */
 static struct wt_work *scores(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
@@ -103,7 +103,9 @@ static struct wt_work *top_k(const struct wt_kernel_launch *launch, const struct
 {
     static const struct {
         const char *starts, *ends, *chosen;
-    } NAMES[] = {[PREFILL] = {"rowStarts", "rowEnds", "indices"}, [DECODE] = {"", "lengths", "output"}};
+    } NAMES[] = {[PREFILL] = {"rowStarts", "rowEnds", "indices"},
+                 [DECODE] = {"", "lengths", "output"},
+                 [DEEP_SELECT] = {"begin", "end", "output_index"}};
     (void)launch;
     const struct wt_bracket *bracket = wt_bracket_current();
     const struct wt_operand *chosen = wt_bracket_tensor(bracket, NAMES[rule->variant].chosen);
@@ -217,6 +219,7 @@ const struct wt_rule wt_sparse_rules[] = {
     {WT_OP "deep_gemm::fp8_fp4_paged_mqa_logits", scores, DECODE},
     {WT_OP "_C::fused_mqa_topk_prefill", scores, FUSED},
     {WT_OP "_C::top_k_per_row_prefill", top_k, PREFILL},
+    {WT_OP "deep_select::topk", top_k, DEEP_SELECT},
     {WT_OP "_C::persistent_topk", top_k, DECODE},
     {WT_OP "_C::cooperative_topk", top_k, DECODE},
     {WT_TRITON "sparse_mla_index_remap_kernel", remap},
