@@ -25,7 +25,8 @@ static void count(void)
         int64_t others, length;
     } run __attribute__((tls_model("initial-exec")));
     const int64_t *counts = wt_clock_tally.counts;
-    int64_t others = counts[WT_COUNT_LOOKS] + counts[WT_COUNT_PYTHON_OBJECTS] + counts[WT_COUNT_PYTHON_REPEATS];
+    int64_t others =
+        counts[WT_COUNT_LOOKS] + counts[WT_COUNT_PYTHON_OBJECTS] + counts[WT_COUNT_PYTHON_REPEATS];
     run.length = others == run.others ? run.length + 1 : 0;
     run.others = others;
     if (run.length < FREE_ALLOCATIONS)

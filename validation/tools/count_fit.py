@@ -65,7 +65,10 @@ def fit(processes: list[Result]) -> dict[str, float]:
     """
     prices = {kind: float(LEAST_NS.get(kind, 0)) for kind in processes[0]["counts"]}
     roots = [math.sqrt(p["measured_s"]) for p in processes]
-    rows = [{kind: p["counts"][kind] / 1e9 / root for kind in prices} for p, root in zip(processes, roots, strict=True)]
+    rows = [
+        {kind: p["counts"][kind] / 1e9 / root for kind in prices}
+        for p, root in zip(processes, roots, strict=True)
+    ]
     errors = [counted_s(p, prices) / root - root for p, root in zip(processes, roots, strict=True)]
     for kind in list(prices) * 20000:
         slope = sum(error * row[kind] for error, row in zip(errors, rows, strict=True))
