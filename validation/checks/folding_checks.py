@@ -9,9 +9,10 @@ from unittest import mock
 from engine_runs import Run, real
 from expert_checks import write_fewer_layers
 from harness import Figure, at_least, below, bench, equal, within
-from parallel_checks import BIG, FEW_GRAPHS, TP2_PP2, TP4, TP8
+from parallel_checks import BIG, FEW_GRAPHS, TP2_PP2, TP4
 from sglang_checks import FEW_GRAPHS as FEW_SGLANG_GRAPHS
 
+TP8 = Run("TP8, few graphs", BIG, "--gpu h100-sxm --tp 8", FEW_GRAPHS)
 EP4 = Run("Experts, EP4", "qwen3-30b-a3b", "--gpu h100-sxm --tp 4 --ep 4", FEW_GRAPHS)
 SGLANG_TP4 = Run("SGLang, TP4, few graphs", BIG, "--engine sglang --gpu h100-sxm --tp 4", FEW_SGLANG_GRAPHS)
 TOLERANCES = {"median_tpot_ms": 2, "median_ttft_ms": 5, "gpu_time_s": 2, "power_per_gpu_w": 2}
