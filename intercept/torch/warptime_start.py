@@ -45,7 +45,6 @@ def _on_collection(phase: str, _: object) -> None:
         _freeze()
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 def _before_load(_: object) -> int:
     """A full collection empties the lists of spare objects, on which the count of allocations depends."""
     _freeze()
@@ -54,9 +53,12 @@ def _before_load(_: object) -> int:
     return 0
 
 
+_PENDING_CALL = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(_before_load)
+
+
 def begin() -> None:
     gc.freeze, gc.unfreeze = lambda: _set_frozen(True), lambda: _set_frozen(False)
     gc.set_threshold(*_thresholds[:2], NEVER)  # An engine asks for a full collection where it matters.
     gc.callbacks.append(_on_collection)
     if hasattr(_preloaded, "wt_count_call_at_each_warp"):
-        _preloaded.wt_count_call_at_each_warp(_before_load)
+        _preloaded.wt_count_call_at_each_warp(_PENDING_CALL)
