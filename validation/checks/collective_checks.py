@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
+from comparison import ENVIRONMENT
 from engine_runs import real
 from expert_checks import write_fewer_layers
 from folding_checks import every_rank
@@ -29,12 +30,6 @@ LONG = replace(
 HOSTS = ("all cores", "one core", "a busy loop")
 WARM_UP = "--input-len 8:1536 --output-len 2:24 --num-prompts 16 --request-rate 20"
 SMALL_ENGINE = "--max-model-len 2048 --max-num-seqs 4"
-# As bench sets them.
-ENVIRONMENT = {
-    "VLLM_WORKER_MULTIPROC_METHOD": "fork",
-    "CUDA_HOME": "/nonexistent",
-    "WARPTIME_UNTIMED_COMPILES": "1",
-}
 
 
 def threads_under(pid: int) -> Iterator[int]:

@@ -1,9 +1,11 @@
 """What the checks of `estimate` share: calling it, and serving several loads on one real engine."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 from harness import WARPTIME, Result, Server, words
 
@@ -13,6 +15,12 @@ WARM_UP = (
     "--input-len 8:600 --output-len 2:70 --num-prompts 40",
     "--input-len 4:40 --output-len 8:40 --num-prompts 300",
 )
+# What `bench` would set, for a server that is started by hand.
+ENVIRONMENT = {
+    "VLLM_WORKER_MULTIPROC_METHOD": "fork",
+    "CUDA_HOME": "/nonexistent",
+    "WARPTIME_UNTIMED_COMPILES": "1",
+}
 
 
 def estimate(*options: object) -> Result:
@@ -31,7 +39,8 @@ def serve(model: str | Path, gpu: str, flags: str, loads: dict[str, str], scratc
     server.command += flags.split()
     named = [*(("warm", load) for load in WARM_UP), *loads.items()]
     clients = [server.our_client(name, f"{load} --seed {seed}") for seed, (name, load) in enumerate(named, 1)]
-    server.serve(f"{gpu} --host-time counted", clients)
+    with mock.patch.dict(os.environ, ENVIRONMENT):
+        server.serve(f"{gpu} --host-time counted", clients)
     size = re.search(r"GPU KV cache size: ([\d,]+) tokens", server.log.read_text())
     if not size:
         raise RuntimeError("the engine's log does not give the size of its KV cache")
