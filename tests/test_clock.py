@@ -334,5 +334,5 @@ def test_only_the_interface_and_libc_names_are_exported():
     interface = set(re.findall(r"\b(wt_clock_\w+)\(", (ROOT / "sim/emulator/clock/clock.h").read_text()))
     replaced = set(re.findall(r"\b(\w+);", (ROOT / "intercept/libc/exports.map").read_text()))
     libc = re.search(r"libc\.so\.6 => (.+) \(", subprocess.check_output(["ldd", LIBRARY], text=True))[1]
-    assert exports(LIBRARY) == interface | replaced | {"wt_clock_tally"}
+    assert exports(LIBRARY) == interface | replaced | {"wt_clock_pending"}
     assert replaced <= exports(libc)

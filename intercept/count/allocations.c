@@ -24,7 +24,7 @@ static void count(void)
     static _Thread_local struct {
         int64_t others, length;
     } run __attribute__((tls_model("initial-exec")));
-    const int64_t *counts = wt_clock_tally.counts;
+    const int64_t *counts = wt_clock_pending.counts;
     int64_t others =
         counts[WT_COUNT_LOOKS] + counts[WT_COUNT_PYTHON_OBJECTS] + counts[WT_COUNT_PYTHON_REPEATS];
     run.length = others == run.others ? run.length + 1 : 0;
@@ -32,7 +32,7 @@ static void count(void)
     if (run.length < FREE_ALLOCATIONS)
         return;
     wt_count(WT_COUNT_ALLOCATIONS, 1);
-    if (wt_clock_tally.price_ps > REPORTED_WORK_PS)
+    if (wt_clock_pending.price_ps > REPORTED_WORK_PS)
         wt_clock_report();
 }
 

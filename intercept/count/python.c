@@ -36,7 +36,7 @@ static void count(size_t bytes)
     enum { NUMBER_BYTES = 32 };
     static _Thread_local size_t last_bytes __attribute__((tls_model("initial-exec")));
     bytes = bytes < NUMBER_BYTES ? NUMBER_BYTES : bytes; /* Whatever a number's value. */
-    if (at_each_warp && wt_clock_tally.counts[WT_COUNT_PYTHON_OBJECTS] == 0)
+    if (at_each_warp && wt_clock_pending.counts[WT_COUNT_PYTHON_OBJECTS] == 0)
         notice_warp();
     wt_count(bytes == last_bytes ? WT_COUNT_PYTHON_REPEATS : WT_COUNT_PYTHON_OBJECTS, 1);
     last_bytes = bytes;

@@ -22,11 +22,11 @@
 enum wt_count { WT_COUNTED_WORK(WT_AS_COUNT) WT_COUNTS };
 
 /* What the calling thread has done that is not in its meter yet. */
-struct wt_tally {
+struct wt_pending_work {
     int64_t price_ps;
     int64_t counts[WT_COUNTS];
 };
-extern _Thread_local struct wt_tally wt_clock_tally __attribute__((tls_model("initial-exec")));
+extern _Thread_local struct wt_pending_work wt_clock_pending __attribute__((tls_model("initial-exec")));
 
 static inline int64_t wt_count_price_ps(enum wt_count kind)
 {
@@ -37,8 +37,8 @@ static inline int64_t wt_count_price_ps(enum wt_count kind)
 
 static inline void wt_count(enum wt_count kind, int64_t count)
 {
-    wt_clock_tally.counts[kind] += count;
-    wt_clock_tally.price_ps += count * wt_count_price_ps(kind);
+    wt_clock_pending.counts[kind] += count;
+    wt_clock_pending.price_ps += count * wt_count_price_ps(kind);
 }
 
 #endif

@@ -19,7 +19,7 @@ enum { LOOKS_OF_A_TIGHT_LOOP = 1000000, LOOKS_OF_A_LONG_LOOP = 1000 };
 enum { ODD_TURN_RATIO = 16, ODD_TURNS_OF_AN_END = 4 };
 
 _Thread_local struct wt_thread wt_self;
-_Thread_local struct wt_tally wt_clock_tally;
+_Thread_local struct wt_pending_work wt_clock_pending;
 struct wt_clock_page *wt_page;
 pid_t wt_pid;
 
@@ -78,8 +78,8 @@ static void recalibrate(struct wt_meter *meter)
 
 static void charge_counted_work(struct wt_meter *meter)
 {
-    int64_t host_ns = wt_clock_tally.price_ps / 1000;
-    wt_clock_tally.price_ps = 0;
+    int64_t host_ns = wt_clock_pending.price_ps / 1000;
+    wt_clock_pending.price_ps = 0;
     wt_self.work_ns += host_ns;
     wt_thread_charge((double)host_ns);
     meter->readings++;
@@ -92,7 +92,7 @@ static void charge_work(struct wt_meter *meter, int64_t spent_ns)
     if (wt_page->counts_host_time) {
         meter->measured_ns += (int64_t)host_ns;
         for (int i = 0; i < WT_COUNTS; i++)
-            meter->counts[i] += wt_clock_tally.counts[i];
+            meter->counts[i] += wt_clock_pending.counts[i];
         charge_counted_work(meter);
     } else {
         wt_self.work_ns += spent_ns;
@@ -114,7 +114,7 @@ static void read_meter(bool exactly)
     else
         charge_work(&slot->meter, spent_ns);
     slot->meter.readings++;
-    wt_clock_tally = (struct wt_tally){0};
+    wt_clock_pending = (struct wt_pending_work){0};
 }
 
 int64_t wt_thread_now_ns(void)
