@@ -10,7 +10,7 @@ struct wt_host_costs {
     double accept_ns, finish_ns; /* The start and the end of a request. */
     double output_ns;            /* A turn that streams anything. */
     double token_ns, chunk_ns;   /* Making text of an output token, and writing a chunk to a client. */
-    /* Work that has not been done for a while finds the caches cold, and takes this much more. */
+    /* What a loop that has been asleep takes besides. */
     double lone_accept_ns; /* A request that comes when no other is on its way in. */
     double woken_chunk_ns; /* A chunk of a turn that follows a long sleep. */
     /* In other threads. */

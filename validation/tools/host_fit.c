@@ -46,6 +46,9 @@ static const struct {
              COST(woken_chunk_ns)};
 static const char *const FIGURES[] = {"duration", "median_ttft_ms", "median_tpot_ms", "mean_itl_ms"};
 
+/* The last only tells a token's cost from a chunk's. */
+static const double WEIGHTS[] = {0.35, 0.25, 0.35, 0.05};
+
 enum { MOST_FLAGS = 16 };
 
 struct load {
@@ -114,15 +117,14 @@ static double error_of(const struct load *load, bool print)
     for (size_t i = 0; i < WT_COUNT(FIGURES); i++) {
         double measured = number_at(load->measured, FIGURES[i]);
         double ratio = measured > 0 ? number_at(result, FIGURES[i]) / measured : 1;
-        error += fabs(log(ratio));
+        error += WEIGHTS[i] * fabs(log(ratio));
         if (print)
             printf("%9.2f %+5.0f%%", measured, 100 * (ratio - 1));
     }
     if (print)
         printf("  %s\n", load->path);
     json_decref(result);
-    size_t figures = WT_COUNT(FIGURES);
-    return error / (double)figures;
+    return error;
 }
 
 static double mean_error(const struct load *loads, size_t count, bool print)
@@ -144,16 +146,26 @@ static bool try_factor(double *cost, double factor, const struct load *loads, si
     return better;
 }
 
-/* Several constants often stand for the same time, so one can rise only if another falls. */
+static void try_trade(double *rising, double rise, double *falling, double factor, const struct load *loads,
+                      size_t count, double *least)
+{
+    *rising += rise;
+    if (!try_factor(falling, factor, loads, count, least))
+        *rising -= rise;
+}
+
+/* Several constants often stand for the same time, so one can rise only if another falls: by the same share,
+ * or by the same amount. */
 static void try_trades(struct wt_host_costs *costs, const struct load *loads, size_t count, double *least)
 {
-    static const double FACTOR = 1.25;
+    static const double SHARE = 0.2;
     for (size_t up = 0; up < WT_COUNT(COSTS); up++)
         for (size_t down = 0; down < WT_COUNT(COSTS); down++) {
-            double *rising = cost_at(costs, up), before = *rising;
-            *rising *= FACTOR;
-            if (up == down || !try_factor(cost_at(costs, down), 1 / FACTOR, loads, count, least))
-                *rising = before;
+            double *rising = cost_at(costs, up), *falling = cost_at(costs, down);
+            if (up == down)
+                continue;
+            try_trade(rising, *rising * SHARE, falling, 1 - SHARE, loads, count, least);
+            try_trade(rising, *falling * SHARE, falling, 1 - SHARE, loads, count, least);
         }
 }
 
