@@ -152,15 +152,15 @@ def test_batches_are_padded_to_a_graph(estimate):
     assert step_ms(272) == step_ms(272, no_graphs)
 
 
-@pytest.mark.parametrize(("sequences", "engines_ms"), [(1, 1.09), (8, 1.21), (32, 1.79), (100, 3.55)])
-def test_without_overlap_the_gpu_waits_as_long_as_in_the_engine(estimate, sequences, engines_ms):
-    """The waits are those of the `serial` loads of validation/tools/host_fit.py."""
-
-    def step_ms(options):
-        options = f"{load(64, 150, sequences)} {options} -- --no-async-scheduling"
-        return estimate(options, model="qwen3-14b")["median_itl_ms"]
-
-    assert step_ms("") - step_ms("--host-speed inf") == pytest.approx(engines_ms, rel=0.1)
+@pytest.mark.parametrize(("sequences", "engines_ms"), [(1, 1.59), (8, 1.86)])
+def test_without_overlap_a_step_is_as_long_as_in_the_engine(estimate, tmp_path, sequences, engines_ms):
+    """The steps are those of the `serial` loads of validation/tools/host_fit.py, and mostly host time."""
+    sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 16, "vocab_size": 32000}
+    heads = {"num_attention_heads": 8, "num_key_value_heads": 2, "max_position_embeddings": 32768}
+    kind = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "torch_dtype": "bfloat16"}
+    (tmp_path / "config.json").write_text(json.dumps(sizes | heads | kind))
+    result = estimate(f"{load(64, 150, sequences)} -- --no-async-scheduling", model=tmp_path)
+    assert result["median_itl_ms"] == pytest.approx(engines_ms, rel=0.1)
 
 
 def test_host_time_hides_behind_the_gpu_only_with_overlap(estimate):

@@ -13,13 +13,13 @@ static const char *const POWER_LIMITED_GPUS[] = {
     "h100-nvl", NULL};
 static const struct wt_measured_runs WELL_MEASURED_RUNS = {
     "dense models under vLLM on an A100, H100 SXM, H200 or B200",
-    143, {0.97, 1.00, 1.05, 1.09, 1.14, 1.19, 1.31}};
+    143, {0.98, 1.00, 1.05, 1.09, 1.14, 1.19, 1.31}};
 static const struct wt_measured_runs POWER_LIMITED_RUNS = {
     "the H100 NVL",
-    28, {1.01, 1.15, 1.28, 1.55, 1.64, 1.76, 2.01}};
+    28, {1.02, 1.15, 1.28, 1.55, 1.66, 1.81, 2.02}};
 static const struct wt_measured_runs ALL_RUNS = {
     "all kinds",
-    196, {0.97, 0.99, 1.05, 1.12, 1.24, 1.50, 1.67}};
+    196, {0.97, 1.00, 1.06, 1.12, 1.24, 1.50, 1.72}};
 // clang-format on
 
 #endif
