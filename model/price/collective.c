@@ -85,6 +85,7 @@ struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_
         demand.wire_ns = WT_MAX(
             demand.wire_ns,
             bytes * copies / (sm_bytes_per_ns * (exchange->sms > 0 ? exchange->sms : WT_USUAL_EXCHANGE_SMS)));
+    demand.wire_ns = WT_MAX(demand.wire_ns, bytes / gpu->memory_gb_per_s); /* Even if no token leaves. */
     demand.latency_ns = handshake_ns[exchange->exchange] + (nodes > 1 ? network.start_ns : 0);
     /* Routing may keep a token's experts close together, but on no fewer than one GPU. */
     demand.pipeline_ns[WT_PIPELINE_LINK] /= copies;

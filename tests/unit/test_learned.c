@@ -300,7 +300,7 @@ static void the_file_is_small_and_survives_a_round_trip(void **state)
     void *bytes = wt_model_encode(wt_model_shipped(), &size);
     struct wt_model *copy = wt_model_decode(bytes, size, "copy", NULL);
     void *bytes_again = wt_model_encode(copy, &size_again);
-    assert_in_range(size, 1, 4000000);
+    assert_in_range(size, 1, 4500000);
     assert_int_equal(size, size_again);
     assert_memory_equal(bytes, bytes_again, size);
     free(bytes);

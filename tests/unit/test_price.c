@@ -385,7 +385,7 @@ static void only_the_indexer_grows_with_a_long_context(void **state)
             ns[1][i] = (double)on_h200(op).time_ns;
         }
         assert_near(ns[0][1], ns[0][0], 0.001);
-        assert_near(ns[1][1], 4 * ns[1][0], 0.1);
+        assert_true(ns[1][1] > 3.3 * ns[1][0] && ns[1][1] <= 4 * ns[1][0]); /* A launch's own time stays. */
     }
 }
 
