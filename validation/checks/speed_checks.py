@@ -55,10 +55,10 @@ def trace_speed(_: Path) -> Iterator[Figure]:
     command = ("--model llama-3.1-8b --gpu h100-sxm --trace", shared_file("traces/azure_2023_conv.csv"))
     bench(*command, "--num-prompts 5")
     result = bench(*command, "--num-prompts 300")
-    yield below("wall time over the floor", result["wall_s"] / floor_s(result), 1.25)
+    yield below("wall time over the floor", result["wall_s"] / floor_s(result), 1)
     yield at_least("speed-up", result["speedup"], 2.5)
     yield at_least("speed-up that the floor allows", result["virtual_s"] / floor_s(result), 2.5)
-    yield below("seconds until a second bench is ready", result["startup_wall_s"], 60)
+    yield below("seconds until a second bench is ready", result["startup_wall_s"], 21)
 
 
 def big_model_speed(_: Path) -> Iterator[Figure]:
