@@ -52,7 +52,7 @@ def test_one_rank_of_each_tensor_parallel_group_is_real(bench, options, gpus, re
         ("--tp 2 --pp 3 --dp 3 --ep 6", {"model": "mixtral-8x7b"}, "unequal numbers of experts"),
         ("--tp 8", {"gpu": "l40s"}, "GPUs of this kind"),
         ("--tp 2 -- --enable-eplb", {}, "the engine flag --enable-eplb"),
-        ("--tp 2 -- --all2all-backend deepep_low_latency", {}, "the engine flag --all2all-backend"),
+        ("--tp 2 -- --all2all-backend naive", {}, "the engine flag --all2all-backend"),
         ("--tp 2 -- -cc.pass_config.enable_sp true", {}, "the engine flag --compilation-config"),
         (
             "--tp 2 --speculative-tokens 2 --acceptance-rate 0.5 -- -sc.enable_adaptive_verification true",

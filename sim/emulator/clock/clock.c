@@ -36,7 +36,9 @@ int64_t wt_clock_floor_ns(void)
     if (!wt_page || !wt_is_ordered())
         return now_ns;
     int64_t others_ns = wt_self.slot->horizon_ns;
-    return WT_MIN(now_ns - (wt_page->has_sides ? wt_side_slack_ns(wt_self.slot) : 0), others_ns);
+    /* The other side may yet wake another rank. */
+    bool may_be_woken = wt_page->has_sides && wt_page->has_several_ranks;
+    return WT_MIN(now_ns - (may_be_woken ? wt_side_slack_ns(wt_self.slot) : 0), others_ns);
 }
 
 void wt_clock_own_begin(void)
@@ -140,6 +142,10 @@ void wt_clock_gate(void)
 
 void wt_clock_run_loosely(void)
 {
+    pid_t first = 0;
+    if (wt_page && wt_page->first_rank != wt_pid &&
+        !atomic_compare_exchange_strong(&wt_page->first_rank, &first, wt_pid) && first != wt_pid)
+        wt_page->has_several_ranks = true;
     if (wt_self.slot)
         wt_self.slot->loose = true;
 }

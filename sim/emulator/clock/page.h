@@ -172,6 +172,8 @@ struct wt_clock_page { // NOLINT(clang-analyzer-optin.performance.Padding)
     int64_t clock_offset_ns[WT_CLOCK_IDS]; /* Each clock less CLOCK_MONOTONIC. */
 
     /* Written without the lock, but for the pace. */
+    _Atomic pid_t first_rank; /* The first process with a loose thread. */
+    volatile bool has_several_ranks;
     struct wt_calibration calibration;
     _Atomic bool warping;
     _Atomic bool orphaned;         /* The launcher has gone. */
