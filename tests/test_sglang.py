@@ -55,10 +55,13 @@ def test_one_scheduler_stands_for_both(serve, served):
     reference = serve("--every-rank")
     assert (served["real_ranks"], reference["real_ranks"]) == (1, 2)
     assert [len({op["pid"] for op in run["ops"]}) for run in (served, reference)] == [1, 2]
-    assert Counter(op["gpu"] for op in served["ops"]) == dict.fromkeys((0, 1), served["launches"] / 2)
+    counts = Counter(op["gpu"] for op in served["ops"])
+    # The few ops after the warm-up's last wait may be counted with the load.
+    assert counts[0] == counts[1] == pytest.approx(served["launches"] / 2, abs=10)
     for key in ("median_tpot_ms", "gpu_time_s", "energy_j", "launches", "weight_bytes_per_gpu"):
         assert served[key] == pytest.approx(reference[key], rel=0.02)
-    assert served["median_ttft_ms"] == pytest.approx(reference["median_ttft_ms"], rel=0.05)
+    # A request that comes while others decode may just catch a step, or just miss it.
+    assert served["ttfts"] == pytest.approx(reference["ttfts"], abs=served["median_tpot_ms"] / 1000)
 
 
 def test_nothing_is_unknown_unsupported_or_stale(served):

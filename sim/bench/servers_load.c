@@ -35,7 +35,8 @@ static void show_load(struct wt_servers *servers, const struct wt_load *load, co
     wt_progress_show(&servers->progress, span ? LOADING : WARMING, detail);
 }
 
-/* The API server outlives its engine process for a moment, failing every request. */
+/* The API server outlives its engine process for a moment, failing every request. It is not asked otherwise,
+ * since an engine may answer by running a step, whose end could count in the next load. */
 static int check_alive(struct wt_servers *servers, struct wt_error *err)
 {
     static const int64_t DYING_NS = 5000000000;
@@ -118,7 +119,7 @@ int wt_servers_serve(struct wt_servers *servers, struct wt_load *load, struct wt
         span->end_ns = span->start_ns + load->header->duration_ns;
         wt_servers_sample_memory(servers);
     }
-    return check_alive(servers, err) ? -1 : check_quiet(servers, load, err);
+    return load->header->failed && check_alive(servers, err) ? -1 : check_quiet(servers, load, err);
 }
 
 /* Each rank of each replica gets a load of this size. */
