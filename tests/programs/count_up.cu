@@ -10,7 +10,9 @@ int main()
 {
     int *numbers, last = 0;
     cudaMalloc(&numbers, 32 * sizeof *numbers);
-    count_up<<<1, 32>>>(numbers, 100);
+    int start = 100;
+    void *arguments[] = {&numbers, &start};
+    cudaLaunchKernel((const void *)count_up, 1, 32, arguments, 0, nullptr);
     cudaMemcpy(&last, numbers + 31, sizeof last, cudaMemcpyDeviceToHost);
     printf("%d\n", last);
     return cudaGetLastError();
