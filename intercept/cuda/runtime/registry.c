@@ -19,7 +19,8 @@ struct fatbin {
     WT_ARRAY(struct symbol *) symbols;
 };
 
-static void *symbols; /* A tsearch tree. */
+static void *symbols;              /* A tsearch tree. */
+static struct symbol *recent[509]; /* A cache of the tree, by address. */
 
 static int compare(const void *left, const void *right)
 {
@@ -28,10 +29,18 @@ static int compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static struct symbol **recent_slot(const void *host_address)
+{
+    return &recent[(uintptr_t)host_address % WT_COUNT(recent)];
+}
+
 static struct symbol *find(const void *host_address)
 {
+    struct symbol **slot = recent_slot(host_address);
+    if (*slot && (*slot)->host_address == host_address)
+        return *slot;
     struct symbol **found = tfind(&(struct symbol){.host_address = host_address}, &symbols, compare);
-    return found ? *found : NULL;
+    return found ? *slot = *found : NULL;
 }
 
 /* A template kernel is registered by every file that uses it. The first stands. */
@@ -63,6 +72,7 @@ void __cudaUnregisterFatBinary(void **handle)
     WT_LOCKED(0);
     struct fatbin *fatbin = (struct fatbin *)handle;
     WT_EACH(symbol, fatbin->symbols) {
+        *recent_slot((*symbol)->host_address) = NULL;
         tdelete(*symbol, &symbols, compare);
         free(*symbol);
     }

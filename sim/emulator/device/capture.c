@@ -87,9 +87,13 @@ CUresult wt_capture_add(CUstream stream, struct wt_action action)
     if (action.event)
         action.event->refs++;
     node->index = graph->nodes.count;
-    while (graph->lanes.items[node->lane] != stream)
-        node->lane++;
     node->dependencies = stream->frontier;
+    struct wt_replayed replayed = {.work = action.work};
+    while (graph->lanes.items[replayed.lane] != stream)
+        replayed.lane++;
+    WT_EACH(dependency, node->dependencies)
+        replayed.crosses_lanes |= graph->replayed.items[(*dependency)->index].lane != replayed.lane;
+    WT_PUSH(graph->replayed, replayed);
     stream->frontier = (wt_node_list){0};
     WT_PUSH(stream->frontier, node);
     WT_PUSH(graph->nodes, node);

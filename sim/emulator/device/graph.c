@@ -19,6 +19,7 @@ void wt_graph_drop(CUgraph graph)
         wt_work_drop(*object);
     free(graph->user_objects.items);
     free(graph->nodes.items);
+    free(graph->replayed.items);
     free(graph->lanes.items);
     free(graph);
 }
@@ -77,28 +78,36 @@ void wt_graph_exec_free(CUgraphExec exec)
     free(exec);
 }
 
-static void replay(const struct wt_action *action, CUstream stream, int64_t ready_ns)
+static void replay_event(const struct wt_action *action, CUstream stream, int64_t ready_ns)
 {
-    if (action->work)
-        wt_queue_add(stream, wt_work_hold(action->work), ready_ns);
-    else if (action->records)
+    if (action->records)
         wt_event_stamp(action->event, stream, ready_ns);
     else
         wt_queue_add_wait(stream, action->event->mark);
 }
 
-/* In two stages, since a node has to be there before what it points to can be asked for. */
-static void prefetch_after(const wt_node_list *nodes, size_t index)
+static void replay_nodes(CUgraphExec exec, CUstream stream, int64_t ready_ns)
 {
-    enum { NEAR = 8, FAR = 16 };
-    if (index + FAR >= nodes->count)
-        return;
-    __builtin_prefetch(nodes->items[index + FAR]);
-    __builtin_prefetch(&nodes->items[index + FAR]->dependencies);
-    const struct CUgraphNode_st *near = nodes->items[index + NEAR];
-    __builtin_prefetch(near->dependencies.items);
-    if (near->action.work)
-        wt_work_prefetch(near->action.work);
+    enum { AHEAD = 16 };
+    CUgraph graph = exec->graph;
+    size_t count = graph->nodes.count;
+    struct wt_mark *ends = exec->side_lanes.count ? wt_alloc(count, sizeof *ends) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct wt_replayed *next = &graph->replayed.items[i];
+        if (i + AHEAD < count && next[AHEAD].work)
+            wt_work_prefetch(next[AHEAD].work);
+        CUstream lane = next->lane ? exec->side_lanes.items[next->lane - 1] : stream;
+        if (ends && next->crosses_lanes)
+            WT_EACH(dependency, graph->nodes.items[i]->dependencies)
+                wt_queue_add_wait(lane, ends[(*dependency)->index]);
+        if (next->work)
+            wt_queue_add(lane, wt_work_hold(next->work), ready_ns);
+        else
+            replay_event(&graph->nodes.items[i]->action, lane, ready_ns);
+        if (ends)
+            ends[i] = wt_queue_end(lane);
+    }
+    free(ends);
 }
 
 CUresult wt_graph_launch(CUgraphExec exec, CUstream stream)
@@ -113,16 +122,7 @@ CUresult wt_graph_launch(CUgraphExec exec, CUstream stream)
     wt_queue_add_wait(stream, exec->last_launch);
     WT_EACH(lane, exec->side_lanes)
         wt_queue_add_wait(*lane, wt_queue_end(stream));
-    struct wt_mark *ends = wt_alloc(graph->nodes.count, sizeof *ends);
-    WT_EACH(node, graph->nodes) {
-        prefetch_after(&graph->nodes, node - graph->nodes.items);
-        CUstream lane = (*node)->lane ? exec->side_lanes.items[(*node)->lane - 1] : stream;
-        WT_EACH(dependency, (*node)->dependencies)
-            wt_queue_add_wait(lane, ends[(*dependency)->index]);
-        replay(&(*node)->action, lane, ready_ns);
-        ends[(*node)->index] = wt_queue_end(lane);
-    }
-    free(ends);
+    replay_nodes(exec, stream, ready_ns);
     WT_EACH(lane, exec->side_lanes)
         wt_queue_add_wait(stream, wt_queue_end(*lane));
     /* The program's objects outlive every launch that is in flight. */

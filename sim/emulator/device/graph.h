@@ -15,13 +15,21 @@ struct wt_action {
 struct CUgraphNode_st {
     struct wt_action action;
     size_t index; /* Nodes are in an order in which they could run. */
-    size_t lane;  /* Which of the capture's streams it came from; 0 for the origin. */
     wt_node_list dependencies;
+};
+
+/* What a replay needs of most nodes. These lie side by side, since nodes are out of the cache by each step.
+ */
+struct wt_replayed {
+    struct wt_work *work;
+    uint32_t lane;      /* Which of the capture's streams it came from; 0 for the origin. */
+    bool crosses_lanes; /* It depends on a node of another lane. */
 };
 
 struct CUgraph_st {
     int refs; /* The program's, plus executables'. */
     wt_node_list nodes;
+    WT_ARRAY(struct wt_replayed) replayed; /* One for each node. */
     WT_ARRAY(struct wt_work *) user_objects;
     wt_stream_list lanes; /* The streams that took part. */
     CUcontext context;    /* The first one's. */
