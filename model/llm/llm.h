@@ -33,6 +33,10 @@ struct wt_llm {
     /* Ordinary ids: none is special, and each is a whole word in the generated tokenizer. Make prompts and
      * sampled tokens of these. */
     int32_t first_ordinary_id, ordinary_id_count;
+    /* What `warptime learn` recorded of it, or NULL. That then stands for the config's layers, whose sizes
+     * are as far as it shows them. Neither is released with this. */
+    const struct wt_profiles *profiles;
+    const struct wt_llm_shape *profiled_shape;
 };
 
 /* `model` is a config.json, a folder that holds one, a preset, or a Hugging Face name that is in the local

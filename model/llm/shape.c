@@ -133,6 +133,10 @@ static int read_settings(struct wt_llm_shape *shape, const struct wt_llm *llm,
 
 int wt_llm_shape_read(struct wt_llm_shape *shape, const struct wt_llm *llm, struct wt_error *err)
 {
+    if (llm->profiled_shape) {
+        *shape = *llm->profiled_shape;
+        return 0;
+    }
     json_t *settings = NULL;
     const struct wt_llm_family *family = wt_llm_family_of(llm, &settings, err);
     int status =

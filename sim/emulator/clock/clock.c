@@ -12,6 +12,11 @@ int64_t wt_clock_now_ns(void)
     return wt_page ? wt_now_ns() : wt_wall_ns();
 }
 
+int64_t wt_clock_work_ns(void)
+{
+    return wt_self.work_ns;
+}
+
 int wt_clock_warps(void)
 {
     return wt_page && wt_page->warping ? (int)wt_page->pace_changes + 1 : 0;

@@ -61,7 +61,8 @@ struct wt_ledger_setup {
     int expert_groups;          /* Sets of such GPUs, among which the experts are dealt out. Likewise. */
     uint64_t seed;              /* For synthesised values. */
     char cost_model_path[4096]; /* Absolute; empty for the built-in model. */
-    char spool_path[64]; /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
+    char spool_path[64];   /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
+    bool spools_whole_ops; /* They append a struct wt_op_record instead. */
 };
 
 static inline int wt_node_of(const struct wt_ledger_setup *setup, int gpu)

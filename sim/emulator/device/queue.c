@@ -3,6 +3,7 @@
 #include "sim/emulator/clock/clock.h"
 #include "sim/emulator/device/collective.h"
 #include "sim/emulator/device/schedule.h"
+#include "sim/emulator/device/spool.h"
 #include "sim/emulator/device/tally.h"
 
 #include <signal.h>
@@ -207,7 +208,7 @@ static void perform_work(struct wt_item *item, struct wt_step *step)
     step->unit = unit_of(&work->op);
     item->provenance = work->price.provenance;
     if (keeps_timeline)
-        wt_op_shape(&work->op, item->shape);
+        wt_spool_note(item);
     wt_tally_add(work->entry, &work->price);
 }
 

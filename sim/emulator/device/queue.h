@@ -43,7 +43,10 @@ struct wt_item {
     int64_t ready_ns; /* It cannot start earlier. */
     /* Copied from the work when it is performed, since a later replay may change them. */
     enum wt_provenance provenance;
-    int64_t shape[WT_OP_SHAPE_FIELDS];
+    union {
+        int64_t shape[WT_OP_SHAPE_FIELDS];
+        struct wt_op_record *record; /* Where the run spools whole ops. */
+    };
 };
 
 /* The driver blocks a launch when about this many are outstanding. */

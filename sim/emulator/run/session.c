@@ -69,7 +69,8 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
         if (!realpath(setup->cost_model_path, ledger.cost_model_path))
             return wt_bad_input(err, "the cost model %s must be a regular file", setup->cost_model_path);
     }
-    if (setup->timeline_path) {
+    if (setup->timeline_path || setup->op_reader) {
+        ledger.spools_whole_ops = setup->op_reader;
         session->spool_fd = wt_nameless_file(err);
         if (session->spool_fd < 0)
             return -1;

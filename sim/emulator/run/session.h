@@ -24,8 +24,9 @@ struct wt_session_setup {
     enum wt_host_time host_time;
     bool has_sides; /* As wt_keeper_split. */
     uint64_t seed;
-    const char *timeline_path;   /* NULL for none. */
-    const char *cost_model_path; /* NULL for the built-in model. */
+    const char *timeline_path;            /* NULL for none. */
+    const char *cost_model_path;          /* NULL for the built-in model. */
+    const struct wt_op_reader *op_reader; /* Gets the ops in place of a timeline. May be NULL. */
 };
 
 struct wt_child {

@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "model/price/power.h"
 #include "sim/emulator/run/host_work.h"
-#include "traces/timeline.h"
+#include "traces/op_record.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -238,7 +238,8 @@ void wt_span_report(const struct wt_span *span, struct wt_session *session, bool
 
 int wt_span_write_timeline(const struct wt_span *span, const struct wt_session *session, struct wt_error *err)
 {
-    if (!session->setup.timeline_path)
+    const struct wt_op_reader *reader = session->setup.op_reader;
+    if (!session->setup.timeline_path && !reader)
         return 0;
     /* Taken afresh: processes may have spooled ops under new names since the span ended. */
     struct wt_account *account = wt_ledger_snapshot(session->ledger, NULL);
@@ -247,7 +248,8 @@ int wt_span_write_timeline(const struct wt_span *span, const struct wt_session *
         names[i] = account->entries[i].name;
     struct wt_timeline_source source = {session->spool_fd, names, account->count, session->setup.gpu.id,
                                         span->start_ns};
-    int result = wt_timeline_write(session->setup.timeline_path, &source, err);
+    int result = reader ? reader->read(reader->context, &source, err)
+                        : wt_timeline_write(session->setup.timeline_path, &source, err);
     free(names);
     free(account);
     return result;
