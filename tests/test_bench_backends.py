@@ -38,3 +38,25 @@ def test_a_hidden_package_seems_not_to_be_installed(run):
     program = "import importlib.util as u; print([u.find_spec(n) is None for n in ('csv', 'wave', 'json')])"
     done = run(sys.executable, "-c", program, env=os.environ | {"WARPTIME_HIDDEN_PACKAGES": "csv wave"})
     assert done.stdout == "[True, True, False]\n"
+
+
+def test_only_a_program_that_imports_vllm_loses_its_toolkit(run, tmp_path):
+    (tmp_path / "vllm.py").touch()
+    show = "print(os.environ['CUDA_HOME'])"
+    environment = os.environ | {"CUDA_HOME": "/opt/cuda", "PYTHONPATH": str(tmp_path)}
+    done = run(sys.executable, "-c", f"import os; {show}; import vllm; {show}", env=environment)
+    assert done.stdout == "/opt/cuda\n/dev\n"
+
+
+def test_threads_may_parse_python_during_a_start(run):
+    """As Triton's do, when vLLM warms its kernels up."""
+    program = """
+import ast, sys
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-5)
+def parse(depth):
+    return parse(depth - 1) if depth else len(ast.parse("x = [(y, 1)]\\n" * 1000).body)
+print(set(ThreadPoolExecutor(4).map(parse, range(16))))
+"""
+    environment = os.environ | {"WARPTIME_QUICK_START": "1"}
+    assert run(sys.executable, "-c", program, flags=["--realtime"], env=environment).stdout == "{1000}\n"

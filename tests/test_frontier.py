@@ -1,7 +1,6 @@
 """Recent architectures and structured output: single calls of vLLM's, and a small Qwen3.5 under `bench`."""
 
 import json
-import os
 
 import pytest
 from conftest import PROGRAMS, read_msgpack
@@ -39,7 +38,6 @@ def done(run, engine_bin, tmp_path_factory):
         *(engine_bin / "python", "-B", PROGRAMS / "frontier_kernels.py"),
         gpu="h200-sxm",
         flags=["--timeline", timeline],
-        env=os.environ | {"CUDA_HOME": "/dev"},
         timeout=600,
     )
     done.result["ops"] = sorted(read_msgpack(timeline), key=lambda op: op["start_ns"])
@@ -75,6 +73,12 @@ def test_a_mask_binds_its_own_row_and_only_once(done):
     assert {row[2] for row in tokens["masked"]} == {7, 31999}
     free = [token for row in tokens["masked"] for token in row[:2]] + tokens["after"]
     assert all(7000 < token < 16000 for token in free)
+
+
+def test_a_draft_that_a_mask_forbids_is_rejected(done):
+    free, masked, after = section(done, "drafted_under_masks")
+    assert masked == [5, 9]
+    assert free[:2] == after[:2] == [5, 6] and len(free) == len(after) == 3
 
 
 @pytest.fixture(scope="module")

@@ -71,6 +71,19 @@ def _after_torch(torch: Any) -> None:
         _hook("warptime_callers").load()
 
 
+def _set_on_import(settings: str) -> None:
+    """Each of them is PACKAGE:NAME=VALUE."""
+    variables: dict[str, dict[str, str]] = {}
+    for setting in settings.split():
+        package, _, assignment = setting.partition(":")
+        name, _, value = assignment.partition("=")
+        if name and package not in _AFTER_IMPORT:
+            variables.setdefault(package, {})[name] = value
+    _AFTER_IMPORT.update(
+        dict.fromkeys(variables, lambda module: os.environ.update(variables[module.__name__]))
+    )
+
+
 def _run_hidden_sitecustomize() -> None:
     """Python imports only the first sitecustomize on its path, and that is now this one."""
     folders = [os.path.abspath(folder) for folder in sys.path]
@@ -92,6 +105,7 @@ _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
 }
 if "WARPTIME_DEVICE" in os.environ:
     sys.meta_path.insert(0, _Finder)
+    _set_on_import(os.environ.get("WARPTIME_SET_ON_IMPORT", ""))
     if "libwarptime-count.so" in os.environ.get("LD_PRELOAD", ""):
         import ctypes
 

@@ -12,6 +12,7 @@ from vllm.third_party.flash_linear_attention.ops.fused_recurrent import (
 from vllm.utils.deep_gemm import fp8_fp4_mqa_logits
 from vllm.v1.attention.backends.mla.sparse_utils import triton_convert_req_index_to_global_index
 from vllm.v1.worker.gpu.sample.gumbel import gumbel_sample
+from vllm.v1.worker.gpu.spec_decode.rejection_sampler_utils import rejection_sample
 from vllm.v1.worker.gpu.structured_outputs import _apply_grammar_bitmask_kernel
 
 VOCABULARY, TOP_K = 32000, 2048
@@ -88,4 +89,32 @@ def sampled_under_a_mask():
     return {"masked": [sample(True) for _ in range(30)], "after": sample(False)}
 
 
-run_sections([router, chosen_keys, replayed_updates, sampled_under_a_mask])
+def drafted_under_masks():
+    """Two requests draft 5 and 6, and are checked one after the other. The second must have 5, and then 9."""
+    logits = empty(6, VOCABULARY, dtype=torch.float32)
+    masks = torch.zeros(3, VOCABULARY // 32, dtype=torch.int32)
+    masks[0, 0], masks[1, 0], masks[2] = 1 << 5, 1 << 9, -1
+    starts, ones = integers([0, 3, 6]), torch.ones(2, device="cuda")
+    _apply_grammar_bitmask_kernel[(3, 4)](
+        logits,
+        VOCABULARY,
+        integers([3, 4, 5]),
+        starts,
+        masks.cuda(),
+        masks.stride(0),
+        VOCABULARY,
+        MASK_STRIDE=3,
+    )
+    places, zeros = integers([0, 1, 2]), integers([0, 0, 0])
+
+    def check(part):
+        tokens, counts = rejection_sample(
+            *(part, None, integers([4, 5, 6]), starts[:2], places.long(), zeros[:1], zeros, places),
+            *(ones, zeros.long(), 2, ones),
+        )
+        return tokens[0, : counts.item()].tolist()
+
+    return [check(part) for part in (logits[:3], logits[3:], logits[3:])]
+
+
+run_sections([router, chosen_keys, replayed_updates, sampled_under_a_mask, drafted_under_masks])

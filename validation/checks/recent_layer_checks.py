@@ -1,4 +1,4 @@
-"""`estimate` against the real engine, on recent architectures that are cut to a few layers."""
+"""`estimate` against the real engine, on recent architectures: cut to a few layers, and whole."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +16,13 @@ MODELS = {
     "Nemotron-H": "../cases/files/models/nemotronh",
     "Kimi-K2.5": "models/moonshotai--Kimi-K2.5",
 }
+WHOLE_LOAD = "--input-len 1536:3072 --output-len 96:288 --num-prompts 24 --max-concurrency 8"
+WHOLE_FLAGS = "--max-num-seqs 8 --max-model-len 8192"
+WHOLE = [
+    Run("Qwen3.5-397B, TP8", "qwen3.5-397b-a17b", "--gpu h200-sxm --tp 8", WHOLE_FLAGS, WHOLE_LOAD),
+    Run("GLM-5 in FP8, TP8", "glm-5-fp8", "--gpu b200 --tp 8", WHOLE_FLAGS, WHOLE_LOAD),
+    Run("Kimi-K2.5, TP8", "kimi-k2.5", "--gpu h200-sxm --tp 8", WHOLE_FLAGS, WHOLE_LOAD),
+]
 
 
 def recent_layers(scratch: Path) -> Iterator[Figure]:
@@ -24,4 +31,9 @@ def recent_layers(scratch: Path) -> Iterator[Figure]:
         yield from served(Run(f"{name}, a few layers", model, "--gpu h200-sxm", FLAGS, LOAD))
 
 
-CHECKS: list[Callable[[Path], Iterator[Figure]]] = [recent_layers]
+def recent_models(_: Path) -> Iterator[Figure]:
+    for run in WHOLE:
+        yield from served(run)
+
+
+CHECKS: list[Callable[[Path], Iterator[Figure]]] = [recent_layers, recent_models]

@@ -1,6 +1,10 @@
 /* Structured output. An engine masks the logits of the tokens that a grammar forbids, and then samples. The
- * logits are garbage, so an allowed token is chosen here for each masked row, and the sampler takes that. */
+ * logits are garbage, so the masks are kept here, and the sampler is given a token that its row's allows. */
+#include "sim/emulator/launch/family_grammar.h"
+
 #include "sim/emulator/launch/family.h"
+
+#include <string.h>
 
 /* The lowest ids are punctuation, which ends strings and lists. A pick among all would hardly ever end one.
  */
@@ -15,18 +19,40 @@ struct masking {
     int64_t request_stride, vocabulary;
 };
 
-/* For each row of the logits that were masked last, its token plus one, until a sampler takes it. */
-static WT_ARRAY(int64_t) waiting;
+/* Of the logits that were masked last. */
+static struct {
+    WT_ARRAY(bool) masked; /* For each row, until a sampler takes its token. */
+    uint32_t *words;       /* Room for a mask for each row. */
+    size_t word_capacity;
+    int64_t vocabulary, dropped_rows;
+} kept;
+
+static int64_t mask_words(void)
+{
+    return (kept.vocabulary + WORD_BITS - 1) / WORD_BITS;
+}
+
+static const uint32_t *kept_mask(int64_t row)
+{
+    row += kept.dropped_rows;
+    return row < (int64_t)kept.masked.count && kept.masked.items[row] ? kept.words + row * mask_words()
+                                                                      : NULL;
+}
+
+static bool has_bit(const uint32_t *mask, int64_t token)
+{
+    return mask[token / WORD_BITS] >> token % WORD_BITS & 1;
+}
 
 /* -1 if there is none. */
-static int64_t allowed_token(const uint32_t *mask, int64_t vocabulary)
+static int64_t allowed_token(const uint32_t *mask)
 {
-    int64_t words = (vocabulary + WORD_BITS - 1) / WORD_BITS, allowed = 0;
+    int64_t vocabulary = kept.vocabulary, words = mask_words(), allowed = 0;
     for (int64_t word = 0; word < words; word++)
         allowed += __builtin_popcount(mask[word]);
     int64_t ordinary = wt_control_pick(vocabulary);
     bool early = allowed < vocabulary && wt_draw_below(2);
-    if (!early && mask[ordinary / WORD_BITS] >> ordinary % WORD_BITS & 1)
+    if (!early && has_bit(mask, ordinary))
         return ordinary;
     int64_t rank = wt_draw_below(early ? WT_MIN(allowed, FIRST_FEW) : allowed);
     for (int64_t word = 0; word < words; word++)
@@ -49,31 +75,48 @@ static int64_t row_of(const struct masking *masking, int64_t index)
     return row < wt_integer_at(&masking->request_starts, request + 1) ? row : -1;
 }
 
-static void choose_tokens(struct wt_work *work)
+static void keep_masks(struct wt_work *work)
 {
     const struct masking *masking = (struct masking *)work;
     if (!wt_integers_are_there(&masking->masks) || !wt_integers_are_there(&masking->rows) ||
         !wt_integers_are_there(&masking->request_starts))
         return;
-    waiting.count = 0;
+    kept.masked.count = 0;
+    kept.dropped_rows = 0;
+    kept.vocabulary = masking->vocabulary;
     for (int64_t index = 0; index < masking->masks.count; index++) {
         int64_t row = masking->rows.count && index >= masking->rows.count ? -1 : row_of(masking, index);
-        while (row >= (int64_t)waiting.count)
-            WT_PUSH(waiting, 0);
-        if (row >= 0)
-            waiting.items[row] =
-                1 + allowed_token(wt_integer_place(&masking->masks, index), masking->vocabulary);
+        if (row < 0)
+            continue;
+        while (row >= (int64_t)kept.masked.count)
+            WT_PUSH(kept.masked, false);
+        kept.masked.items[row] = true;
+        kept.words =
+            wt_reserve(kept.words, &kept.word_capacity, (row + 1) * mask_words(), sizeof *kept.words);
+        memcpy(kept.words + row * mask_words(), wt_integer_place(&masking->masks, index),
+               mask_words() * sizeof *kept.words);
     }
 }
 
 int64_t wt_control_allowed_token(int64_t row, int64_t range)
 {
     WT_LOCKED(0);
-    if (range <= WT_SMALL_RANGE || row >= (int64_t)waiting.count)
+    const uint32_t *mask = range > WT_SMALL_RANGE ? kept_mask(row) : NULL;
+    if (!mask)
         return -1;
-    int64_t token = waiting.items[row] - 1;
-    waiting.items[row] = 0;
-    return token;
+    kept.masked.items[kept.dropped_rows + row] = false;
+    return allowed_token(mask);
+}
+
+bool wt_grammar_allows(int64_t row, int64_t token)
+{
+    const uint32_t *mask = kept_mask(row);
+    return !mask || (token < kept.vocabulary && has_bit(mask, token));
+}
+
+void wt_grammar_drop_rows(int64_t rows)
+{
+    kept.dropped_rows += rows;
 }
 
 enum { VLLM, XGRAMMAR };
@@ -98,7 +141,7 @@ static struct wt_work *mask(const struct wt_kernel_launch *launch, const struct 
         wt_bracket_integers(bracket, "cu_num_logits_ptr"),
         WT_MAX(wt_bracket_integer(bracket, "MASK_STRIDE", 1), 1),
         vocabulary};
-    masking->work.perform = vocabulary > 0 ? choose_tokens : NULL;
+    masking->work.perform = vocabulary > 0 ? keep_masks : NULL;
     return &masking->work;
 }
 

@@ -1,8 +1,10 @@
 /* vLLM's rejection sampler, which checks drafts against the logits. Those are garbage, so only its synthetic
- * mode can be followed: there each draft token is accepted by chance, until one is not. */
+ * mode can be followed: there each draft token is accepted by chance, until one is not, or a grammar
+ * forbids it. */
 #include "base/random.h"
 #include "sim/emulator/device/memory.h"
 #include "sim/emulator/launch/family.h"
+#include "sim/emulator/launch/family_grammar.h"
 #include "sim/emulator/launch/from_ptx.h"
 
 /* An argument in device memory. */
@@ -90,7 +92,8 @@ static void accept_drafts(struct wt_work *work)
             int64_t token = load(&arrays[DRAFTS], first + accepted + 1);
             double chance = draw(load(&arrays[SEEDS], load(&arrays[STATES], request)),
                                  load(&arrays[POSITIONS], first + accepted));
-            if (token < 0 || chance >= *(float *)element(&arrays[RATES], accepted))
+            if (token < 0 || !wt_grammar_allows(first + accepted, token) ||
+                chance >= *(float *)element(&arrays[RATES], accepted))
                 break;
             store(&arrays[SAMPLED], request * verdict->row_tokens + accepted, token);
         }
@@ -106,10 +109,13 @@ static void append_token(struct wt_work *work)
         return;
     for (int64_t request = 0; request < verdict->requests; request++) {
         int64_t accepted = load(&verdict->arrays[COUNTS], request);
+        int64_t row = load(&verdict->arrays[OFFSETS], request) + accepted;
+        int64_t allowed = wt_control_allowed_token(row, verdict->vocabulary);
         store(&verdict->arrays[SAMPLED], request * verdict->row_tokens + accepted,
-              wt_control_pick(verdict->vocabulary));
+              allowed >= 0 ? allowed : wt_control_pick(verdict->vocabulary));
         store(&verdict->arrays[COUNTS], request, accepted + 1);
     }
+    wt_grammar_drop_rows(load(&verdict->arrays[OFFSETS], verdict->requests));
 }
 
 /* Both kernels have one warp for each request, and move next to nothing. */
@@ -154,7 +160,8 @@ static struct wt_work *insertion(const struct wt_kernel_launch *launch, const st
     (void)rule;
     struct verdict found = {.vocabulary = vocabulary};
     if (!vocabulary || !find_array(&found.arrays[SAMPLED], "sampled_ptr") ||
-        !find_array(&found.arrays[COUNTS], "num_sampled_ptr"))
+        !find_array(&found.arrays[COUNTS], "num_sampled_ptr") ||
+        !find_array(&found.arrays[OFFSETS], "cu_num_logits_ptr"))
         return NULL;
     return new_verdict(launch, &found, append_token);
 }

@@ -10,6 +10,12 @@ static bool splits_a_later_group(const struct wt_situation *situation)
            situation->gpus > layout->gpus_per_node;
 }
 
+/* Any program may be under `run`, and one that is not vLLM may need its toolkit. */
+static bool in_run(const struct wt_situation *situation)
+{
+    return !wt_in_bench(situation);
+}
+
 /* The model runner, the scheduler, compilation and CUDA graphs stay at their defaults. */
 const struct wt_engine_setting wt_vllm_settings[] = {
     {wt_in_bench, "--jit-monitor-verbose", NULL,
@@ -32,6 +38,8 @@ const struct wt_engine_setting wt_vllm_settings[] = {
      "FlashInfer's kernels are built with nvcc; without it vLLM takes its own, on every host alike"},
     {wt_vllm_has_indexer, "CUDA_HOME", "/dev",
      "a folder without nvcc leaves FlashInfer out, and the indexer's DeepGEMM needs it to exist"},
+    {in_run, "WARPTIME_SET_ON_IMPORT", "vllm:CUDA_HOME=/dev",
+     "FlashInfer's kernels are built with nvcc; without it vLLM takes its own, on every host alike"},
     {wt_vllm_has_hyper_connections, "--kernel-config", "{\"enable_jit_warmup\":false}",
      "this model's warm-up compiles hundreds of variants; each is compiled at its first use instead"},
     {wt_vllm_has_encoders, "--language-model-only", NULL,
