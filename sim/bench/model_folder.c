@@ -31,10 +31,12 @@ static json_t *config_without_code(const struct wt_llm *llm)
     return config;
 }
 
-/* An engine builds Kimi's image processor even for text alone. These are the keys that it cannot do without.
- */
+/* An engine builds an image processor even for text alone. Qwen's has a default for every key, and Kimi's for
+ * all but these. */
 static json_t *image_processor(const struct wt_llm *llm)
 {
+    if (json_object_get(llm->config, "vision_start_token_id"))
+        return json_object();
     if (!json_object_get(llm->config, "media_placeholder_token_id"))
         return NULL;
     return json_pack("{s{si si s[fff] s[fff]}}", "media_proc_cfg", "merge_kernel_size", 2,

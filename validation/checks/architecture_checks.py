@@ -15,6 +15,9 @@ PROMPT, OUTPUT, REQUESTS = 2304, 32, 8
 # The prompts are longer than the 2,048 keys that sparse attention chooses.
 LOAD = f"--input-len {PROMPT} --output-len {OUTPUT} --num-prompts {REQUESTS}"
 FLAGS = "--max-num-seqs 8 --max-model-len 4096"
+TOOL_FLAGS = f"{FLAGS} --enable-auto-tool-choice --tool-call-parser hermes"
+SGLANG_FLAGS = "--cuda-graph-max-bs-prefill 64 --cuda-graph-max-bs-decode 8 --context-length 4096"
+BEFORE_HOPPER = ["qwen35", "gptoss", "Qwen3-30B-A3B-FP8"]
 
 
 def models() -> list[Path]:
@@ -22,9 +25,14 @@ def models() -> list[Path]:
     return [path.parent for folder in folders for path in sorted(shared_file(folder).glob("*/config.json"))]
 
 
-def serves(model: Path, gpu: str, scratch: Path) -> Iterator[Figure]:
-    name = f"{model.name.rpartition('--')[2]} on {gpu}"
-    options = f"--gpu {gpu} {LOAD} -- {FLAGS}"
+def short_name(model: Path) -> str:
+    return model.name.rpartition("--")[2]
+
+
+def serves(model: Path, gpu: str, scratch: Path, flags: str = FLAGS) -> Iterator[Figure]:
+    """`gpu` may go on with other options."""
+    name = f"{short_name(model)} on {gpu}"
+    options = f"--gpu {gpu} {LOAD} -- {flags}"
     try:
         result = kept_bench(
             name, options, ("--model", write_few_layers(model, scratch / model.name), options)
@@ -45,6 +53,20 @@ def architectures_on_hopper(scratch: Path) -> Iterator[Figure]:
 def architectures_on_blackwell(scratch: Path) -> Iterator[Figure]:
     for model in models():
         yield from serves(model, "b200", scratch)
+
+
+def model_named(name: str) -> Path:
+    return next(model for model in models() if short_name(model) == name)
+
+
+def architectures_before_hopper(scratch: Path) -> Iterator[Figure]:
+    for gpu in ("a100-sxm-80gb", "l40s"):
+        for name in BEFORE_HOPPER:
+            yield from serves(model_named(name), gpu, scratch)
+
+
+def sglang_architectures(scratch: Path) -> Iterator[Figure]:
+    yield from serves(model_named("qwen35"), "h200-sxm --engine sglang", scratch, SGLANG_FLAGS)
 
 
 def follows_schema(text: str | None) -> bool:
@@ -68,10 +90,13 @@ def is_as_asked(kind: str, reply: Result) -> bool:
     )
 
 
+def small_model(scratch: Path) -> Path:
+    return write_few_layers(model_named("Qwen3-0.6B"), scratch / "model")
+
+
 def under_grammars(engine: str, flags: str, scratch: Path) -> Iterator[Figure]:
-    model = write_few_layers(shared_file("models/Qwen--Qwen3-0.6B"), scratch / "model")
     with engine_on_path(engine):
-        server = Server(model, scratch, engine)
+        server = Server(small_model(scratch), scratch, engine)
         server.command += flags.split()
         client = [sys.executable, grammar_client.__file__, server.url, str(scratch / "replies.json")]
         server.serve("h200-sxm", [client])
@@ -82,14 +107,32 @@ def under_grammars(engine: str, flags: str, scratch: Path) -> Iterator[Figure]:
 
 
 def structured_output(scratch: Path) -> Iterator[Figure]:
-    yield from under_grammars("vllm", f"{FLAGS} --enable-auto-tool-choice --tool-call-parser hermes", scratch)
+    yield from under_grammars("vllm", TOOL_FLAGS, scratch)
+
+
+def speculative_structured_output(scratch: Path) -> Iterator[Figure]:
+    """The model drafts for itself."""
+    drafting = {
+        "method": "draft_model",
+        "model": str(Server(small_model(scratch), scratch).folder),
+        "num_speculative_tokens": 3,
+        "rejection_sample_method": "synthetic",
+        "synthetic_acceptance_rates": [0.8, 0.6, 0.4],
+    }
+    config = json.dumps(drafting, separators=(",", ":"))
+    yield from under_grammars("vllm", f"{TOOL_FLAGS} --speculative-config {config}", scratch)
 
 
 def sglang_structured_output(scratch: Path) -> Iterator[Figure]:
-    flags = (
-        "--sleep-on-idle --cuda-graph-max-bs-prefill 64 --cuda-graph-max-bs-decode 8 --tool-call-parser qwen"
-    )
-    yield from under_grammars("sglang", flags, scratch)
+    yield from under_grammars("sglang", f"{SGLANG_FLAGS} --sleep-on-idle --tool-call-parser qwen", scratch)
 
 
-CHECKS = [architectures_on_hopper, architectures_on_blackwell, structured_output, sglang_structured_output]
+CHECKS = [
+    architectures_on_hopper,
+    architectures_on_blackwell,
+    architectures_before_hopper,
+    sglang_architectures,
+    structured_output,
+    speculative_structured_output,
+    sglang_structured_output,
+]

@@ -69,6 +69,11 @@ static bool splits_a_group(const struct wt_situation *situation)
            layout->gpus_per_node % (layout->tp * (wt_sglang_splits_attention(situation) ? layout->dp : 1));
 }
 
+static bool has_image_encoder(const struct wt_situation *situation)
+{
+    return wt_in_bench(situation) && json_object_get(situation->llm->config, "vision_config");
+}
+
 static const char PTX_REASON[] =
     "the kernels that it builds keep their PTX, from which they are executed and priced";
 
@@ -76,6 +81,8 @@ static const char PTX_REASON[] =
 static const struct wt_engine_setting SETTINGS[] = {
     {may_sleep, "--sleep-on-idle", NULL, "an idle scheduler's polling would keep time from jumping"},
     {wt_in_bench, "--enable-metrics", NULL, "hits of the radix cache and retractions are read from /metrics"},
+    {has_image_encoder, "--skip-server-warmup", NULL,
+     "its warm-up sends an image, which the generated tokenizer cannot place; bench warms up with text"},
     {wt_in_bench, "SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0",
      "asking for its health is to be no request"},
     {wt_always, "SGLANG_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
