@@ -1,5 +1,6 @@
 /* warptime cost: renting against buying against an API. */
 #include "base/suggest.h"
+#include "cli/blend_summary.h"
 #include "cli/commands.h"
 #include "cli/cost_load.h"
 #include "cli/cost_terms.h"
@@ -26,14 +27,17 @@ static void print_ways(FILE *out, const json_t *result)
 {
     static const char *const KEYS[] = {"usd_per_hour", "usd_per_month", "total_usd",
                                        "usd_per_million_output_tokens"};
-    static const char *const WAYS[][2] = {{"rent", "Rent"}, {"buy", "Buy"}, {"api", "API"}};
+    static const char *const WAYS[][2] = {
+        {"rent", "Rent"}, {"reserve", "Reserve"}, {"buy", "Buy"}, {"blend", "Blend"}, {"api", "API"}};
     char life[96];
     snprintf(life, sizeof life, "%s years%s", wt_figure(wt_number_at(result, WT_KEY(years))).text,
              wt_number_at(result, WT_KEY(discount_rate)) > 0 ? ", PV" : "");
-    fprintf(out, "%-6s%14s%14s%14s%18s\n", "", "An hour", "A month", life, "M output tokens");
+    fprintf(out, "%-7s%14s%14s%14s%18s\n", "", "An hour", "A month", life, "M output tokens");
     for (size_t i = 0; i < WT_COUNT(WAYS); i++) {
         const json_t *way = json_object_get(result, WAYS[i][0]);
-        fprintf(out, "%-6s", WAYS[i][1]);
+        if (!json_is_object(way))
+            continue;
+        fprintf(out, "%-7s", WAYS[i][1]);
         for (size_t k = 0; k < WT_COUNT(KEYS); k++)
             fprintf(out, " %*s", k + 1 < WT_COUNT(KEYS) ? 13 : 17, wt_usd(wt_number_at(way, KEYS[k])).text);
         bool cheapest = strcmp(wt_text_at(result, WT_KEY(cheapest)), WAYS[i][0]) == 0;
@@ -54,6 +58,7 @@ static void print_ownership(FILE *out, const json_t *result)
     static const char *const PARTS[] = {"capital", "electricity", "hosting", "opex", "carbon"};
     const json_t *buy = json_object_get(result, WT_KEY(buy)),
                  *energy = json_object_get(result, WT_KEY(energy));
+    wt_print_blend(out, json_object_get(result, WT_KEY(blend)));
     if (*wt_text_at(result, WT_KEY(break_even)))
         fprintf(out, "%-12s%s\n", "Break-even", wt_text_at(result, WT_KEY(break_even)));
     if (!isnan(wt_number_at(buy, WT_KEY(usd_per_hour)))) {
@@ -126,13 +131,17 @@ static int check_priced(const struct wt_pricing *pricing, const struct wt_cost_f
                         struct wt_error *err)
 {
     const char *unrented = NULL, *unsold = NULL;
+    bool unreserved = false;
     for (size_t i = 0; i < fleet->pool_count; i++) {
         const char *gpu = fleet->pools[i].gpu->id;
         if (wt_price_list_check_names(&pricing->list, gpu, err))
             return -1;
         unrented = wt_price_state(pricing, gpu, WT_RENTED) == WT_NO_PRICE ? gpu : unrented;
+        unreserved |= !wt_quote(&pricing->list, gpu, 1, WT_RESERVED_PER_HOUR).offer;
         unsold = wt_price_state(pricing, gpu, WT_OWNED) == WT_NO_PRICE ? gpu : unsold;
     }
+    if (!unreserved)
+        return 0;
     if (unrented && unsold)
         return refuse_unpriced(&pricing->list, unrented, err);
     if (unrented && isnan(wt_fleet_usd_per_hour(pricing, fleet, WT_OWNED)))

@@ -76,6 +76,13 @@ static int read_pool(struct wt_cost_load *load, const json_t *object, const json
     if (gpus < 1 || gpus > floor(gpus))
         return wt_bad_input(err, "%s: gpus %g is not a count of GPUs", load->source, gpus);
     load->pools[index] = (struct wt_cost_pool){&load->gpus[index], isnan(gpus) ? 0 : (int64_t)gpus, power_w};
+    if (!json_object_get(object, WT_KEY(usage)))
+        return 0;
+    struct wt_gpu_usage *usage = &load->usages[load->fleet.usage_count++];
+    struct wt_error why;
+    usage->gpu = &load->gpus[index];
+    if (wt_gpu_usage_read(usage, object, load->pools[index].gpus, &why))
+        return wt_bad_input(err, "%s: %s", load->source, why.message);
     return 0;
 }
 
@@ -168,12 +175,17 @@ static int read_served(struct wt_cost_load *load, const json_t *served, struct w
 {
     struct wt_cost_fleet *fleet = &load->fleet;
     const json_t *pools = json_object_get(served, WT_KEY(pools));
-    if (read_throughput(load, served, err))
+    double cached;
+    if (read_throughput(load, served, err) || read_either(load, served, WT_KEY(cached_input_fraction),
+                                                          WT_KEY(prefix_cache_hit_rate), 1, &cached, err))
         return -1;
+    fleet->cached_input_fraction = fmax(cached, 0);
     fleet->gpus_source = fleet->power_source = fleet->output_source = fleet->input_source = load->source;
     for (size_t i = 0; i < json_array_size(pools); i++)
         if (read_pool(load, json_array_get(pools, i), served, err))
             return -1;
+    if (fleet->usage_count && fleet->usage_count < fleet->pool_count)
+        return wt_bad_input(err, "%s: some of its pools have a usage, and others none", load->source);
     return json_array_size(pools) ? 0 : read_pool(load, served, served, err);
 }
 
@@ -307,6 +319,10 @@ static int apply_hardware(struct wt_cost_load *load, const struct wt_options *op
                             load->source);
     if (options->gpu && apply_gpu(load, options->gpu, prices, err))
         return -1;
+    if (options->price.gpus && load->fleet.usage_count) {
+        warn(load, "--gpus is a fixed fleet, so the schedule of %s is left out", load->source);
+        load->fleet.usage_count = 0;
+    }
     if (options->price.gpus)
         apply_gpus(load, &options->price);
     for (size_t i = 0; i < load->fleet.pool_count; i++) {
@@ -350,6 +366,7 @@ int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *option
 {
     const char *path = options->rest[0];
     *load = (struct wt_cost_load){.fleet = {.pools = load->pools,
+                                            .usages = load->usages,
                                             .pool_count = !path,
                                             .output_tokens_per_s = NAN,
                                             .input_tokens_per_s = NAN,
@@ -377,6 +394,8 @@ int wt_cost_load_apply(struct wt_cost_load *load, const struct wt_options *optio
 
 void wt_cost_load_release(struct wt_cost_load *load)
 {
+    for (size_t i = 0; i < WT_COUNT(load->usages); i++)
+        free(load->usages[i].levels.items);
     free(load->source);
     json_decref(load->warnings);
     json_decref(load->earlier);

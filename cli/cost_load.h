@@ -10,6 +10,7 @@ struct wt_cost_load {
     struct wt_cost_fleet fleet; /* It points into the rest. */
     struct wt_cost_pool pools[WT_MOST_COST_POOLS];
     struct wt_gpu gpus[WT_MOST_COST_POOLS];
+    struct wt_gpu_usage usages[WT_MOST_COST_POOLS];
     double input_per_output; /* The result's prompt tokens to each output token, or NAN. */
     char *source;            /* The result's name, or NULL. */
     json_t *warnings;        /* An array. */

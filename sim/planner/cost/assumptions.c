@@ -102,16 +102,22 @@ static json_t *offer_in_words(const struct wt_costing *costing, const struct wt_
     return words;
 }
 
-static void add_quote(json_t *list, const struct wt_costing *costing, const struct wt_lot *lot, bool rented)
+static void add_quote(json_t *list, const struct wt_costing *costing, const struct wt_lot *lot,
+                      const struct wt_quote *quote)
 {
-    const struct wt_quote *quote = rented ? &lot->rent : &lot->buy;
+    static const char *const KINDS[WT_OFFER_KINDS][2] = {{"rent_usd_per_gpu_hour", "Rent"},
+                                                         {"reserved_usd_per_gpu_hour", "Reserved"},
+                                                         {"buy_usd_per_gpu", "Purchase, new"},
+                                                         {"buy_usd_per_gpu", "Purchase, used"}};
     const struct wt_offer *offer = quote->offer;
     if (!offer)
         return;
-    const char *what = rented ? "Rent" : offer->kind == WT_BUY_USED ? "Purchase, used" : "Purchase, new";
-    json_t *item = add(list, rented ? "rent_usd_per_gpu_hour" : "buy_usd_per_gpu", label_for(lot, what),
-                       quote->usd / (double)quote->gpus, rented ? "USD/GPU an hour" : "USD/GPU",
-                       offer_in_words(costing, quote));
+    char what[64];
+    snprintf(what, sizeof what, offer->term_months > 0 ? "%s %g months" : "%s", KINDS[offer->kind][1],
+             offer->term_months);
+    json_t *item =
+        add(list, KINDS[offer->kind][0], label_for(lot, what), quote->usd / (double)quote->gpus,
+            wt_is_hourly(offer->kind) ? "USD/GPU an hour" : "USD/GPU", offer_in_words(costing, quote));
     json_object_update_new(
         item, json_pack("{so ss so so so sb so sf sf}", WT_KEY(gpu), wt_json_text(lot->gpu->id), WT_KEY(kind),
                         wt_offer_kind_name(offer->kind), WT_KEY(seller),
@@ -143,14 +149,25 @@ static void add_prices(json_t *list, const struct wt_costing *costing)
 {
     const struct wt_cost_terms *terms = &costing->terms;
     add_given(list, "rent_usd_per_gpu_hour", "Rent", terms->rent_usd_per_gpu_hour, "USD/GPU an hour");
+    add_given(list, "reserved_discount", "Discount for reserving", terms->reserved_discount, "of the rent");
     add_given(list, "buy_usd", "Purchase", terms->buy_usd, "USD");
     WT_EACH(lot, costing->lots) {
-        add_quote(list, costing, lot, true);
-        add_quote(list, costing, lot, false);
+        add_quote(list, costing, lot, &lot->rent);
+        if (!terms->reserved_discount.given)
+            add_quote(list, costing, lot, &lot->reserve);
+        add_quote(list, costing, lot, &lot->buy);
         add_server(list, costing, lot);
     }
     add_given(list, "api_usd_per_million_input", "API, prompts", terms->api_usd_per_million_input,
               "USD/M tokens");
+    add_given(list, "api_usd_per_million_cached_input", "API, cached prompts",
+              terms->api_usd_per_million_cached_input, "USD/M tokens");
+    if (terms->api_usd_per_million_cached_input.given)
+        add(list, "cached_input_fraction", json_string("Share of prompts cached"),
+            terms->cached_input_fraction.value, "",
+            terms->cached_input_fraction.given
+                ? option_or_default("cached_input_fraction", true)
+                : by_default("cached_input_fraction", "as in the fleet's own prefix caches"));
     add_given(list, "api_usd_per_million_output", "API, output", terms->api_usd_per_million_output,
               "USD/M tokens");
     add(list, "resale_usd", json_string("Resale"), costing->resale_usd, "USD",
@@ -167,7 +184,7 @@ static void add_power(json_t *list, const struct wt_costing *costing)
             lot->power_is_tdp      ? json_string("the TDP, which is an upper bound")
             : isnan(lot->loaded_w) ? json_string("not known; set --power-per-gpu-w")
                                    : origin(costing->fleet->power_source));
-        if (terms->utilization.value < 1 || lot->buy.gpus > lot->gpus ||
+        if (terms->utilization.value < 1 || (double)lot->buy.gpus > lot->mean_gpus ||
             !isnan(wt_break_even_utilization(costing)))
             add(list, "idle_power_per_gpu_w", label_for(lot, "Draw when idle"), lot->idle_w, "W/GPU",
                 terms->idle_power_per_gpu_w.given ? option_or_default("idle_power_per_gpu_w", true)

@@ -2,6 +2,7 @@
 #include "sim/planner/cost/costing.h"
 
 #include "model/price/power.h"
+#include "sim/planner/cost/blend.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,33 +25,11 @@ static int check_terms(const struct wt_cost_terms *terms, struct wt_error *err)
         return wt_bad_input(err, "give --opex-usd-per-year or --opex-fraction, not both");
     if (terms->api_usd_per_million_input.given && !terms->api_usd_per_million_output.given)
         return wt_bad_input(err, "--api-usd-per-million-input needs --api-usd-per-million-output too");
+    if (terms->api_usd_per_million_cached_input.given && !terms->api_usd_per_million_input.given)
+        return wt_bad_input(err, "--api-usd-per-million-cached-input needs --api-usd-per-million-input too");
+    if (terms->cached_input_fraction.given && !terms->api_usd_per_million_cached_input.given)
+        return wt_bad_input(err, "--cached-input-fraction needs --api-usd-per-million-cached-input too");
     return 0;
-}
-
-int wt_pricing_read(struct wt_pricing *pricing, const char *prices_path, const struct wt_cost_terms *terms,
-                    struct wt_error *err)
-{
-    *pricing = (struct wt_pricing){.terms = *terms};
-    return check_terms(terms, err) ? -1 : wt_price_list_load(&pricing->list, prices_path, err);
-}
-
-int wt_pricing_load(struct wt_pricing *pricing, const char *prices_path, const struct wt_cost_terms *terms,
-                    struct wt_error *err)
-{
-    if (wt_pricing_read(pricing, prices_path, terms, err))
-        return -1;
-    pricing->for_any_gpu = true;
-    /* No engine runs on Volta, so it is never chosen. */
-    for (size_t i = 0; i < wt_gpu_count(); i++)
-        if (10 * wt_gpu_at(i)->compute_major + wt_gpu_at(i)->compute_minor > 70 &&
-            wt_price_list_check_names(&pricing->list, wt_gpu_at(i)->id, err))
-            return -1;
-    return 0;
-}
-
-void wt_pricing_release(struct wt_pricing *pricing)
-{
-    wt_price_list_release(&pricing->list);
 }
 
 static void default_to(struct wt_amount *amount, double value)
@@ -73,6 +52,37 @@ static struct wt_cost_terms with_defaults(struct wt_cost_terms terms)
     default_to(&terms.kg_co2_per_kwh, 0.4);
     default_to(&terms.api_usd_per_million_output, NAN);
     return terms;
+}
+
+int wt_pricing_read(struct wt_pricing *pricing, const char *prices_path, const struct wt_cost_terms *terms,
+                    struct wt_error *err)
+{
+    *pricing = (struct wt_pricing){.terms = *terms};
+    if (check_terms(terms, err) || wt_price_list_load(&pricing->list, prices_path, err))
+        return -1;
+    WT_EACH(offer, pricing->list.offers)
+        if (offer->term_months > 12 * with_defaults(*terms).years.value + 1e-6)
+            offer->passed_over = "its term is longer than --years";
+    return 0;
+}
+
+int wt_pricing_load(struct wt_pricing *pricing, const char *prices_path, const struct wt_cost_terms *terms,
+                    struct wt_error *err)
+{
+    if (wt_pricing_read(pricing, prices_path, terms, err))
+        return -1;
+    pricing->for_any_gpu = true;
+    /* No engine runs on Volta, so it is never chosen. */
+    for (size_t i = 0; i < wt_gpu_count(); i++)
+        if (10 * wt_gpu_at(i)->compute_major + wt_gpu_at(i)->compute_minor > 70 &&
+            wt_price_list_check_names(&pricing->list, wt_gpu_at(i)->id, err))
+            return -1;
+    return 0;
+}
+
+void wt_pricing_release(struct wt_pricing *pricing)
+{
+    wt_price_list_release(&pricing->list);
 }
 
 static struct wt_quote purchase_quote(const struct wt_pricing *pricing, const char *gpu, int64_t gpus)
@@ -146,6 +156,23 @@ static void house(const struct wt_cost_terms *terms, struct wt_lot *lot)
     lot->hosts_w = fmin(lot->hosts_w, lot->hosts_rated_w);
 }
 
+static struct wt_quote reserve_quote(const struct wt_costing *costing, const struct wt_lot *lot)
+{
+    if (!costing->terms.reserved_discount.given)
+        return wt_quote(&costing->pricing->list, lot->gpu->id, lot->gpus, WT_RESERVED_PER_HOUR);
+    struct wt_quote quote = lot->rent;
+    quote.usd *= 1 - costing->terms.reserved_discount.value;
+    return quote;
+}
+
+static void find_usage(const struct wt_cost_fleet *fleet, struct wt_lot *lot)
+{
+    for (size_t i = 0; i < fleet->usage_count; i++)
+        if (strcmp(fleet->usages[i].gpu->id, lot->gpu->id) == 0)
+            lot->usage = &fleet->usages[i];
+    lot->mean_gpus = lot->usage ? wt_gpu_usage_mean_of(lot->usage, lot->gpus) : (double)lot->gpus;
+}
+
 /* A GPU that is known by name only has no TDP, and is taken to draw the same at all times. */
 static void complete_lot(const struct wt_costing *costing, struct wt_lot *lot)
 {
@@ -159,21 +186,28 @@ static void complete_lot(const struct wt_costing *costing, struct wt_lot *lot)
         lot->rent.usd = terms->rent_usd_per_gpu_hour.value * (double)lot->gpus;
     else
         lot->rent = wt_quote(&costing->pricing->list, lot->gpu->id, lot->gpus, WT_RENT_PER_HOUR);
+    lot->reserve = reserve_quote(costing, lot);
     lot->server = wt_server_of(lot->gpu);
     if (!terms->buy_usd.given)
         buy_with_servers(costing, lot);
     house(terms, lot);
+    find_usage(costing->fleet, lot);
 }
 
 static void add_up_prices(struct wt_costing *costing)
 {
     const struct wt_cost_terms *terms = &costing->terms;
     costing->purchase_usd = terms->buy_usd.value;
-    WT_EACH(lot, costing->lots) {
+    WT_EACH(lot, costing->lots)
         costing->gpus += lot->gpus;
+    WT_EACH(lot, costing->lots) {
         costing->rented_gpus += lot->rent.gpus;
         costing->owned_gpus += lot->buy.gpus;
-        costing->rent_usd_per_used_hour += lot->rent.usd;
+        costing->reserved_gpus += lot->reserve.gpus;
+        costing->rent_usd_per_used_hour +=
+            lot->usage ? wt_following_rent_usd_per_hour(costing, lot) : lot->rent.usd;
+        costing->fixed_rent_usd_per_hour += terms->utilization.value * lot->rent.usd;
+        costing->reserve_usd_per_hour += lot->reserve.usd;
         costing->server_usd += lot->server_usd;
         costing->purchase_usd += lot->buy.usd + lot->server_usd;
     }
@@ -194,7 +228,7 @@ static void add_up_power(struct wt_costing *costing)
         costing->host_w = rated_w = terms->host_power_w.value;
     double loaded_w = costing->host_w, idle_w = costing->host_w;
     WT_EACH(lot, costing->lots) {
-        loaded_w += lot->loaded_w * (double)lot->gpus + lot->idle_w * (double)(lot->buy.gpus - lot->gpus);
+        loaded_w += lot->loaded_w * lot->mean_gpus + lot->idle_w * ((double)lot->buy.gpus - lot->mean_gpus);
         idle_w += lot->idle_w * (double)lot->buy.gpus;
         rated_w += lot->rated_w * (double)lot->housed_gpus;
     }
@@ -239,7 +273,9 @@ static void add_up_ownership(struct wt_costing *costing)
 static double api_usd_per_used_hour(const struct wt_cost_terms *terms, const struct wt_cost_fleet *fleet)
 {
     double input_tokens_per_s = isnan(fleet->input_tokens_per_s) ? 0 : fleet->input_tokens_per_s;
-    return (input_tokens_per_s * terms->api_usd_per_million_input.value +
+    double cached = terms->api_usd_per_million_cached_input.given ? terms->cached_input_fraction.value : 0;
+    return (input_tokens_per_s * (1 - cached) * terms->api_usd_per_million_input.value +
+            input_tokens_per_s * cached * terms->api_usd_per_million_cached_input.value +
             fleet->output_tokens_per_s * terms->api_usd_per_million_output.value) *
            3600 / 1e6;
 }
@@ -247,6 +283,7 @@ static double api_usd_per_used_hour(const struct wt_cost_terms *terms, const str
 struct wt_costing wt_costing_of(const struct wt_pricing *pricing, const struct wt_cost_fleet *fleet)
 {
     struct wt_costing costing = {.pricing = pricing, .fleet = fleet, .terms = with_defaults(pricing->terms)};
+    default_to(&costing.terms.cached_input_fraction, fleet->cached_input_fraction);
     for (size_t i = 0; i < fleet->pool_count; i++)
         if (fleet->pools[i].gpus > 0)
             add_pool(&costing, &fleet->pools[i]);
@@ -277,21 +314,35 @@ double wt_break_even_months(const struct wt_costing *costing)
     return 12 * (rate > 0 ? -log1p(-years * rate) / log1p(rate) : years);
 }
 
+static double power_usd_per_kwh(const struct wt_cost_terms *terms)
+{
+    return terms->usd_per_kwh.value + carbon_usd_per_kwh(terms);
+}
+
+double wt_work_usd_per_hour(const struct wt_costing *costing)
+{
+    return (costing->loaded_kw - costing->idle_kw) * power_usd_per_kwh(&costing->terms);
+}
+
 /* A renter pays for used hours only. An owner pays for all of them, and more for power in the used ones. */
 double wt_break_even_utilization(const struct wt_costing *costing)
 {
-    double usd_per_kwh = costing->terms.usd_per_kwh.value + carbon_usd_per_kwh(&costing->terms);
     double idle_usd_per_hour = costing->capital_usd_per_hour + costing->hosting_usd_per_hour +
-                               costing->opex_usd_per_hour + costing->idle_kw * usd_per_kwh;
-    double gain_usd_per_hour =
-        costing->rent_usd_per_used_hour - (costing->loaded_kw - costing->idle_kw) * usd_per_kwh;
+                               costing->opex_usd_per_hour +
+                               costing->idle_kw * power_usd_per_kwh(&costing->terms);
+    double gain_usd_per_hour = costing->rent_usd_per_used_hour - wt_work_usd_per_hour(costing);
     return gain_usd_per_hour > 0 ? idle_usd_per_hour / gain_usd_per_hour : NAN;
 }
 
-bool wt_is_stale(const struct wt_costing *costing, enum wt_cost_basis basis)
+const struct wt_quote *wt_lot_quote(const struct wt_lot *lot, enum wt_offer_kind kind)
+{
+    return kind == WT_RENT_PER_HOUR ? &lot->rent : kind == WT_RESERVED_PER_HOUR ? &lot->reserve : &lot->buy;
+}
+
+bool wt_is_stale(const struct wt_costing *costing, enum wt_offer_kind kind)
 {
     WT_EACH(lot, costing->lots) {
-        const struct wt_offer *offer = basis == WT_OWNED ? lot->buy.offer : lot->rent.offer;
+        const struct wt_offer *offer = wt_lot_quote(lot, kind)->offer;
         if (offer && offer->stale)
             return true;
     }

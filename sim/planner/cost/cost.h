@@ -6,6 +6,7 @@
 #include "base/number.h"
 #include "model/gpu/gpu.h"
 #include "sim/planner/cost/prices.h"
+#include "sim/planner/cost/usage.h"
 
 #include <jansson.h>
 
@@ -16,7 +17,8 @@ struct wt_cost_terms {
     struct wt_amount usd_per_kwh, pue, host_power_w, host_power_per_gpu_w, idle_power_per_gpu_w;
     struct wt_amount opex_usd_per_year, hosting_usd_per_kw_month, kg_co2_per_kwh, usd_per_tonne_co2;
     struct wt_amount api_usd_per_million_input, api_usd_per_million_output, utilization;
-    struct wt_amount server_usd_per_gpu, opex_fraction;
+    struct wt_amount server_usd_per_gpu, opex_fraction, reserved_discount;
+    struct wt_amount api_usd_per_million_cached_input, cached_input_fraction;
 };
 
 struct wt_pricing {
@@ -47,6 +49,11 @@ struct wt_cost_fleet {
     double output_tokens_per_s, input_tokens_per_s; /* Of the whole fleet. The second may be NAN. */
     /* Where these figures came from, for the assumptions. NULL reads as "the plan". */
     const char *gpus_source, *power_source, *output_source, *input_source;
+    double cached_input_fraction; /* Of the prompts' tokens, those that its prefix caches hold. */
+    /* For a fleet that follows its load, one for each type of GPU. The pools are then those of the peak, and
+     * the rates of tokens are means. */
+    const struct wt_gpu_usage *usages;
+    size_t usage_count;
 };
 
 enum wt_cost_basis { WT_RENTED, WT_OWNED };
@@ -71,11 +78,18 @@ double wt_fleet_usd_per_hour(const struct wt_pricing *pricing, const struct wt_c
 /* The same over the fleet's output. */
 double wt_fleet_usd_per_million_output_tokens(const struct wt_pricing *pricing,
                                               const struct wt_cost_fleet *fleet, enum wt_cost_basis basis);
+/* The same for the cheapest blend of owned, reserved and rented GPUs, for a fleet with usages. */
+struct wt_blend_price {
+    double usd_per_hour;
+    enum wt_price_state state;
+};
+struct wt_blend_price wt_fleet_blend_price(const struct wt_pricing *pricing,
+                                           const struct wt_cost_fleet *fleet);
 /* The most that the whole servers which hold the fleet can draw, before cooling. */
 double wt_fleet_rated_kw(const struct wt_pricing *pricing, const struct wt_cost_fleet *fleet);
 
-/* The keys of `warptime cost`: rent, buy, api, break_even_*, assumptions, warnings and so on. What has no
- * price is null. The fleet's output must be above 0. */
+/* The keys of `warptime cost`: rent, reserve, buy, api, blend, break_even_*, assumptions, warnings and so on.
+ * What has no price is null. The fleet's output must be above 0. */
 json_t *wt_cost_compare(const struct wt_pricing *pricing, const struct wt_cost_fleet *fleet);
 
 #endif

@@ -4,20 +4,26 @@
 #include "base/json.h"
 #include "sim/planner/keys.h"
 
-static const char DEARER[] = "another seller is no dearer";
+static const char DEARER[] = "another seller is no dearer", DEARER_TERM[] = "another term is no dearer";
 
 /* NULL if the row is used, or an option or `--condition` takes its place. */
 static const char *why_not_for_lot(const struct wt_costing *costing, const struct wt_lot *lot,
                                    const struct wt_offer *offer)
 {
-    const struct wt_offer *used = offer->kind == WT_RENT_PER_HOUR ? lot->rent.offer : lot->buy.offer;
+    const struct wt_offer *used = wt_lot_quote(lot, offer->kind)->offer;
+    if (offer->kind == WT_RESERVED_PER_HOUR && costing->terms.reserved_discount.given)
+        return NULL;
+    if (offer->kind == WT_RESERVED_PER_HOUR && offer->passed_over)
+        return offer->passed_over;
     if (!used || (used->kind != offer->kind && costing->terms.condition))
         return NULL;
     if (used->kind != offer->kind)
         return "it is used, and there is a price for a new one; --condition used takes it";
     if (offer->passed_over)
         return offer->passed_over;
-    return wt_same_seller(used, offer) ? NULL : DEARER;
+    if (!wt_same_seller(used, offer))
+        return DEARER;
+    return used->term_months == offer->term_months ? NULL : DEARER_TERM;
 }
 
 static const char *why_not(const struct wt_costing *costing, const struct wt_offer *offer)
@@ -39,11 +45,11 @@ json_t *wt_costing_passed_over(const struct wt_costing *costing)
     WT_EACH(offer, costing->pricing->list.offers) {
         const char *reason = offer->line ? why_not(costing, offer) : NULL;
         if (reason)
-            json_array_append_new(rows,
-                                  json_pack("{sI so ss sf sb ss}", WT_KEY(line), (json_int_t)offer->line,
-                                            WT_KEY(gpu), wt_json_text(offer->name), WT_KEY(kind),
-                                            wt_offer_kind_name(offer->kind), WT_KEY(usd), offer->usd,
-                                            WT_KEY(weighed), reason == DEARER, WT_KEY(reason), reason));
+            json_array_append_new(
+                rows, json_pack("{sI so ss sf sb ss}", WT_KEY(line), (json_int_t)offer->line, WT_KEY(gpu),
+                                wt_json_text(offer->name), WT_KEY(kind), wt_offer_kind_name(offer->kind),
+                                WT_KEY(usd), offer->usd, WT_KEY(weighed),
+                                reason == DEARER || reason == DEARER_TERM, WT_KEY(reason), reason));
     }
     return rows;
 }

@@ -56,7 +56,7 @@ int wt_read_bare(const char *cell, const char *note, struct wt_offer *offer, str
     bool yes = wt_text_matches(cell, "^(yes|y|true|1)$");
     if (*cell && !yes && !wt_text_matches(cell, "^(no|n|false|0)$"))
         return wt_bad_input(err, "bare '%.80s' is not yes or no", cell);
-    if (offer->kind == WT_RENT_PER_HOUR)
+    if (wt_is_hourly(offer->kind))
         return 0;
     if (*cell || wt_text_matches(note, SAYS_BARE) || wt_text_matches(note, SAYS_WHOLE)) {
         offer->bare = *cell ? yes : wt_text_matches(note, SAYS_BARE);

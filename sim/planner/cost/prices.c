@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum column { GPU, KIND, USD, GPUS, USD_PER_GPU, SELLER, DATE, SOURCE, NOTE, BARE, COLUMNS };
+enum column { GPU, KIND, USD, GPUS, USD_PER_GPU, SELLER, DATE, SOURCE, NOTE, BARE, TERM_MONTHS, COLUMNS };
 enum { MOST_GPUS_IN_A_UNIT = 10000 };
 static const double MOST_USD = 1e12;
 
 static const struct wt_table_layout LAYOUT = {
     "a price list",
     4,
-    {"gpu", "kind", "usd", "gpus", "usd_per_gpu", "seller", "date", "source", "note", "bare"}};
+    {"gpu", "kind", "usd", "gpus", "usd_per_gpu", "seller", "date", "source", "note", "bare", "term_months"}};
 
 struct reader {
     struct wt_price_list *list;
@@ -26,7 +26,8 @@ struct reader {
 
 const char *wt_offer_kind_name(enum wt_offer_kind kind)
 {
-    static const char *const names[WT_OFFER_KINDS] = {"rent_per_hour", "buy_new", "buy_used"};
+    static const char *const names[WT_OFFER_KINDS] = {"rent_per_hour", "reserved_per_hour", "buy_new",
+                                                      "buy_used"};
     return names[kind];
 }
 
@@ -61,7 +62,8 @@ static int read_kind(struct reader *reader, enum wt_offer_kind *kind, struct wt_
     for (*kind = 0; *kind < WT_OFFER_KINDS; ++*kind)
         if (wt_same_name(cell, wt_offer_kind_name(*kind)))
             return 0;
-    return refuse(reader, err, "kind '%.80s' is not rent_per_hour, buy_new or buy_used", cell);
+    return refuse(reader, err, "kind '%.80s' is not rent_per_hour, reserved_per_hour, buy_new or buy_used",
+                  cell);
 }
 
 /* A spreadsheet's currency format gives "$30,000.00", whose marks are then the American ones. Its format for
@@ -72,8 +74,7 @@ static int read_usd(struct reader *reader, enum wt_offer_kind kind, enum column 
     const char *cell = wt_table_cell(reader->table, column);
     char mark = wt_table_numbers(reader->table)->usual_mark;
     struct wt_number_style american = {'.', '.'}, usual = {mark, mark};
-    if (kind != WT_RENT_PER_HOUR && !strchr(cell, mark) &&
-        wt_number_parse(&usual, cell, true, usd, NULL) == 0)
+    if (!wt_is_hourly(kind) && !strchr(cell, mark) && wt_number_parse(&usual, cell, true, usd, NULL) == 0)
         return 0;
     if (*cell == '$' && wt_number_parse(&american, cell + 1 + strspn(cell + 1, " "), false, usd, NULL) == 0)
         return 0;
@@ -107,7 +108,7 @@ static int check_thousands(struct reader *reader, const struct wt_offer *offer, 
     static const double MOST_USD_PER_GPU_HOUR = 100;
     const char *cell = wt_table_cell(reader->table, USD);
     if (offer->usd >= 1000 || !wt_text_matches(cell, "^[$ ]*[1-9][0-9]{0,2}[.,][0-9]{3}$") ||
-        (offer->kind == WT_RENT_PER_HOUR && 1000 * offer->usd / (double)offer->gpus > MOST_USD_PER_GPU_HOUR))
+        (wt_is_hourly(offer->kind) && 1000 * offer->usd / (double)offer->gpus > MOST_USD_PER_GPU_HOUR))
         return 0;
     return refuse(reader, err, "usd '%s' could be %g or %.0f; write it with no thousands separator", cell,
                   offer->usd, 1000 * offer->usd);
@@ -123,7 +124,8 @@ static int check_split(struct reader *reader, struct wt_error *err)
     if (next == wt_table_width(reader->table) || !wt_text_matches(usd, "^[$ ]*[0-9]{1,3}$"))
         return 0;
     enum column column = column_at(reader, next);
-    bool holds_numbers = column == GPUS || column == USD_PER_GPU || column == BARE || column == COLUMNS;
+    bool holds_numbers = column == GPUS || column == USD_PER_GPU || column == BARE || column == TERM_MONTHS ||
+                         column == COLUMNS;
     if (!wt_text_matches(rest, holds_numbers ? "^[0-9]{3}(\\.[0-9]+)?$" : "^[0-9]{1,3}(\\.[0-9]+)?$"))
         return 0;
     /* 900,128 may be a price and a count, and 800,100 a price and an eighth of it. */
@@ -171,6 +173,25 @@ static int read_price(struct reader *reader, struct wt_offer *offer, struct wt_e
     return check_thousands(reader, offer, err) ? -1 : check_usd_per_gpu(reader, offer, err);
 }
 
+/* A rent with a term is a reservation, whatever its kind says. */
+static int read_term(struct reader *reader, struct wt_offer *offer, struct wt_error *err)
+{
+    enum { MOST_MONTHS = 120 };
+    long double months = 0;
+    if (*wt_table_cell(reader->table, TERM_MONTHS) &&
+        wt_table_number(reader->table, TERM_MONTHS, false, &months, err))
+        return -1;
+    if (months < 0 || months > MOST_MONTHS)
+        return refuse(reader, err, "term_months %Lg is not from 0 to %d", months, MOST_MONTHS);
+    offer->term_months = (double)months;
+    if (offer->term_months == 0 && offer->kind == WT_RESERVED_PER_HOUR)
+        return refuse(reader, err, "a reserved price needs its term in a column term_months, such as 12");
+    if (offer->term_months > 0 && !wt_is_hourly(offer->kind))
+        return refuse(reader, err, "a purchase has no term_months; leave that cell empty");
+    offer->kind = offer->term_months > 0 ? WT_RESERVED_PER_HOUR : offer->kind;
+    return 0;
+}
+
 static int read_offer(struct reader *reader, struct wt_error *err)
 {
     const struct wt_table *table = reader->table;
@@ -182,7 +203,7 @@ static int read_offer(struct reader *reader, struct wt_error *err)
                              .line = wt_text_line_number(reader->text)};
     if (wt_same_name(offer.name, ""))
         return refuse(reader, err, "gpu is empty");
-    if (read_price(reader, &offer, err))
+    if (read_price(reader, &offer, err) || read_term(reader, &offer, err))
         return -1;
     if (wt_text_matches(offer.seller, "^[0-9]{4}-[0-9]{2}(-[0-9]{2})?$"))
         return refuse(reader, err, "seller '%s' is a date, so the row lacks a cell", offer.seller);

@@ -8,7 +8,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum wt_offer_kind { WT_RENT_PER_HOUR, WT_BUY_NEW, WT_BUY_USED, WT_OFFER_KINDS };
+enum wt_offer_kind { WT_RENT_PER_HOUR, WT_RESERVED_PER_HOUR, WT_BUY_NEW, WT_BUY_USED, WT_OFFER_KINDS };
+
+static inline bool wt_is_hourly(enum wt_offer_kind kind)
+{
+    return kind == WT_RENT_PER_HOUR || kind == WT_RESERVED_PER_HOUR;
+}
 
 /* `usd` rents `gpus` GPUs for an hour, or buys them. Text that is not known is "". */
 struct wt_offer {
@@ -16,6 +21,7 @@ struct wt_offer {
     const char *gpu;  /* The catalogue's id for that, or NULL if it fits none or several. */
     int64_t gpus;
     double usd;
+    double term_months; /* For which a reservation is paid, used or not. Otherwise 0. */
     const char *seller, *date, *source;
     double day;  /* The date, in days since 1970. NAN if there is none, which counts as up to date. */
     size_t line; /* 0 in the built-in list. */
@@ -68,7 +74,7 @@ struct wt_quote {
     int offers;
 };
 
-/* The cheapest whole units, all from one seller, that hold `gpus` GPUs. */
+/* The cheapest whole units, all from one seller and for one term, that hold `gpus` GPUs. */
 struct wt_quote wt_quote(const struct wt_price_list *list, const char *gpu, int64_t gpus,
                          enum wt_offer_kind kind);
 bool wt_same_seller(const struct wt_offer *a, const struct wt_offer *b);

@@ -79,7 +79,7 @@ static struct order cheapest_seller(const offers_t *offers, int64_t gpus)
     WT_EACH(first, *offers) {
         offers_t units = {0};
         WT_EACH(offer, *offers)
-            if (wt_same_seller(*first, *offer))
+            if (wt_same_seller(*first, *offer) && (*first)->term_months == (*offer)->term_months)
                 WT_PUSH(units, *offer);
         if (units.count && units.items[0] == *first) {
             struct order order = cheapest_order(&units, gpus);

@@ -8,7 +8,7 @@
 /* Assumed. One seller's rent of an H100 rose by 63% from March to November 2026; servers move more slowly. */
 int wt_fresh_days(enum wt_offer_kind kind)
 {
-    return kind == WT_RENT_PER_HOUR ? 90 : 180;
+    return wt_is_hourly(kind) ? 90 : 180;
 }
 
 double wt_today(void)
@@ -30,12 +30,12 @@ static void find_stale(struct wt_price_list *list, bool rents)
 {
     double newest_day = -INFINITY, newest_known_day = -INFINITY;
     WT_EACH(offer, list->offers)
-        if ((offer->kind == WT_RENT_PER_HOUR) == rents) {
+        if (wt_is_hourly(offer->kind) == rents) {
             newest_day = fmax(newest_day, day_of(list, offer));
             newest_known_day = offer->gpu ? fmax(newest_known_day, day_of(list, offer)) : newest_known_day;
         }
     WT_EACH(offer, list->offers)
-        if ((offer->kind == WT_RENT_PER_HOUR) == rents)
+        if (wt_is_hourly(offer->kind) == rents)
             offer->stale =
                 (offer->gpu ? newest_known_day : newest_day) - offer->day > wt_fresh_days(offer->kind);
 }
@@ -48,7 +48,7 @@ static bool is_much_newer(const struct wt_offer *other, const struct wt_offer *o
 static bool is_its_update(const struct wt_offer *other, const struct wt_offer *offer)
 {
     return *offer->seller && wt_same_seller(other, offer) && other->gpus == offer->gpus &&
-           other->bare == offer->bare && other->day > offer->day;
+           other->bare == offer->bare && other->term_months == offer->term_months && other->day > offer->day;
 }
 
 /* A quoted server is surer than an assumed one. */

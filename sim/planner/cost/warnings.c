@@ -26,8 +26,10 @@ static void warn_of_age(json_t *list, const char *source, const struct wt_offer 
              "the %s of %s is stale: it dates from %s, over %d days before others in %s. It is never called "
              "the "
              "cheapest; get a quote",
-             offer->kind == WT_RENT_PER_HOUR ? "rent" : "purchase price", offer->name, offer->date,
-             wt_fresh_days(offer->kind), source);
+             offer->kind == WT_RENT_PER_HOUR       ? "rent"
+             : offer->kind == WT_RESERVED_PER_HOUR ? "reserved price"
+                                                   : "purchase price",
+             offer->name, offer->date, wt_fresh_days(offer->kind), source);
 }
 
 static void warn_of_lot(json_t *list, const struct wt_costing *costing, const struct wt_lot *lot)
@@ -48,6 +50,15 @@ static void warn_of_lot(json_t *list, const struct wt_costing *costing, const st
              gpu, wt_usd(lot->server_usd).text);
     warn_of_age(list, source, lot->rent.offer);
     warn_of_age(list, source, lot->buy.offer);
+    if (!costing->terms.reserved_discount.given) {
+        warn_of_age(list, source, lot->reserve.offer);
+        warn_of_units(list, lot, &lot->reserve, "reserved");
+    }
+    if (lot->usage && isnan(lot->reserve.usd))
+        warn(list,
+             "%s has no reserved price for %s, so the blend reserves none; give one with --prices, or "
+             "--reserved-discount",
+             source, gpu);
     warn_of_units(list, lot, &lot->rent, "rented");
     warn_of_units(list, lot, &lot->buy, "sold");
     if (!isnan(lot->buy.usd) && isnan(lot->loaded_w))
@@ -81,12 +92,29 @@ static void warn_of_list(json_t *list, const struct wt_costing *costing)
     json_decref(rows);
 }
 
+static void warn_of_caching(json_t *list, const struct wt_costing *costing)
+{
+    static const double NOTABLE = 0.05;
+    const struct wt_cost_terms *terms = &costing->terms;
+    double cached = terms->cached_input_fraction.value;
+    if (terms->api_usd_per_million_cached_input.given && !terms->cached_input_fraction.given && cached == 0)
+        warn(list,
+             "no prompt is known to be cached, so the API bills all in full; give --cached-input-fraction");
+    if (!terms->api_usd_per_million_cached_input.given && terms->api_usd_per_million_input.value > 0 &&
+        cached > NOTABLE)
+        warn(list,
+             "%.0f%% of the prompts' tokens are cached, and the API bills them in full; give "
+             "--api-usd-per-million-cached-input",
+             100 * cached);
+}
+
 json_t *wt_costing_warnings(const struct wt_costing *costing)
 {
     json_t *list = json_array();
     WT_EACH(lot, costing->lots)
         warn_of_lot(list, costing, lot);
     warn_of_list(list, costing);
+    warn_of_caching(list, costing);
     if (!isnan(costing->buy_usd_per_hour))
         warn_of_ownership(list, costing);
     if (!isnan(costing->api_usd_per_hour) && wt_api_leaves_out_prompts(costing))
