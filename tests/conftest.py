@@ -54,7 +54,7 @@ COMPUTING = {
         "plan",
         "plan_confidence",
     ),
-    *("power", "predict", "price_lists", "report", "step", "step_memory", "sustained", "traces"),
+    *("power", "predict", "price_lists", "python", "report", "step", "step_memory", "sustained", "traces"),
 }
 
 
