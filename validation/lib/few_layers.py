@@ -27,11 +27,12 @@ def write_few_layers(model: Path, folder: Path) -> Path:
     text = config.get("text_config", config)
     if whole := text.get("num_hidden_layers"):
         layers = min(layers_needed(text), whole)
-        text |= {key: value[:layers] for key, value in text.items() if is_by_layer(value, whole)}
+        text |= {key: value[:layers] for key, value in text.items() if is_by_layer(key, value, whole)}
         text["num_hidden_layers"] = layers
     (folder / "config.json").write_text(json.dumps(config))
     return folder
 
 
-def is_by_layer(value: object, layers: int) -> bool:
-    return isinstance(value, list) and len(value) == layers and layers > 8
+def is_by_layer(key: str, value: object, layers: int) -> bool:
+    """A short list may have that length by chance."""
+    return isinstance(value, list) and len(value) == layers and (layers > 8 or "layer" in key)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const double GIB = 1 << 30;
+enum { WT_VLLM_UNCOMPILED_TYPES = WT_RELEASE(0, 36, 0) };
 
 struct wt_vllm_batch wt_vllm_usual_batch(const struct wt_replica_spec *spec)
 {
@@ -184,14 +185,27 @@ static double gathered_logits_bytes(const struct wt_replica_spec *spec)
     return spec->layout.tp > 1 ? (1 + 1.0 / spec->layout.tp) * prompt_logits_bytes(spec) : 0;
 }
 
+static bool has_type(const struct wt_llm_shape *shape, const char *const *types)
+{
+    while (*types && strcmp(shape->model_type, *types) != 0)
+        types++;
+    return *types;
+}
+
+/* As default_breakable_cudagraph_architectures. */
+bool wt_vllm_is_uncompiled(const struct wt_replica_spec *spec)
+{
+    static const char *const TYPES[] = {"qwen3_5_text", "qwen3_5_moe_text", "kimi_linear", "deepseek_v32",
+                                        "glm_moe_dsa",  "deepseek_v4",      NULL};
+    return spec->settings.eager ||
+           (spec->release >= WT_VLLM_UNCOMPILED_TYPES && has_type(wt_stepper_shape(spec->stepper), TYPES));
+}
+
 /* These families run on transformers' own code, which is compiled within its first step. */
 static bool compiles_in_a_step(const struct wt_llm_shape *shape)
 {
-    static const char *const TYPES[] = {"llama", "qwen2", "phi3", "gemma"};
-    for (size_t i = 0; i < WT_COUNT(TYPES); i++)
-        if (strcmp(shape->model_type, TYPES[i]) == 0)
-            return true;
-    return false;
+    static const char *const TYPES[] = {"llama", "qwen2", "phi3", "gemma", NULL};
+    return has_type(shape, TYPES);
 }
 
 /* A start that compiles the model times the fused look-up and norm on a copy of the embedding table, which
@@ -201,7 +215,7 @@ static double compiling_bytes(const struct wt_replica_spec *spec)
 {
     const struct wt_llm_shape *shape = wt_stepper_shape(spec->stepper);
     bool counted = spec->release < WT_VLLM_IGNORES_COMPILER || compiles_in_a_step(shape);
-    if (!counted || spec->settings.eager || spec->layout.tp > 1 || shape->multimodal)
+    if (!counted || wt_vllm_is_uncompiled(spec) || spec->layout.tp > 1 || shape->multimodal)
         return 0;
     double rows = shape->vocab + 2 * (double)spec->settings.step_tokens;
     return rows * shape->hidden * spec->footprint.activation_bytes;

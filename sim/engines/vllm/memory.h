@@ -9,6 +9,9 @@ struct wt_vllm_batch {
 };
 struct wt_vllm_batch wt_vllm_usual_batch(const struct wt_replica_spec *spec);
 
+/* By a flag, or because its code for the model is written to run without torch.compile. */
+bool wt_vllm_is_uncompiled(const struct wt_replica_spec *spec);
+
 /* Settles how the cache is sized, and what a token takes in it. */
 int wt_vllm_settle_cache(struct wt_replica_spec *spec, struct wt_error *err);
 

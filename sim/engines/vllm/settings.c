@@ -66,6 +66,9 @@ const struct wt_engine_setting wt_vllm_settings[] = {
     {wt_on_several_gpus, "VLLM_ALLREDUCE_USE_FLASHINFER", "0",
      "FlashInfer's all-reduce is built with nvcc; vLLM's own and PyTorch's are used, and the next norm is "
      "not fused in"},
+    {wt_always, "WARPTIME_HIDDEN_PACKAGES", "flashinfer.comm",
+     "some models would try FlashInfer's all-reduce all the same, which needs a statically linked CUDA "
+     "runtime"},
     {wt_on_several_gpus, "VLLM_PP_TRANSPORT", "nccl",
      "the default between pipeline stages, copy engines, needs a statically linked CUDA runtime"},
     {splits_a_later_group, "--disable-custom-all-reduce", NULL,
