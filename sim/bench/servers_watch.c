@@ -91,8 +91,11 @@ int wt_servers_report_death(struct wt_servers *servers, const struct wt_served_r
     wt_engine_log_follow(replica->log);
     /* An engine may kill itself after an error. */
     if (replica->log->facts.out_of_memory)
-        wt_error_set(err, WT_INFEASIBLE, "%s ran out of GPU memory %s: this deployment does not fit on %s",
-                     who, servers->stage, servers->session->setup.gpu.id);
+        wt_error_set(err, WT_INFEASIBLE, "%s ran out of GPU memory %s: this deployment does not fit on %s%s",
+                     who, servers->stage, servers->session->setup.gpu.id,
+                     replica->ready
+                         ? ". It had started, so let its KV cache take a smaller fraction of the memory"
+                         : "");
     else if (!process->ended)
         wt_error_set(err, WT_FAILED, "%s stopped serving %s", who, servers->stage);
     else if (process->signal_number)

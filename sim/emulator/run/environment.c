@@ -174,6 +174,19 @@ char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const cha
     return folder;
 }
 
+/* vLLM starts a process to inspect each class of models, and finds the same on any GPU. If the link cannot be
+ * made, it keeps a folder of its own. */
+static void share_model_classes(const struct wt_gpu *gpu)
+{
+    char *shared = wt_cache_folder("kernels/model-classes", NULL),
+         *own = wt_kernel_cache_folder(gpu, false, "vllm", NULL);
+    char *link = shared && own ? wt_format("%s/modelinfos", own) : NULL;
+    (void)!(link && symlink("../../model-classes", link));
+    free(link);
+    free(own);
+    free(shared);
+}
+
 static void set_and_list(struct wt_environment *environment, json_t *listed, const char *name,
                          const char *value, const char *reason)
 {
@@ -199,6 +212,7 @@ int wt_environment_enter_run(struct wt_environment *environment, const struct wt
                      "compiled kernels persist, and what is tuned reaches no other GPU");
         free(folder);
     }
+    share_model_classes(gpu);
     set_and_list(environment, listed, "TORCH_CUDNN_SDPA_DEPRIORITIZED", "1",
                  "there is no virtual cuDNN, so PyTorch uses its own attention");
     return add_libraries(environment, err);

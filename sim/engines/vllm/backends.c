@@ -13,9 +13,10 @@ void wt_vllm_assume_prices(const struct wt_situation *situation, json_t *result)
     struct wt_error ignored;
     struct wt_layout layout = *situation->layout;
     if (wt_vllm_needs_flash_sparse_cache(situation))
-        json_array_append_new(json_object_get(result, "assumptions"),
-                              json_string("the KV cache is FlashMLA's, and holds about an eighth fewer tokens "
-                                          "than a server's. `estimate` gives a server's"));
+        json_array_append_new(
+            json_object_get(result, "assumptions"),
+            json_string("the KV cache is FlashMLA's, and holds about an eighth fewer tokens "
+                        "than a server's. `estimate` gives a server's"));
     layout.quantization = wt_flag_value(situation->flags, "--quantization");
     layout.kv_cache_dtype = wt_flag_value(situation->flags, "--kv-cache-dtype");
     if (wt_llm_shape_read(&shape, situation->llm, &ignored) ||
