@@ -23,3 +23,15 @@ void wt_append_quoted(char **command, const char *word)
     g_autofree char *quoted = g_shell_quote(word);
     wt_append(command, " ", "%s", plain ? word : quoted);
 }
+
+char **wt_split_words(const char *text)
+{
+    int count;
+    g_auto(GStrv) parsed = NULL;
+    if (!g_shell_parse_argv(text, &count, &parsed, NULL))
+        return NULL;
+    char **words = wt_alloc((size_t)count + 1, sizeof *words);
+    for (int i = 0; i < count; i++)
+        words[i] = wt_format("%s", parsed[i]);
+    return words;
+}

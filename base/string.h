@@ -9,4 +9,7 @@ void wt_append(char **text, const char *separator, const char *format, ...)
 /* Adds one word to a shell command, in quotes unless it is plain. */
 void wt_append_quoted(char **command, const char *word);
 
+/* The words that a shell would make of a text, for wt_words_free. NULL if it has none, or an open quote. */
+char **wt_split_words(const char *text);
+
 #endif

@@ -5,7 +5,6 @@
 #include "cli/load_result.h"
 #include "cli/loads.h"
 #include "cli/steady_rate.h"
-#include "model/gpu/spec.h"
 #include "sim/bench/sender.h"
 #include "sim/engines/list.h"
 #include "sim/serving/sustained.h"
@@ -28,7 +27,7 @@ static int make_hardware(const struct wt_options *options, struct wt_session_set
                             "`warptime gpus` lists the ids");
     return wt_host_time_of(options, &hardware->host_time, err)
                ? -1
-               : wt_gpu_resolve(options->gpu, &hardware->gpu, err);
+               : wt_networked_gpu(options, options->gpu, &hardware->gpu, err);
 }
 
 static void print_fleet(FILE *out, const json_t *result)

@@ -2,7 +2,6 @@
 
 #include "cli/load_result.h"
 #include "model/gpu/links.h"
-#include "model/gpu/spec.h"
 #include "sim/emulator/run/span.h"
 #include "sim/engines/list.h"
 #include "sim/serving/overrides.h"
@@ -100,7 +99,8 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
     if (!options->gpu)
         return wt_bad_input(err, "%s needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids",
                             command);
-    if (wt_gpu_resolve(options->gpu, &loaded->gpu, err) || wt_llm_load(&loaded->llm, options->model, err) ||
+    if (wt_networked_gpu(options, options->gpu, &loaded->gpu, err) ||
+        wt_prefill_load(&loaded->prefill, options, err) || wt_llm_load(&loaded->llm, options->model, err) ||
         wt_engine_line_read(&loaded->line, options, &loaded->llm, err))
         return -1;
     if (options->cost_model && !(loaded->own_cost_model = wt_model_load(options->cost_model, err)))
@@ -115,7 +115,7 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
                                                 .layout = given_layout(options, &loaded->gpu),
                                                 .replicas = options->replicas,
                                                 .prefill_replicas = options->prefill_replicas,
-                                                .prefill_tp = options->prefill_tp,
+                                                .prefill = loaded->prefill.choices,
                                                 .host_speed = options->host_speed,
                                                 .engine_flags = loaded->line.words,
                                                 .waived_flags = options->waived_flags.items};
@@ -125,6 +125,7 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
 void wt_deployment_release(struct wt_loaded_deployment *loaded)
 {
     wt_engine_line_release(&loaded->line);
+    wt_prefill_release(&loaded->prefill);
     wt_model_free(loaded->own_cost_model);
     wt_llm_free(&loaded->llm);
 }

@@ -2,7 +2,7 @@
 #ifndef WT_CLI_DEPLOYMENT_H
 #define WT_CLI_DEPLOYMENT_H
 
-#include "cli/options.h"
+#include "cli/hardware.h"
 #include "sim/emulator/run/session.h"
 #include "sim/estimate/estimate.h"
 
@@ -26,6 +26,7 @@ void wt_engine_line_warn(const struct wt_engine_line *line, json_t *result);
 struct wt_loaded_deployment {
     struct wt_deployment deployment;
     struct wt_gpu gpu;
+    struct wt_loaded_prefill prefill;
     struct wt_llm llm;
     struct wt_engine_line line;
     struct wt_model *own_cost_model;

@@ -30,7 +30,13 @@ static void suggest_layout(struct wt_deployment wider, struct wt_error *err)
 {
     struct wt_layout *layout = &wider.layout;
     bool spreads_experts = layout->ep > 1;
-    wider.prefill_tp = 0;
+    const struct wt_prefill_choices prefill = wider.prefill;
+    wider.prefill = (struct wt_prefill_choices){0};
+    /* Then it is the prefill pool that does not fit. */
+    if (fits(&wider) && prefill.gpu)
+        wider.gpu = prefill.gpu;
+    if (fits(&wider) && prefill.dp)
+        layout->dp = prefill.dp;
     for (int32_t gpus = 1; gpus <= MOST_SUGGESTED_GPUS; gpus *= 2)
         for (layout->pp = 1; layout->pp <= gpus; layout->pp *= 2) {
             layout->tp = gpus / layout->pp;
@@ -45,8 +51,9 @@ static void suggest_layout(struct wt_deployment wider, struct wt_error *err)
 
 static void print_summary(FILE *out, const json_t *result)
 {
-    fprintf(out, "\n%s on %.0f x %s, estimated\n", wt_text_at(result, "model"), wt_number_at(result, "gpus"),
-            wt_text_at(result, "gpu"));
+    char *gpus = wt_gpus_text(result, "");
+    fprintf(out, "\n%s on %s, estimated\n", wt_text_at(result, "model"), gpus);
+    free(gpus);
     wt_print_load(out, result);
     wt_print_engine(out, result);
     fprintf(out, "%-12s%.0f steps; busy %.0f%% of the time\n", "GPU", wt_number_at(result, "steps"),
@@ -127,8 +134,6 @@ int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
 {
     struct wt_loaded_deployment loaded;
     struct wt_loads loads = {0};
-    if (options->prefill_tp && !options->prefill_replicas)
-        return wt_bad_input(err, "--prefill-tp needs --prefill-replicas");
     int status = -1;
     if (wt_deployment_load(&loaded, "estimate", options, err) == 0 &&
         wt_loads_make(&loads, options, err) == 0) {

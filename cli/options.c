@@ -170,10 +170,12 @@ static int take_value(const struct wt_option *option, char *const **cursor, cons
                       struct wt_error *err)
 {
     const char *equals = strchr(*(*cursor)++, '='), *next = **cursor;
+    bool takes_flags =
+        option->type == FLAG_NAME || option->offset == offsetof(struct wt_options, prefill_flags);
     *value = equals ? equals + 1 : "";
     if (!option->value_name)
         return equals && option->type == SWITCH ? wt_bad_input(err, "%s takes no value", option->name) : 0;
-    if (!equals && next && (strncmp(next, "--", 2) != 0 || (option->type == FLAG_NAME && next[2])))
+    if (!equals && next && (strncmp(next, "--", 2) != 0 || (takes_flags && next[2])))
         *value = *(*cursor)++;
     return **value
                ? 0

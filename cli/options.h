@@ -34,7 +34,8 @@ struct wt_options {
     const char *gpu, *model, *engine, *engine_version, *run_engine, *url, *gguf_type;
     int64_t gpus;
     int32_t tp, pp, dp, ep, gpus_per_node, replicas;
-    int32_t prefill_replicas, prefill_tp; /* 0 where not given. */
+    int32_t prefill_replicas, prefill_tp, prefill_dp, prefill_ep; /* 0 where not given. */
+    const char *prefill_gpu, *prefill_flags, *network;
     struct wt_amount routing_skew;
     const char *router, *prefill_lengths, *decode_lengths;
     struct wt_feature_options features;

@@ -47,6 +47,15 @@ static int add_gpu(struct wt_plan_request *request, const char *name, struct wt_
     return 0;
 }
 
+static int apply_network(struct wt_plan_request *request, const struct wt_options *options,
+                         struct wt_error *err)
+{
+    WT_EACH(gpu, request->gpus)
+        if (wt_apply_network(options, gpu, err))
+            return -1;
+    return 0;
+}
+
 static int list_gpus(struct wt_plan_request *request, const char *names, struct wt_error *err)
 {
     request->gpus_are_named = names != NULL;
@@ -139,7 +148,8 @@ static int read_inputs(struct wt_plan_request *request, struct inputs *inputs,
 {
     inputs->quantizations = wt_format("%s", options->plan.quantization ? options->plan.quantization : "none");
     if (read_choices(request, options, err) || list_gpus(request, options->gpu, err) ||
-        wt_llm_load(&inputs->llm, options->model, err) || read_engine(request, inputs, options, err) ||
+        apply_network(request, options, err) || wt_llm_load(&inputs->llm, options->model, err) ||
+        read_engine(request, inputs, options, err) ||
         list_quantizations(request, inputs->quantizations, err) ||
         wt_pricing_load(&inputs->pricing, options->price.prices, &options->price.terms, err) ||
         (options->cost_model && !(inputs->cost_model = wt_model_load(options->cost_model, err))) ||

@@ -4,7 +4,6 @@
 #include "cli/deployment.h"
 #include "cli/result.h"
 #include "model/gpu/links.h"
-#include "model/gpu/spec.h"
 #include "sim/bench/launcher.h"
 #include "sim/emulator/run/breakdown.h"
 #include "sim/emulator/run/lag.h"
@@ -27,7 +26,8 @@ static int make_setup(const struct wt_options *options, struct wt_session_setup 
         .cost_model_path = options->cost_model};
     if (!options->gpu)
         return wt_bad_input(err, "run needs --gpu ID, such as --gpu h100-sxm. `warptime gpus` lists the ids");
-    if (wt_host_time_of(options, &setup->host_time, err) || wt_gpu_resolve(options->gpu, &setup->gpu, err))
+    if (wt_host_time_of(options, &setup->host_time, err) ||
+        wt_networked_gpu(options, options->gpu, &setup->gpu, err))
         return -1;
     setup->gpus_per_node = wt_gpus_per_node(&setup->gpu, options->gpus_per_node);
     if (!*options->rest)

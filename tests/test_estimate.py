@@ -255,36 +255,6 @@ def test_the_host_paces_a_short_prefill_through_many_small_experts(estimate):
     assert ttft_ms(520, "--dp 2 --ep 2") > ttft_ms(520, "--tp 1") > 1.3 * ttft_ms(512, "--tp 1")
 
 
-def test_a_prefill_pool_spares_decodes_and_pays_for_the_copy(estimate, trace):
-    """8,000 tokens of 128 KiB take 33 ms over half of a PCIe link of 64 GB/s, and then one more step."""
-
-    def served(options):
-        return estimate(
-            f"{trace((0, 10, 100), (20, 8000, 1))} --host-speed inf {options}", model="llama-3.1-8b"
-        )
-
-    mixed, apart, wider = (
-        served(""),
-        served("--prefill-replicas 1"),
-        served("--prefill-replicas 1 --prefill-tp 2"),
-    )
-    assert apart["e2els"][0] < mixed["e2els"][0] - 0.1
-    assert 0.033 < apart["ttfts"][1] - mixed["ttfts"][1] < 0.033 + 3 * apart["median_itl_ms"] / 1000
-    assert wider["ttfts"][1] < apart["ttfts"][1]
-    assert (apart["gpus"], wider["gpus"]) == (2, 3)
-    assert apart["unchecked"] == ["separate prefill and decode pools"]
-
-
-def test_a_rack_copies_caches_over_nvlink(estimate, trace):
-    """8,000 tokens of 128 KiB take 1.6 ms at 72% of 900 GB/s, and 32.8 ms over half of 64 GB/s."""
-    options = f"{trace((0, 8000, 1))} --host-speed inf --prefill-replicas 1"
-    rack, servers = (
-        estimate(options + more, model="llama-3.1-8b", gpu="gb200") for more in ("", " --gpus-per-node 8")
-    )
-    assert servers["ttfts"][0] - rack["ttfts"][0] == pytest.approx(0.0312, rel=0.02)
-    assert "NVLink" in rack["assumptions"][-1] and "network" in servers["assumptions"][-1]
-
-
 @pytest.mark.parametrize(
     ("options", "error"),
     [

@@ -26,6 +26,7 @@ struct wt_gpu { // NOLINT(clang-analyzer-optin.performance.Padding): the fields 
     double l2_mib;
     int shared_memory_per_sm_kib;
     double nvlink_one_way_gb_per_s, pcie_one_way_gb_per_s;
+    double network_one_way_gb_per_s; /* Its share of its server's ports. 0 for the usual: see links.h. */
     double tdp_w;
     int nvlink_domain_gpus; /* How many NVLink joins, each to each. */
     int gpus_per_host;      /* Under one operating system, in the usual server. */

@@ -49,6 +49,17 @@ static inline bool wt_gpu_has_multicast(const struct wt_gpu *gpu)
     return gpu->compute_major >= 9 && gpu->nvlink_switch;
 }
 
+/* A GPU's share of its server's ports, one way. NVIDIA's reference servers have the fastest port that a slot
+ * of their generation feeds, such as 400 Gbit/s for 64 GB/s. Those with NVLink switches have one for each
+ * GPU, and those with cards one for each two. */
+static inline double wt_network_gb_per_s(const struct wt_gpu *gpu)
+{
+    double port = gpu->pcie_one_way_gb_per_s * 50 / 64, given = gpu->network_one_way_gb_per_s;
+    return given > 0 ? given : gpu->nvlink_switch || gpu->gpus_per_host == 1 ? port : port / 2;
+}
+
+/* Such as "400 Gbit/s for each GPU, as in its usual server". The caller frees it. */
+char *wt_network_text(const struct wt_gpu *gpu);
 /* What a result should say was assumed of the links between so many GPUs, or NULL. The caller frees it. */
 char *wt_links_assumption(const struct wt_gpu *gpu, int64_t gpus, int64_t gpus_per_node);
 

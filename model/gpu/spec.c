@@ -47,6 +47,7 @@ static const struct number numbers[] = {
     NUMBER(shared_memory_per_sm_kib, INT32, REQUIRED, 48, 4096),
     NUMBER(nvlink_one_way_gb_per_s, REAL, MAY_BE_ABSENT, 5, 1e5),
     NUMBER(pcie_one_way_gb_per_s, REAL, REQUIRED, 0.5, 1e4),
+    NUMBER(network_one_way_gb_per_s, REAL, MAY_BE_ABSENT, 0.01, 1e4),
     NUMBER(tdp_w, REAL, REQUIRED, 5, 2e4),
     NUMBER(nvlink_domain_gpus, INT32, MAY_BE_ABSENT, 2, 1024),
     NUMBER(gpus_per_host, INT32, HAS_DEFAULT, 1, 1024),

@@ -69,12 +69,22 @@ static double floor_ns(const struct wt_gpu *gpu, const struct wt_row_ops *ops, c
     return WT_MAX(least_math_ns, moving_ns);
 }
 
+static struct wt_demand fitted_demand(const struct wt_gpu *gpu, const struct wt_op *op,
+                                      const struct wt_constants *constants)
+{
+    if (op->kind != WT_OP_COLLECTIVE && op->kind != WT_OP_ALL_TO_ALL)
+        return wt_op_demand(gpu, op, constants);
+    struct wt_gpu networked = *gpu;
+    networked.network_one_way_gb_per_s = wt_fitted_network_gb_per_s(gpu, op);
+    return wt_op_demand(&networked, op, constants);
+}
+
 struct wt_row_analysis wt_row_analyse(const struct wt_row *row, const struct wt_constants *constants)
 {
     const struct wt_gpu *gpu = row->gpu;
     struct wt_row_ops ops;
     wt_row_ops(row, &ops);
-    struct wt_row_analysis analysis = {.demand = wt_op_demand(gpu, &ops.main, constants)};
+    struct wt_row_analysis analysis = {.demand = fitted_demand(gpu, &ops.main, constants)};
     const struct wt_demand *demand = &analysis.demand;
     struct wt_constants cool = *constants;
     cool.full_clock_w_per_tflops = 0;

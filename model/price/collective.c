@@ -5,14 +5,34 @@
 #include "model/price/peaks.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 struct route {
     double start_ns, step_ns, efficiency;
 };
 
-/* Round figures from NCCL's timings on A100, H100 and B200 (NVLink) and L40S (PCIe). A GPU's specification
- * says nothing of the network, which is taken to carry half of what the host link does. */
-static const struct route nvlink = {5000, 800, 0.72}, pcie = {4000, 1300, 0.6}, network = {20000, 1500, 0.5};
+/* Round figures from NCCL's timings on A100, H100 and B200 (NVLink) and L40S (PCIe). The network's efficiency
+ * is DeepEP's between servers of H100s, if those had their usual ports. */
+static const struct route nvlink = {5000, 800, 0.72}, pcie = {4000, 1300, 0.6}, network = {20000, 1500, 0.9};
+
+static double network_rate(const struct wt_gpu *gpu)
+{
+    return network.efficiency * WT_MIN(wt_network_gb_per_s(gpu), gpu->pcie_one_way_gb_per_s);
+}
+
+/* NCCL makes a ring through the port of each GPU that a node has in the group. */
+static double ports_used(const struct wt_collective *collective)
+{
+    return collective->kind == WT_COLLECTIVE_SEND_RECV || collective->kind == WT_COLLECTIVE_ALL_TO_ALL
+               ? 1
+               : WT_MAX(collective->gpus_per_node, 1);
+}
+
+double wt_fitted_network_gb_per_s(const struct wt_gpu *gpu, const struct wt_op *op)
+{
+    return gpu->pcie_one_way_gb_per_s / 2 / network.efficiency /
+           (op->kind == WT_OP_COLLECTIVE ? ports_used(&op->collective) : 1);
+}
 
 /* A ring leaves each bridged group once, and two rings use the slots of two of its cards. */
 static double bridged_rate(const struct wt_gpu *gpu, double gpus)
@@ -34,10 +54,12 @@ struct wt_demand wt_collective_demand(const struct wt_gpu *gpu, const struct wt_
     bool one_node = collective->gpus_per_node <= 0 || collective->gpus_per_node >= gpus;
     int32_t node_gpus = one_node ? collective->gpus : collective->gpus_per_node;
     bool has_nvlink = wt_nvlink_joins(gpu, node_gpus);
-    const struct route *route = !one_node ? &network : has_nvlink ? &nvlink : &pcie;
+    const struct route *inside = has_nvlink ? &nvlink : &pcie, *route = one_node ? inside : &network;
     double link_rate = has_nvlink ? gpu->nvlink_one_way_gb_per_s * wt_nvlink_share(gpu, node_gpus)
                                   : gpu->pcie_one_way_gb_per_s;
-    double rate = route->efficiency * (one_node ? link_rate : WT_MIN(link_rate, gpu->pcie_one_way_gb_per_s));
+    double rate = inside->efficiency * link_rate;
+    if (!one_node)
+        rate = WT_MIN(node_gpus > 1 ? rate : INFINITY, ports_used(collective) * network_rate(gpu));
     /* Over PCIe, the GPUs of a node share the way through the host. */
     double neighbours = node_gpus - 1;
     if (!has_nvlink && !pair && one_node && wt_gpu_is_bridged(gpu))
@@ -80,7 +102,7 @@ struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_
     struct wt_demand demand = wt_collective_demand(gpu, &inside, WT_IMPL_UNSPECIFIED);
     /* The normal kernel sends a token to another node once, and that node's GPUs pass it on. */
     double far_bytes = bytes * (normal ? places_touched(nodes, choices) : copies) * (1 - 1 / nodes);
-    demand.wire_ns = WT_MAX(demand.wire_ns, far_bytes / (network.efficiency * gpu->pcie_one_way_gb_per_s));
+    demand.wire_ns = WT_MAX(demand.wire_ns, far_bytes / network_rate(gpu));
     if (normal)
         demand.wire_ns = WT_MAX(
             demand.wire_ns,
@@ -93,11 +115,20 @@ struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_
     return demand;
 }
 
+char *wt_network_text(const struct wt_gpu *gpu)
+{
+    return wt_format("%.4g Gbit/s for each GPU%s", 8 * wt_network_gb_per_s(gpu),
+                     gpu->network_one_way_gb_per_s > 0 ? "" : ", as in its usual server (see --network)");
+}
+
 char *wt_links_assumption(const struct wt_gpu *gpu, int64_t gpus, int64_t gpus_per_node)
 {
-    if (gpus > gpus_per_node)
-        return wt_format("the speed of the network between nodes is a guess: %.3g GB/s each way",
-                         network.efficiency * gpu->pcie_one_way_gb_per_s);
+    if (gpus > gpus_per_node) {
+        char *ports = wt_network_text(gpu),
+             *text = wt_format("the network between nodes is taken to be uncongested, with %s", ports);
+        free(ports);
+        return text;
+    }
     if (gpus > 1 && wt_gpu_is_bridged(gpu))
         return wt_format("the cards are taken to have NVLink bridges, which join them in groups of %d",
                          gpu->nvlink_domain_gpus);

@@ -59,6 +59,8 @@ struct wt_demand wt_linear_attention_demand(const struct wt_gpu *gpu,
 struct wt_demand wt_sparse_attention_demand(const struct wt_gpu *gpu,
                                             const struct wt_sparse_attention *sparse);
 struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_all_to_all *exchange);
+/* Fitted models correct the formulas' times on this network, which gives that op half of the host link. */
+double wt_fitted_network_gb_per_s(const struct wt_gpu *gpu, const struct wt_op *op);
 
 /* Whether a scan is the series of Triton kernels, and not one fused kernel. */
 bool wt_scans_in_triton(const struct wt_gpu *gpu, const struct wt_linear_attention *linear,

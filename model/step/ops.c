@@ -3,6 +3,8 @@
 #include "model/step/parts.h"
 #include "model/step/passes.h"
 
+#include <math.h>
+
 static void add_collective(struct wt_op_sink *sink, const char *name, enum wt_scope scope,
                            struct wt_collective collective)
 {
@@ -146,19 +148,72 @@ static struct wt_moe experts_for(const struct wt_op_sink *sink, int64_t tokens)
                            .gated = !stepper->shape.ungated_mlp};
 }
 
+bool wt_groups_products(const struct wt_stepper *stepper)
+{
+    const struct wt_kernel_choices *kernels = &stepper->layout.kernels;
+    return kernels->exchanges && kernels->few_exchange <= WT_EXCHANGE_NORMAL &&
+           wt_dtype_bits(stepper->formats.parts[WT_PART_EXPERTS].dtype) < 16;
+}
+
+/* Each is priced as one plain product with as many weights, and with the experts' mean rows. Those of more
+ * than a tile are padded by half a tile on average. */
+static void add_grouped_products(struct wt_op_sink *sink, const struct wt_moe *moe)
+{
+    enum { TILE_ROWS = 128 };
+    struct wt_moe_share share = wt_moe_share(moe);
+    double rows = share.rows;
+    for (int i = 0; i < WT_MOE_LOAD_CLASSES; i++)
+        rows += share.class_rows[i] > TILE_ROWS ? TILE_ROWS / 2.0 * share.experts / WT_MOE_LOAD_CLASSES : 0;
+    int64_t experts = (int64_t)ceil(share.touched_experts), width = (int64_t)share.width;
+    struct wt_op op = {WT_OP_GEMM, .gemm = {(int64_t)ceil(rows / (double)experts),
+                                            experts * (1 + moe->gated) * width, moe->hidden, 1, moe->dtype,
+                                            sink->stepper->formats.activations, .weights = moe->weights}};
+    wt_sink_op(sink, "experts' gate_up_proj", WT_IN_SPARSE_LAYER, &op);
+    op.gemm.n = experts * moe->hidden;
+    op.gemm.k = width;
+    wt_sink_op(sink, "experts' down_proj", WT_IN_SPARSE_LAYER, &op);
+}
+
 void wt_expert_ops(struct wt_op_sink *sink, int64_t count)
 {
     WT_FOR_FORMATS(sink, WT_PART_EXPERTS) {
-        wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER,
-                   &(struct wt_op){WT_OP_MOE, sink->stepper->layout.kernels.experts,
-                                   .moe = experts_for(sink, count)});
+        struct wt_op op = {WT_OP_MOE, sink->stepper->layout.kernels.experts, .moe = experts_for(sink, count)};
+        if (wt_groups_products(sink->stepper))
+            add_grouped_products(sink, &op.moe);
+        else
+            wt_sink_op(sink, "experts", WT_IN_SPARSE_LAYER, &op);
     }
+}
+
+/* A GPU routes and quantises only its own tokens. The low-latency kernels deliver them by expert and add the
+ * results up, where the normal ones leave both to other launches. */
+static void add_around_products(struct wt_op_sink *sink, int64_t tokens)
+{
+    const enum wt_scope scope = WT_IN_SPARSE_LAYER;
+    struct wt_moe moe = experts_for(sink, tokens);
+    struct wt_moe_share share = wt_moe_share(&moe);
+    int64_t own = (tokens + moe.ep - 1) / moe.ep, rows = (int64_t)share.rows;
+    double narrow = wt_dtype_bits(moe.dtype) / 16.0;
+    wt_sink_pass(
+        sink, "choose experts", scope,
+        (struct wt_elementwise){.read_bytes = 4 * own * moe.experts, .write_bytes = 8 * own * moe.top_k});
+    wt_sink_pass(sink, "experts' activation", scope,
+                 wt_pointwise(rows * (int64_t)share.width, 1 + moe.gated, narrow, 0));
+    if (wt_exchange_for(&sink->stepper->layout, tokens) == WT_EXCHANGE_LOW_LATENCY)
+        return;
+    wt_sink_quantising(sink, scope, moe.dtype, own * moe.hidden);
+    wt_sink_pass(sink, "sort by expert", scope, wt_pointwise(rows * moe.hidden, narrow, narrow, 0));
+    wt_sink_pass(sink, "combine experts", scope, wt_pointwise(rows * moe.hidden, 1, 1, 0));
 }
 
 /* The other launches of a measured row of experts. */
 static void add_experts(struct wt_op_sink *sink, int64_t tokens)
 {
     const enum wt_scope scope = WT_IN_SPARSE_LAYER;
+    if (wt_groups_products(sink->stepper)) {
+        add_around_products(sink, tokens);
+        return;
+    }
     struct wt_moe moe = experts_for(sink, tokens);
     struct wt_moe_share share = wt_moe_share(&moe);
     int64_t rows = (int64_t)share.rows, inner = rows * (int64_t)share.width, choices = moe.tokens * moe.top_k;
@@ -186,15 +241,20 @@ static bool parts_tokens(const struct wt_layout *layout)
 
 /* DeepEP's low-latency kernels have buffers for so many tokens of a GPU in vLLM, and half as many in SGLang.
  */
-static void add_exchange(struct wt_op_sink *sink, int64_t tokens)
+enum wt_exchange_kernel wt_exchange_for(const struct wt_layout *layout, int64_t pooled_tokens)
 {
     enum { FEW_TOKENS = 256 };
+    return pooled_tokens <= (int64_t)FEW_TOKENS * layout->ep ? layout->kernels.few_exchange
+                                                             : layout->kernels.many_exchange;
+}
+
+static void add_exchange(struct wt_op_sink *sink, int64_t tokens)
+{
     const struct wt_layout *layout = &sink->stepper->layout;
     struct wt_moe moe = experts_for(sink, (tokens + layout->ep - 1) / layout->ep);
     struct wt_op op = {
         WT_OP_ALL_TO_ALL,
-        .all_to_all = {.exchange = moe.tokens <= FEW_TOKENS ? layout->kernels.few_exchange
-                                                            : layout->kernels.many_exchange,
+        .all_to_all = {.exchange = wt_exchange_for(layout, tokens),
                        .tokens = moe.tokens,
                        .hidden = (int32_t)moe.hidden,
                        .experts = (int32_t)moe.experts,

@@ -181,7 +181,14 @@ enum wt_section { WT_SECTIONS(X) WT_SECTION_COUNT };
 WT_SECTIONS(X)
 #undef X
 
+/* Behind DeepEP, quantised experts are grouped GEMMs such as DeepGEMM's, and not the kernels that were
+ * measured. */
+bool wt_groups_products(const struct wt_stepper *stepper);
+/* The all-to-all of a step with so many tokens on all ranks together. */
+enum wt_exchange_kernel wt_exchange_for(const struct wt_layout *layout, int64_t pooled_tokens);
 void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t count);
+/* Their quick price. */
+struct wt_step_cost wt_sections_cost(struct wt_stepper *stepper, const int64_t counts[WT_SECTION_COUNT]);
 void wt_pool_counts(const struct wt_stepper *stepper, struct wt_pool pool, int64_t counts[WT_SECTION_COUNT]);
 void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *batch,
                        int64_t counts[WT_SECTION_COUNT]);

@@ -136,12 +136,17 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     return tally_counts(stepper, counts);
 }
 
+struct wt_step_cost wt_sections_cost(struct wt_stepper *stepper, const int64_t counts[WT_SECTION_COUNT])
+{
+    struct wt_tally tally = tally_counts(stepper, counts);
+    return wt_tally_cost(&tally, stepper);
+}
+
 struct wt_step_cost wt_step_pool(struct wt_stepper *stepper, struct wt_pool pool)
 {
     int64_t counts[WT_SECTION_COUNT] = {0};
     wt_pool_counts(stepper, pool, counts);
-    struct wt_tally tally = tally_counts(stepper, counts);
-    return wt_tally_cost(&tally, stepper);
+    return wt_sections_cost(stepper, counts);
 }
 
 static void add_point(struct even_point *sum, const struct even_point *point)

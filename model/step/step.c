@@ -32,6 +32,8 @@ static void list_assumptions(struct wt_stepper *stepper, bool skew_given)
     if (shape->experts && !skew_given)
         ASSUME(stepper, "the experts' loads are taken to follow a power law with exponent %g",
                layout->routing_skew);
+    if (wt_groups_products(stepper))
+        ASSUME(stepper, "the experts' grouped GEMMs behind DeepEP are priced as plain GEMMs of their size");
     for (int part = 0; layout->pp > 1 && part < WT_PART_COUNT; part++)
         if (formats->rest_shares[part] > 0) {
             ASSUME(stepper,

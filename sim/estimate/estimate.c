@@ -30,13 +30,17 @@ static int set_up(struct wt_estimator *estimator, struct wt_error *err)
     if (!(deployment->host_speed >= LEAST_HOST_SPEED))
         return wt_bad_input(err, "--host-speed must be at least %g", LEAST_HOST_SPEED);
     if (wt_routing_find(deployment->router, &estimator->routing, err) ||
-        wt_replica_spec_init(&estimator->spec, deployment, 0, err))
+        wt_replica_spec_init(&estimator->spec, deployment, NULL, err))
         return -1;
     estimator->prefill_spec = &estimator->spec;
-    if (!deployment->prefill_tp || deployment->prefill_tp == estimator->spec.layout.tp)
+    const struct wt_prefill_choices *own = &deployment->prefill;
+    const struct wt_layout *layout = &estimator->spec.layout;
+    struct wt_layout other = wt_prefill_layout(*layout, own, estimator->spec.settings.separate_ranks);
+    if (!own->gpu && !own->flags && other.tp == layout->tp && other.dp == layout->dp &&
+        other.ep == layout->ep)
         return 0;
     estimator->prefill_spec = &estimator->own_prefill_spec;
-    return wt_replica_spec_init(&estimator->own_prefill_spec, deployment, deployment->prefill_tp, err);
+    return wt_replica_spec_init(&estimator->own_prefill_spec, deployment, own, err);
 }
 
 struct wt_estimator *wt_estimator_new(const struct wt_deployment *deployment, struct wt_error *err)
@@ -86,9 +90,16 @@ int32_t wt_estimator_ranks(const struct wt_estimator *estimator)
     return estimator->spec.layout.dp;
 }
 
-static int64_t count_gpus(const struct wt_replica_spec *spec, int32_t replicas)
+static struct wt_pool_hardware decode_pool(const struct wt_estimator *estimator, const struct wt_trial *trial)
 {
-    return (int64_t)replicas * spec->layout.tp * spec->layout.pp * spec->layout.dp;
+    return (struct wt_pool_hardware){estimator->spec.gpu, &estimator->spec.layout, trial->replicas};
+}
+
+static struct wt_pool_hardware prefill_pool(const struct wt_estimator *estimator,
+                                            const struct wt_trial *trial)
+{
+    const struct wt_replica_spec *spec = estimator->prefill_spec;
+    return (struct wt_pool_hardware){spec->gpu, &spec->layout, trial->prefill_replicas};
 }
 
 static void report_deployment(const struct wt_estimator *estimator, const struct wt_trial *trial,
@@ -103,13 +114,10 @@ static void report_deployment(const struct wt_estimator *estimator, const struct
                   wt_json_text(spec->gpu->id), "engine", spec->engine->name, "engine_version", spec->version,
                   "engine_flags", wt_masked_json(spec->engine, deployment->engine_flags), "ignored_flags",
                   json_deep_copy(spec->ignored_flags), "host_speed", wt_json_number(deployment->host_speed)));
-    json_object_update_new(
-        result,
-        json_pack("{si si si si si si so ss}", "tp", layout->tp, "pp", layout->pp, "dp", layout->dp, "ep",
-                  layout->ep, "replicas", trial->replicas, "prefill_replicas", trial->prefill_replicas,
-                  "prefill_tp",
-                  trial->prefill_replicas ? json_integer(estimator->prefill_spec->layout.tp) : json_null(),
-                  "router", wt_routing_name(estimator->routing)));
+    json_object_update_new(result, json_pack("{si si si si si ss}", "tp", layout->tp, "pp", layout->pp, "dp",
+                                             layout->dp, "ep", layout->ep, "replicas", trial->replicas,
+                                             "router", wt_routing_name(estimator->routing)));
+    wt_pools_report(prefill_pool(estimator, trial), decode_pool(estimator, trial), result);
     json_object_update_new(result, json_pack("{ss ss? ss}", "dtype", spec->footprint.dtype, "quantization",
                                              spec->footprint.quantization, "kv_cache_dtype",
                                              spec->footprint.kv_cache_dtype));
@@ -122,9 +130,11 @@ static void report_deployment(const struct wt_estimator *estimator, const struct
     wt_replica_spec_warn(spec, result);
 }
 
-static void report_work(const struct wt_journal *journal, const struct wt_gpu *gpu, int64_t gpus,
-                        json_t *result)
+static void report_work(const struct wt_journal *journal, struct wt_pool_hardware decode,
+                        struct wt_pool_hardware prefill, json_t *result)
 {
+    const struct wt_gpu *gpu = decode.gpu;
+    int64_t gpus = wt_pool_gpus(decode) + wt_pool_gpus(prefill);
     const struct wt_block *first = journal->blocks.items, *end = first + wt_journal_blocks(journal);
     double span_s = (double)(end->start_ns - first->start_ns) / 1e9, gpu_s = 0;
     json_t *shares = json_object();
@@ -133,8 +143,11 @@ static void report_work(const struct wt_journal *journal, const struct wt_gpu *g
     for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
         json_object_set_new(shares, wt_provenance_name(i),
                             json_real(gpu_s > 0 ? (end->gpu_ns[i] - first->gpu_ns[i]) / 1e9 / gpu_s : 0));
-    double power_w =
-        wt_mean_power_w(gpu, span_s, gpu_s / (double)gpus, (end->gpu_j - first->gpu_j) / (double)gpus);
+    double busy_s = gpu_s / (double)gpus, busy_j = (end->gpu_j - first->gpu_j) / (double)gpus;
+    /* Two types of GPU are taken to be idle for as long as each other. */
+    double power_w = wt_mean_power_w(gpu, span_s, busy_s, busy_j);
+    power_w += (wt_mean_power_w(prefill.gpu, span_s, busy_s, busy_j) - power_w) *
+               (double)wt_pool_gpus(prefill) / (double)gpus;
     double energy_j = power_w * (double)gpus * span_s;
     double tokens = json_number_value(json_object_get(result, "total_output_tokens"));
     double queried = (double)journal->prefix_queried_tokens;
@@ -198,11 +211,10 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         json_array_append_new(assumptions, wt_json_text(wt_stepper_assumption(spec->stepper, i)));
     wt_spec_assume_release(spec, assumptions);
     if (trial->prefill_replicas)
-        json_array_append_new(
-            assumptions, json_string(wt_pools_share_nvlink(spec, estimator->prefill_spec)
-                                         ? "each rack holds both pools, so KV caches are copied over NVLink"
-                                         : "KV caches are copied over a network port for each GPU, at half "
-                                           "the speed of its PCIe link"));
+        wt_assume_prefill_pool(
+            estimator->prefill_spec,
+            wt_cache_link_between(prefill_pool(estimator, trial), decode_pool(estimator, trial)),
+            assumptions);
     json_object_set_new(result, "unchecked", unchecked);
     json_object_set_new(result, "assumptions", assumptions);
 }
@@ -250,10 +262,7 @@ static void report(const struct wt_estimator *estimator, const struct wt_trial *
         json_object_set_new(result, "gave_up", json_true());
     if (trial->list_requests)
         wt_measures_report_requests(&measures, result);
-    report_work(journal, spec->gpu,
-                count_gpus(spec, trial->replicas) +
-                    count_gpus(estimator->prefill_spec, trial->prefill_replicas),
-                result);
+    report_work(journal, decode_pool(estimator, trial), prefill_pool(estimator, trial), result);
     report_unchecked(estimator, trial, result);
     wt_features_report(&spec->features, (double)journal->drafts, (double)journal->accepted_tokens, result);
     warn(spec, &measures, result);
@@ -266,12 +275,19 @@ int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *tria
     const struct wt_replica_spec *spec = &estimator->spec;
     if (trial->replicas < 1 || !(trial->rate_scale > 0))
         return wt_bad_input(err, "an estimate needs a replica and a rate above 0");
-    if (((int64_t)trial->replicas + trial->prefill_replicas) * spec->layout.dp * spec->layout.pp >
+    if (((int64_t)trial->replicas * spec->layout.dp +
+         (int64_t)trial->prefill_replicas * estimator->prefill_spec->layout.dp) *
+            spec->layout.pp >
         MOST_SCHEDULERS)
         return wt_bad_input(err, "the replicas times --dp times --pp must be at most %d", MOST_SCHEDULERS);
-    int32_t apart = spec->layout.dp / spec->ranks;
-    struct wt_pools pools = {estimator->routing, spec, estimator->prefill_spec, trial->replicas * apart,
-                             trial->prefill_replicas * apart};
+    const struct wt_replica_spec *prefill = estimator->prefill_spec;
+    struct wt_pools pools = {
+        estimator->routing,
+        spec,
+        prefill,
+        trial->replicas * (spec->layout.dp / spec->ranks),
+        trial->prefill_replicas * (prefill->layout.dp / prefill->ranks),
+        wt_cache_link_between(prefill_pool(estimator, trial), decode_pool(estimator, trial))};
     struct wt_journal journal;
     wt_journal_init(&journal, trial->workload, trial->warm_up, trial->workload->count - trial->cool_down,
                     wt_bounds_block_requests(trial));

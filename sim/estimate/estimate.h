@@ -4,6 +4,7 @@
 
 #include "model/step/step.h"
 #include "sim/serving/engine.h"
+#include "sim/serving/pools.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -16,7 +17,7 @@ struct wt_deployment {
     const char *router;             /* NULL for the default. */
     struct wt_layout layout; /* Engine flags such as --quantization fill in what is left at its default. */
     int32_t replicas, prefill_replicas;
-    int32_t prefill_tp; /* 0 for the layout's. */
+    struct wt_prefill_choices prefill;
     double host_speed;
     char *const *engine_flags;                 /* Ends in NULL. */
     const struct wt_host_costs *host_costs;    /* NULL but for fitting them. Each run reads them anew. */

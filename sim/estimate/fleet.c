@@ -1,19 +1,15 @@
 #include "sim/estimate/fleet.h"
 
-#include "model/learned/learned.h"
-#include "model/price/price.h"
-
 #include <math.h>
 #include <stdlib.h>
 
 /* Leaves room in 64 bits for whatever is in flight by then. */
 static const int64_t LONGEST_RUN_NS = (int64_t)100 * 365 * 86400 * 1000000000;
 
-/* What reaches the router later: the end of a request, of its prefill, or of the copy of its KV cache. */
+/* What reaches the router later: the end of a request, or of its prefill. */
 struct message {
     int64_t at_ns;
     int32_t request;
-    bool copied;
 };
 
 /* The decode replicas come first, and the prefill replicas after them. */
@@ -22,7 +18,7 @@ struct fleet {
     const struct wt_trial *trial;
     struct wt_journal *journal;
     struct wt_replica **replicas;
-    int64_t *links_free_ns;
+    struct wt_fabric fabric;
     struct wt_tournament events;
     struct wt_router decoders, prefillers;
     WT_ARRAY(struct message) messages; /* A heap. */
@@ -65,8 +61,8 @@ static void deliver(struct fleet *fleet, int32_t request)
     int32_t index = fleet->journal->tickets[request].replica;
     bool prefills = index >= pools->replicas;
     if (!fleet->replicas[index])
-        fleet->replicas[index] =
-            wt_replica_new(prefills ? pools->prefill_spec : pools->spec, fleet->journal, prefills);
+        fleet->replicas[index] = wt_replica_new(prefills ? pools->prefill_spec : pools->spec, fleet->journal,
+                                                pools->prefill_replicas ? &fleet->fabric : NULL, prefills);
     wt_tournament_set(&fleet->events, index,
                       wt_replica_add_request(fleet->replicas[index], request, fleet->now_ns));
 }
@@ -131,51 +127,20 @@ static void send_next(struct fleet *fleet)
     deliver(fleet, index);
 }
 
-bool wt_pools_share_nvlink(const struct wt_replica_spec *spec, const struct wt_replica_spec *prefill_spec)
+static void hand_over(struct fleet *fleet, int32_t request)
 {
-    enum { LARGEST_SERVER = 8 };
-    const struct wt_layout *a = &spec->layout, *b = &prefill_spec->layout;
-    int64_t gpus = (int64_t)a->tp * a->pp * a->dp + (int64_t)b->tp * b->pp * b->dp;
-    return spec->gpu->nvlink_switch && spec->gpu->nvlink_domain_gpus > spec->gpu->gpus_per_host &&
-           a->gpus_per_node > LARGEST_SERVER && gpus <= a->gpus_per_node;
-}
-
-/* The cache, and one copy of the recurrent states. */
-static int64_t sent_bytes(const struct wt_replica_spec *spec, int32_t tokens)
-{
-    int64_t held_states =
-        spec->state_bytes + (tokens > spec->settings.block_tokens ? spec->checkpoint_bytes : 0);
-    return wt_kv_bytes(spec, tokens, 1) - held_states + (int64_t)spec->footprint.state_bytes;
-}
-
-/* Each GPU has links of its own, and a replica sends or receives one request's cache at a time. */
-static void copy_cache(struct fleet *fleet, int32_t request)
-{
-    const struct wt_pools *pools = fleet->pools;
     struct wt_ticket *ticket = &fleet->journal->tickets[request];
-    int32_t from = ticket->replica, to = wt_router_choose(&fleet->decoders, request);
-    int64_t bytes = WT_MAX(sent_bytes(pools->spec, ticket->known_tokens),
-                           sent_bytes(pools->prefill_spec, ticket->known_tokens));
-    int32_t together = wt_pools_share_nvlink(pools->spec, pools->prefill_spec) ? 2 : 1;
-    struct wt_op copy = {
-        .kind = WT_OP_COLLECTIVE,
-        .collective = {WT_COLLECTIVE_SEND_RECV, bytes, .gpus = 2, .gpus_per_node = together}};
-    int64_t start_ns = WT_MAX(fleet->now_ns, WT_MAX(fleet->links_free_ns[from], fleet->links_free_ns[to]));
-    fleet->links_free_ns[from] = fleet->links_free_ns[to] =
-        start_ns + wt_price_op(pools->spec->gpu, &copy, wt_shipped_constants(pools->spec->gpu)).time_ns;
-    wt_router_done(&fleet->prefillers, from - pools->replicas);
-    ticket->replica = to;
+    wt_router_done(&fleet->prefillers, ticket->replica - fleet->pools->replicas);
+    ticket->replica = wt_router_choose(&fleet->decoders, request);
     ticket->prefilled = true;
-    post(fleet, (struct message){fleet->links_free_ns[to], request, .copied = true});
+    deliver(fleet, request);
 }
 
 static void handle(struct fleet *fleet, struct message message)
 {
     int32_t replica = fleet->journal->tickets[message.request].replica;
-    if (message.copied) {
-        deliver(fleet, message.request);
-    } else if (replica >= fleet->pools->replicas) {
-        copy_cache(fleet, message.request);
+    if (replica >= fleet->pools->replicas) {
+        hand_over(fleet, message.request);
     } else {
         wt_router_done(&fleet->decoders, replica);
         end_request(fleet, message.request);
@@ -202,7 +167,7 @@ static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
     horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
     wt_tournament_set(&fleet->events, index, wt_replica_advance(fleet->replicas[index], horizon_ns));
     WT_EACH(departure, fleet->journal->departures)
-        post(fleet, (struct message){departure->at_ns, departure->request, .copied = false});
+        post(fleet, (struct message){departure->at_ns, departure->request});
     fleet->journal->departures.count = 0;
 }
 
@@ -244,7 +209,9 @@ int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, s
                           .journal = journal,
                           .to_send = trial->workload->count,
                           .replicas = wt_alloc((size_t)count, sizeof *fleet.replicas),
-                          .links_free_ns = wt_alloc((size_t)count, sizeof *fleet.links_free_ns),
+                          .fabric = {pools->link, pools->spec, pools->prefill_spec,
+                                     wt_alloc(pools->prefill_replicas ? trial->workload->count : 0,
+                                              sizeof *fleet.fabric.sources)},
                           .misses = wt_alloc(trial->slo_count, sizeof *fleet.misses)};
     /* A cached prefix is of no use to a replica that does not prefill. */
     bool by_load = pools->prefill_replicas && pools->routing == WT_ROUTING_PREFIX_AWARE;
@@ -262,7 +229,7 @@ int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, s
     free(fleet.events.tree);
     free(fleet.messages.items);
     free(fleet.replicas);
-    free(fleet.links_free_ns);
+    free(fleet.fabric.sources);
     free(fleet.misses);
     return status;
 }

@@ -8,12 +8,9 @@
 struct wt_pools {
     enum wt_routing routing;
     const struct wt_replica_spec *spec, *prefill_spec;
-    int32_t replicas, prefill_replicas; /* Each of spec->ranks ranks. */
+    int32_t replicas, prefill_replicas; /* Each has its spec's `ranks`. */
+    struct wt_cache_link link;
 };
-
-/* Whether a rack's NVLink domain holds a replica of each pool. Servers that are a domain each hold one pool.
- */
-bool wt_pools_share_nvlink(const struct wt_replica_spec *spec, const struct wt_replica_spec *prefill_spec);
 
 /* Fills the journal. A run that gives up lowers the journal's `end`. */
 int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,

@@ -11,7 +11,7 @@ enum { REQUEST_TURNS = 6 };
 
 void wt_front_init(struct wt_front *front, struct wt_rank *rank)
 {
-    *front = (struct wt_front){.rank = rank, .next_ns = WT_NEVER};
+    *front = (struct wt_front){.rank = rank, .outlet = &rank->waiting, .next_ns = WT_NEVER};
 }
 
 void wt_front_release(struct wt_front *front)
@@ -83,7 +83,7 @@ static void pass_on(struct wt_front *front)
         int32_t request = wt_queue_take(&front->tokenising, tickets);
         tickets[request].ready_ns =
             front->free_ns + wt_host_ns(front->rank->spec, front->rank->spec->host->handover_ns);
-        wt_queue_append(&front->rank->waiting, tickets, request);
+        wt_queue_append(front->outlet, tickets, request);
     }
 }
 

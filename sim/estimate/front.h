@@ -9,7 +9,8 @@
 
 struct wt_front {
     struct wt_rank *rank;
-    int64_t next_ns; /* Of its next turn. */
+    struct wt_queue *outlet; /* Where requests go once they are tokenised. */
+    int64_t next_ns;         /* Of its next turn. */
     int64_t free_ns, turns;
     int64_t idle_connections;
     struct wt_queue connecting, reusing, inside, tokenising;

@@ -12,6 +12,9 @@ struct wt_replica {
     struct wt_journal *journal;
     struct wt_rank *ranks;
     struct wt_front *fronts;
+    const struct wt_fabric *fabric;
+    struct wt_fetches *fetches;
+    bool fetching;                   /* It is in a decode pool. */
     struct wt_planned_step *planned; /* Room for the next step of each rank. */
     /* The steps in flight, as a ring. Each has an output for every rank. */
     int64_t *ends_ns;
@@ -24,7 +27,7 @@ struct wt_replica {
 };
 
 struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_journal *journal,
-                                  bool hands_over)
+                                  const struct wt_fabric *fabric, bool hands_over)
 {
     struct wt_replica *replica = wt_alloc(1, sizeof *replica);
     size_t ranks = (size_t)spec->ranks, steps = (size_t)spec->steps_in_flight;
@@ -33,6 +36,9 @@ struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_
                             .journal = journal,
                             .ranks = wt_alloc(ranks, sizeof *replica->ranks),
                             .fronts = wt_alloc(ranks, sizeof *replica->fronts),
+                            .fabric = fabric,
+                            .fetches = wt_alloc(ranks, sizeof *replica->fetches),
+                            .fetching = fabric && !hands_over,
                             .planned = wt_alloc(ranks, sizeof *replica->planned),
                             .ends_ns = wt_alloc(steps, sizeof *replica->ends_ns),
                             .outputs = wt_alloc(steps * ranks, sizeof *replica->outputs),
@@ -41,6 +47,8 @@ struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_
     for (size_t i = 0; i < ranks; i++) {
         wt_rank_init(&replica->ranks[i], spec, journal, hands_over);
         wt_front_init(&replica->fronts[i], &replica->ranks[i]);
+        if (replica->fetching)
+            replica->fronts[i].outlet = &replica->fetches[i].arrived;
     }
     return replica;
 }
@@ -55,6 +63,7 @@ void wt_replica_free(struct wt_replica *replica)
     }
     free(replica->ranks);
     free(replica->fronts);
+    free(replica->fetches);
     free(replica->planned);
     free(replica->ends_ns);
     free(replica->outputs);
@@ -137,7 +146,14 @@ static void launch(struct wt_replica *replica)
     struct step_times times = {0};
     for (int32_t i = 0; i < spec->ranks; i++)
         wt_plan_step(&replica->ranks[i], replica->host_free_ns, &replica->planned[i], &outputs[i]);
-    if (spec->ranks > 1)
+    int64_t posting_ns = 0;
+    for (int32_t i = 0; replica->fetching && i < spec->ranks; i++) {
+        int64_t own_ns = wt_fetches_start(&replica->fetches[i], &replica->ranks[i], replica->fabric,
+                                          replica->host_free_ns);
+        posting_ns = WT_MAX(posting_ns, own_ns);
+    }
+    replica->host_free_ns += posting_ns;
+    if (spec->ranks > 1 || spec->settings.overlaps)
         wt_pool_steps(spec, replica->planned);
     for (int32_t i = 0; i < spec->ranks; i++) {
         times.decoded |= outputs[i].decoded;
@@ -147,6 +163,9 @@ static void launch(struct wt_replica *replica)
     if (times.total_ns > 0)
         run_on_gpus(replica, &times, outputs->lane);
     replica->ends_ns[place] = replica->last_end_ns;
+    for (int32_t i = 0; replica->fetching && i < spec->ranks; i++)
+        wt_fetches_poll(&replica->fetches[i], &replica->ranks[i], replica->host_free_ns,
+                        replica->last_end_ns);
 }
 
 static void retire(struct wt_replica *replica)
@@ -172,8 +191,12 @@ static void retire(struct wt_replica *replica)
 static int64_t work_ready_ns(const struct wt_replica *replica)
 {
     int64_t ready_ns = WT_NEVER;
-    for (const struct wt_rank *rank = replica->ranks; rank < replica->ranks + replica->spec->ranks; rank++)
+    for (int32_t i = 0; i < replica->spec->ranks && ready_ns > replica->host_free_ns; i++) {
+        const struct wt_rank *rank = &replica->ranks[i];
         ready_ns = WT_MIN(ready_ns, rank->decodes || rank->prefills.count ? 0 : wt_rank_next_ready_ns(rank));
+        if (replica->fetching)
+            ready_ns = WT_MIN(ready_ns, wt_fetches_next_ns(&replica->fetches[i], rank));
+    }
     return WT_MAX(ready_ns, replica->host_free_ns);
 }
 
@@ -222,19 +245,23 @@ int64_t wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
     return next_ns;
 }
 
-static int64_t load_of(const struct wt_front *front)
+static int64_t load_of(const struct wt_replica *replica, int32_t rank)
 {
-    return front->rank->running + front->rank->waiting.count + front->connecting.count +
+    const struct wt_front *front = &replica->fronts[rank];
+    return replica->fetches[rank].arrived.count + replica->fetches[rank].copying.count +
+           front->rank->running + front->rank->waiting.count + front->connecting.count +
            front->reusing.count + front->inside.count + front->tokenising.count;
 }
 
 int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
 {
-    struct wt_front *least = replica->fronts;
+    int32_t least = 0;
     for (int32_t i = 1; i < replica->spec->ranks; i++)
-        if (load_of(&replica->fronts[i]) < load_of(least))
-            least = &replica->fronts[i];
-    wt_front_add_request(least, request, now_ns);
+        if (load_of(replica, i) < load_of(replica, least))
+            least = i;
+    if (replica->fabric && !replica->fetching)
+        replica->fabric->sources[request] = &replica->fetches[least].port_free_ns;
+    wt_front_add_request(&replica->fronts[least], request, now_ns);
     return WT_MIN(earliest_front(replica)->next_ns, replica->loop_next_ns);
 }
 

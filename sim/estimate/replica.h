@@ -2,11 +2,13 @@
 #ifndef WT_SIM_ESTIMATE_REPLICA_H
 #define WT_SIM_ESTIMATE_REPLICA_H
 
+#include "sim/estimate/fetch.h"
 #include "sim/estimate/front.h"
 
+/* `fabric` is NULL with one pool. */
 struct wt_replica;
 struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_journal *journal,
-                                  bool hands_over);
+                                  const struct wt_fabric *fabric, bool hands_over);
 void wt_replica_free(struct wt_replica *replica);
 
 /* Both return when it next has something to do, or WT_NEVER. */

@@ -168,8 +168,12 @@ static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment
                         struct wt_error *err)
 {
     struct wt_llm_shape shape;
-    if (wt_llm_shape_read(&shape, deployment->llm, NULL) == 0)
+    struct wt_llm_formats formats;
+    if (wt_llm_shape_read(&shape, deployment->llm, NULL) == 0 &&
+        wt_llm_formats_choose(&formats, deployment->llm, &shape, &spec->layout, spec->gpu, NULL) == 0) {
+        spec->experts = formats.parts[WT_PART_EXPERTS];
         spec->scheduler->choose_kernels(spec, &shape);
+    }
     struct wt_layout layout = spec->layout;
     layout.dp = joined_ranks(spec);
     if (!(spec->stepper = wt_stepper_new(deployment->llm, &layout, spec->gpu, spec->cost_model, err)))
@@ -182,8 +186,8 @@ static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment
     return 0;
 }
 
-int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment, int32_t tp,
-                         struct wt_error *err)
+static int init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                const struct wt_prefill_choices *prefill, struct wt_error *err)
 {
     *spec =
         (struct wt_replica_spec){.engine = deployment->engine,
@@ -197,15 +201,34 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
     if (wt_spec_choose_release(spec, deployment, err) || read_flags(spec, deployment, err) ||
         settle_context(spec, deployment->llm, err))
         return -1;
-    if (tp) {
-        spec->layout.tp = tp;
-        spec->layout.ep = spec->layout.ep > 1 ? tp * joined_ranks(spec) : 1;
+    if (prefill) {
+        spec->layout = wt_prefill_layout(spec->layout, prefill, spec->settings.separate_ranks);
+        spec->settings.attention_dp = WT_MIN(spec->settings.attention_dp, spec->layout.dp);
     }
     return make_stepper(spec, deployment, err) || wt_spec_add_features(spec, spec->cost_model, err) ||
                    spec->scheduler->settle(spec, err) || size_cache(spec, deployment->llm->name, err) ||
                    settle_limits(spec, err)
                ? -1
                : 0;
+}
+
+int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                         const struct wt_prefill_choices *prefill, struct wt_error *err)
+{
+    if (!prefill)
+        return init(spec, deployment, NULL, err);
+    struct wt_deployment own = *deployment;
+    struct wt_words words = {0};
+    wt_words_add_all(&words, deployment->engine_flags);
+    wt_words_add_all(&words, prefill->flags);
+    char **flags = wt_words_end(&words);
+    own.engine_flags = flags;
+    own.gpu = prefill->gpu ? prefill->gpu : own.gpu;
+    int status = init(spec, &own, prefill, err);
+    wt_words_free(flags);
+    if (status)
+        wt_error_set(err, err->status, "in the prefill pool, %s", err->message);
+    return status;
 }
 
 void wt_replica_spec_warn(const struct wt_replica_spec *spec, json_t *result)

@@ -2,6 +2,7 @@
 #ifndef WT_SIM_ESTIMATE_SPEC_H
 #define WT_SIM_ESTIMATE_SPEC_H
 
+#include "model/llm/checkpoint.h"
 #include "sim/estimate/estimate.h"
 #include "sim/estimate/host.h"
 
@@ -47,6 +48,7 @@ struct wt_replica_spec {
     json_t *ignored_flags, *kernel_flags; /* Arrays of names. Neither kind is modelled. */
     struct wt_settings settings;
     struct wt_layout layout;
+    struct wt_weight_format experts; /* Known by the time that kernels are chosen. */
     struct wt_stepper *stepper;
     struct wt_footprint footprint;
     struct wt_features features;
@@ -70,9 +72,9 @@ struct wt_replica_spec {
     bool context_was_cut;         /* To what the cache holds. */
 };
 
-/* `tp` replaces the layout's unless it is 0. Release the spec even if this fails. */
-int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment, int32_t tp,
-                         struct wt_error *err);
+/* `prefill` is NULL but for a replica of that pool. Release the spec even if this fails. */
+int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                         const struct wt_prefill_choices *prefill, struct wt_error *err);
 /* Warns of what else must be so for the engine to start. */
 void wt_replica_spec_warn(const struct wt_replica_spec *spec, json_t *result);
 void wt_replica_spec_release(struct wt_replica_spec *spec);

@@ -22,6 +22,10 @@ struct wt_settings {
     int64_t stream_tokens; /* A client gets a chunk for every so many. */
     int64_t intake_steps;  /* The scheduler looks for new requests after every so many decodes. */
     int64_t state_slots;   /* In a pool of their own for recurrent states. */
+    /* With `overlaps`, steps of so many tokens or more go in two halves, each of which computes while the
+     * other's tokens travel. */
+    int64_t overlap_decode_tokens, overlap_prefill_tokens;
+    bool overlaps;
     double memory_fraction, conservativeness;
     double state_ratio; /* Of that pool's memory to the KV cache's. */
     bool no_prefix_cache, no_chunks, no_overlap, asks_overlap, mixed_steps, eager;

@@ -146,12 +146,25 @@ static int read_exchange(struct wt_reading *reading, struct wt_error *err)
     return 0;
 }
 
+/* Any step that has two tokens is halved. */
+static int read_overlap(struct wt_reading *reading, struct wt_error *err)
+{
+    struct wt_settings *settings = reading->settings;
+    if (!settings->overlaps)
+        return 0;
+    settings->overlap_decode_tokens = settings->overlap_prefill_tokens = 2;
+    settings->overlaps = settings->kernels.exchanges;
+    return settings->overlaps
+               ? 0
+               : wt_reading_judge(reading, "--enable-two-batch-overlap", NULL, WT_FLAG_GPUS, err);
+}
+
 int wt_sglang_read_settings(struct wt_reading *reading, struct wt_error *err)
 {
     reading->settings->kernels.fuses_all_reduce =
         wt_flag_is_on(reading->flags, "--enable-flashinfer-allreduce-fusion");
     return wt_reading_choose_experts(reading, "--moe-runner-backend", err) || read_exchange(reading, err) ||
-                   read_graphs(reading, err) || read_role(reading, err) ||
+                   read_overlap(reading, err) || read_graphs(reading, err) || read_role(reading, err) ||
                    wt_reading_judge_load_format(reading, err)
                ? -1
                : 0;

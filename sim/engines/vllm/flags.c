@@ -173,13 +173,26 @@ static int read_kernels(struct wt_reading *reading, struct wt_error *err)
                : 0;
 }
 
+/* Without DeepEP it would overlap all-reduces, or not start. */
+static int read_overlap(struct wt_reading *reading, struct wt_error *err)
+{
+    struct wt_settings *settings = reading->settings;
+    if (!settings->overlaps)
+        return 0;
+    settings->overlap_decode_tokens = settings->overlap_decode_tokens ? settings->overlap_decode_tokens : 32;
+    settings->overlap_prefill_tokens =
+        settings->overlap_prefill_tokens ? settings->overlap_prefill_tokens : 512;
+    settings->overlaps = settings->kernels.exchanges && settings->kernels.few_exchange <= WT_EXCHANGE_NORMAL;
+    return settings->overlaps ? 0 : wt_reading_judge(reading, "--enable-dbo", NULL, WT_FLAG_GPUS, err);
+}
+
 int wt_vllm_read_settings(struct wt_reading *reading, struct wt_error *err)
 {
     reading->settings->asks_overlap = wt_flag_is_on(reading->flags, "--async-scheduling");
     return read_graph_sizes(reading, err) || read_compilation(reading, err) ||
                    read_performance_mode(reading, err) || read_connector(reading, err) ||
                    read_local_ranks(reading, err) || read_kernels(reading, err) ||
-                   wt_reading_choose_experts(reading, "--moe-backend", err) ||
+                   read_overlap(reading, err) || wt_reading_choose_experts(reading, "--moe-backend", err) ||
                    wt_reading_judge_load_format(reading, err) ||
                    (reading->features && wt_speculation_judge(reading, err))
                ? -1

@@ -146,6 +146,10 @@ static double workspace_values(const struct wt_replica_spec *spec)
     const struct wt_layout *layout = &spec->layout;
     double width = (double)shape->expert_intermediate * layout->ep / (layout->tp * layout->dp);
     double rows = (double)spec->settings.step_tokens * spec->ranks * shape->top_k;
+    if (wt_vllm_batches_experts(spec))
+        rows = (double)(spec->release >= WT_VLLM_SHORT_DEEPEP ? spec->settings.step_tokens
+                                                              : WT_VLLM_BATCHED_TOKENS) *
+               shape->experts;
     return rows * (WT_MAX(width, shape->expert_hidden) +
                    WT_MAX(shape->ungated_mlp ? width : 2 * width, shape->expert_hidden)) +
            latent_chunk_tokens(spec) * (shape->kv_rank + shape->rotary_dim);

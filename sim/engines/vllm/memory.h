@@ -17,4 +17,13 @@ int wt_vllm_settle_cache(struct wt_replica_spec *spec, struct wt_error *err);
 
 double wt_vllm_kv_room_bytes(const struct wt_replica_spec *spec);
 
+/* DeepEP's low-latency kernels have room for so many tokens of each rank in each expert, unless asked. */
+enum { WT_VLLM_BATCHED_TOKENS = 256 };
+static inline bool wt_vllm_batches_experts(const struct wt_replica_spec *spec)
+{
+    const struct wt_layout *layout = &spec->layout;
+    return layout->kernels.exchanges && layout->ep > 1 &&
+           layout->kernels.few_exchange == WT_EXCHANGE_LOW_LATENCY;
+}
+
 #endif

@@ -7,11 +7,32 @@
 
 #include <string.h>
 
+static bool is_left_to_vllm(const struct wt_replica_spec *spec, const char *flag)
+{
+    const char *value = wt_flag_value(&spec->flags, flag);
+    return !value || strcmp(value, "auto") == 0;
+}
+
+/* As _prefers_one_sided_all2all and VllmConfig._one_sided_all2all_unsupported_reason. */
+static bool prefers_one_sided(const struct wt_replica_spec *spec)
+{
+    const struct wt_layout *layout = &spec->layout;
+    enum wt_weights weights = spec->experts.weights;
+    return spec->release >= WT_VLLM_ONE_SIDED && spec->gpu->compute_major == 10 && spec->gpu->nvlink_switch &&
+           layout->tp * layout->pp * layout->dp <= layout->gpus_per_node && !spec->features.lora.adapters &&
+           (!spec->experts.name || weights == WT_WEIGHTS_NVFP4 || weights == WT_WEIGHTS_FP8_BLOCK) &&
+           is_left_to_vllm(spec, "--all2all-backend") && is_left_to_vllm(spec, "--moe-backend");
+}
+
 /* As FusedMoEParallelConfig.use_all2all_kernels, and the oracles of experts' kernels. The oldest measurements
  * of Blackwell's experts are Triton's, which a release may be nearest to without using them. */
 static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
 {
     struct wt_kernel_choices *kernels = &spec->layout.kernels;
+    if (prefers_one_sided(spec)) {
+        kernels->exchanges = true;
+        kernels->few_exchange = kernels->many_exchange = WT_EXCHANGE_ONE_SIDED;
+    }
     kernels->exchanges &= spec->layout.dp > 1;
     kernels->fp8_into_mxfp4 |= strcmp(shape->model_type, "gpt_oss") != 0;
     if (!kernels->experts && spec->gpu->compute_major == 10 && spec->release >= WT_VLLM_TRTLLM_EXPERTS &&
@@ -52,6 +73,8 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
         spec->release >= WT_VLLM_SHORT_LONGROPE)
         spec->limits.context_tokens = WT_MIN(spec->limits.context_tokens, spec->short_context_tokens);
     struct wt_vllm_batch usual = wt_vllm_usual_batch(spec);
+    if (wt_vllm_batches_experts(spec) && spec->release >= WT_VLLM_SHORT_DEEPEP)
+        usual.step_tokens = WT_VLLM_BATCHED_TOKENS;
     usual.running_requests <<= settings->doubled_batches;
     usual.step_tokens <<= settings->doubled_batches;
     int64_t running = settings->running_requests ? settings->running_requests : usual.running_requests;

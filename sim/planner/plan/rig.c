@@ -39,7 +39,7 @@ static void start(struct wt_rig *rig, struct wt_error *err)
                                                   .routing_skew = request->routing_skew},
                                        .replicas = 1,
                                        .prefill_replicas = design->prefill_tp > 0,
-                                       .prefill_tp = design->prefill_tp,
+                                       .prefill = {design->prefill_tp},
                                        .host_speed = request->host_speed,
                                        .engine_flags = rig->flags,
                                        .features = &request->features,

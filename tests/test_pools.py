@@ -1,0 +1,155 @@
+"""Separate prefill pools, wide experts and the network, in `estimate`, on cases worked by hand."""
+
+import json
+
+import pytest
+
+LLAMA = "--model llama-3.1-8b --host-speed inf --num-prompts 1 --input-len 8000 --output-len 1"
+# 8,000 tokens of 128 KiB.
+CACHE_GB = 1.048576
+DEEPEP = "--all2all-backend deepep_low_latency"
+
+
+@pytest.fixture(scope="module")
+def estimate(warptime):
+    def call(options, *more, gpu="h100-sxm", status=0):
+        done = warptime("estimate", "--gpu", gpu, "--json", "-", *more, *options.split(), status=status)
+        return done.stderr if status else json.loads(done.stdout)
+
+    return call
+
+
+def test_a_prefill_pool_spares_decodes(estimate):
+    load = "--model llama-3.1-8b --input-len 8000 --output-len 200 --num-prompts 8 --request-rate 2"
+    mixed, apart, wider = (
+        estimate(f"{load} {more}")
+        for more in ("", "--prefill-replicas 1", "--prefill-replicas 1 --prefill-tp 2")
+    )
+    assert apart["p99_itl_ms"] < 15 and apart["mean_tpot_ms"] < 0.8 * mixed["mean_tpot_ms"]
+    assert wider["mean_ttft_ms"] < 0.8 * apart["mean_ttft_ms"]
+    assert (apart["gpus"], wider["gpus"], wider["prefill_gpus"], mixed["prefill_gpus"]) == (2, 3, 2, None)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "options", "gb_per_s", "route"),
+    [
+        ("h100-sxm", "", 0.72 * 450, "NVLink"),
+        ("h100-sxm", "--replicas 8", 0.9 * 50, "400 Gbit/s"),
+        ("h100-sxm", "--replicas 8 --network 2x100", 0.9 * 25 / 8, "25 Gbit/s"),
+        ("h100-sxm", "--gpus-per-node 1 --network 1X100Gbps", 0.9 * 12.5, "100 Gbit/s"),
+        ("l40s", "", 0.6 * 32, "PCIe"),
+        ("l40s", "--replicas 8", 0.9 * 12.5, "100 Gbit/s"),
+        ("gb200", "--replicas 100", 0.72 * 900, "NVLink"),
+        ("gb200", "--replicas 8 --gpus-per-node 4 --network 4x800", 0.9 * 64, "800 Gbit/s"),
+    ],
+)
+def test_a_cache_is_copied_over_the_link_between_the_pools(estimate, gpu, options, gb_per_s, route):
+    """An idle engine hears of the copy after half a millisecond, and its first token takes one more step."""
+    alone = estimate(LLAMA.replace("--output-len 1", "--output-len 2"), gpu=gpu)
+    apart = estimate(f"{LLAMA} --prefill-replicas 1 {options}", gpu=gpu)
+    copy_ms = apart["mean_ttft_ms"] - alone["mean_e2el_ms"] - 0.5
+    assert copy_ms == pytest.approx(1000 * CACHE_GB / gb_per_s, abs=0.15)
+    assert route in apart["assumptions"][-1]
+
+
+def test_caches_queue_at_a_port_and_each_rank_has_its_own(estimate):
+    def last_ms(options):
+        load = LLAMA.replace("prompts 1", "prompts 4")
+        return 1000 * max(
+            estimate(f"{load} --prefill-replicas 4 --gpus-per-node 1 --network 1x10 {options}")["ttfts"]
+        )
+
+    assert last_ms("") - last_ms("--dp 4 --prefill-dp 1") == pytest.approx(3000 * CACHE_GB / 1.125, rel=0.01)
+
+
+def test_the_prefill_pool_has_its_own_gpu_and_is_priced_as_that(warptime, estimate, tmp_path):
+    slow, fast = (estimate(f"{LLAMA} --prefill-replicas 2 --prefill-gpu {gpu}") for gpu in ("l40s", "b200"))
+    assert slow["mean_ttft_ms"] > 3 * fast["mean_ttft_ms"]
+    assert (slow["gpu"], slow["prefill_gpu"], slow["gpus"]) == ("h100-sxm", "l40s", 3)
+    (tmp_path / "result.json").write_text(json.dumps(slow))
+    printed = warptime("cost", tmp_path / "result.json").stdout
+    assert "2 x l40s" in printed and "1 x h100-sxm" in printed
+
+
+def test_the_prefill_pool_has_its_own_layout_and_flags(estimate):
+    load = "--model qwen3-30b-a3b --input-len 4096 --output-len 2 --num-prompts 1"
+    pools = f"{load} --dp 4 --ep 4 --prefill-replicas 1"
+    keys = ("prefill_tp", "prefill_dp", "prefill_ep", "gpus")
+    for options, layout in {
+        "": [1, 4, 4, 8],
+        "--prefill-dp 2": [1, 2, 2, 6],
+        "--prefill-dp 1 --prefill-tp 2 --prefill-ep 1": [2, 1, 1, 6],
+    }.items():
+        result = estimate(f"{pools} {options}")
+        assert [result[key] for key in keys] == layout
+    chunked = estimate(pools, "--prefill-flags", "--max-num-batched-tokens 1024")
+    assert (chunked["steps"], chunked["max_step_tokens"]) == (4 + 2, 8192)
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "said"),
+    [
+        ("--prefill-gpu b200", 2, "--prefill-gpu needs --prefill-replicas"),
+        ("--prefill-replicas 1 --prefill-gpu b2000", 2, "did you mean b200"),
+        ("--prefill-replicas 1 --prefill-ep 2", 2, "in the prefill pool, llama-3.1-8b: it has no experts"),
+        ("--prefill-replicas 1 --prefill-gpu t4", 3, "in the prefill pool, "),
+        ("--prefill-replicas 1 --prefill-flags '--dtype", 2, "with every quote closed"),
+        ("--prefill-replicas 1 --prefill-flags --cpu-offload-gb=4", 2, "is not modelled"),
+        *((f"--network {text}", 2, "such as 8x400") for text in ("400", "0x400", "8x", "8xnan", "8x50GB/s")),
+        ("-- --enable-dbo", 2, "is not modelled"),
+    ],
+)
+def test_refusals(estimate, options, status, said):
+    assert said in estimate(f"{LLAMA} {options}", status=status)
+
+
+def each_us(result, name):
+    return next(op["predicted_us"] for op in result["ops"] if op["name"] == name)
+
+
+def test_an_all_reduce_between_servers_uses_all_their_ports(step):
+    """Twice 15/16 of 8,192 x 8,192 x 2 bytes pass eight ports of 100 Gbit/s."""
+    result = step("llama-3.1-70b", "--tp 16 --prefill 8192 --network 8x100")
+    assert each_us(result, "all-reduce") == pytest.approx(65 + 2 * 15 / 16 * 2**27 / (0.9 * 100e3), rel=0.03)
+
+
+def test_an_all_to_all_between_servers_takes_what_deepep_measured(step):
+    """On 32 H100s, with 128 tokens each, it took 143 us to dispatch and 263 us to combine."""
+    result = step("deepseek-v3", "--dp 32 --ep 32 --decode 128x100", DEEPEP)
+    assert each_us(result, "dispatch tokens") == pytest.approx(143, rel=0.15)
+    assert each_us(result, "return tokens") == pytest.approx(263, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("options", "flags", "kind"),
+    [
+        ("--gpu gb200 --dp 16 --ep 16", "", "all_to_all"),
+        ("--gpu b200 --dp 8 --ep 8", "", "all_to_all"),
+        ("--gpu b200 --dp 16 --ep 16", "", "collective"),
+        ("--gpu h200-sxm --dp 16 --ep 16", "", "collective"),
+        ("--gpu gb200 --dp 16 --ep 16", "--moe-backend triton", "collective"),
+    ],
+)
+def test_vllm_has_an_all_to_all_unasked_within_blackwells_nvlink(warptime, options, flags, kind):
+    done = warptime(*f"predict step --model deepseek-v3 --decode 8x100 --json - {options} -- {flags}".split())
+    assert [op["kind"] for op in json.loads(done.stdout)["ops"] if op["name"] == "dispatch tokens"] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("engine", "flags", "flag"),
+    [("vllm", DEEPEP, "--enable-dbo"), ("sglang", "--moe-a2a-backend deepep", "--enable-two-batch-overlap")],
+)
+def test_overlap_hides_the_network_and_reads_the_weights_twice(estimate, engine, flags, flag):
+    def gain(layout, users):
+        load = (
+            f"--model deepseek-v3 --engine {engine} --input-len 16 --output-len 200 --host-speed inf {layout}"
+        )
+        plain, halved = (
+            estimate(f"{load} --num-prompts {users} -- {flags} {more}", gpu="h200-sxm")["median_itl_ms"]
+            for more in ("", flag)
+        )
+        return plain / halved
+
+    assert 1.1 < gain("--dp 32 --ep 32", 32 * 192) < 2
+    assert gain("--dp 16 --ep 16 --gpus-per-node 16", 16 * 32) < 1
+    assert gain("--dp 16 --ep 16", 16) == 1
