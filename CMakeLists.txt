@@ -44,7 +44,7 @@ include(cmake/StandIn.cmake)
 
 foreach(folder base model traces
                sim/emulator/clock sim/emulator/ptx sim/emulator/device sim/emulator/launch sim/emulator/run
-               sim/serving sim/bench sim/estimate sim/engines sim/planner/cost sim/planner/report sim/planner/plan
+               sim/serving sim/bench sim/learn sim/estimate sim/engines sim/planner/cost sim/planner/report sim/planner/plan
                intercept/libc intercept/count intercept/loader intercept/cuda intercept/nvml intercept/torch intercept/record cli)
   add_subdirectory(${folder})
 endforeach()

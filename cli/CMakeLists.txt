@@ -6,7 +6,7 @@ add_library(wt_options STATIC ${options})
 target_link_libraries(wt_options PUBLIC wt_serving)
 
 add_executable(warptime ${commands})
-target_link_libraries(warptime PRIVATE wt_options wt_plan wt_report wt_training wt_cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(warptime PRIVATE wt_options wt_learn wt_plan wt_report wt_training wt_cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(warptime PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS warptime RUNTIME DESTINATION bin)
 

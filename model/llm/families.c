@@ -160,7 +160,10 @@ int wt_llm_not_modelled(struct wt_error *err, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
-    return wt_bad_input(err, "%s is not modelled. `warptime bench` runs the real engine instead", what);
+    return wt_bad_input(err,
+                        "%s is not modelled. `warptime bench` runs the real engine instead, and `warptime "
+                        "learn` records what `estimate` needs of it",
+                        what);
 }
 
 static const char *text_at(const json_t *object, const char *key)

@@ -1,5 +1,5 @@
 /* The memory of a model's weights, caches and states on one GPU. */
-#include "model/step/parts.h"
+#include "model/step/profiled.h"
 
 #include <math.h>
 
@@ -145,6 +145,8 @@ static double fullness(const double *counts)
 
 struct wt_footprint wt_stepper_footprint(const struct wt_stepper *stepper)
 {
+    if (stepper->profiled)
+        return wt_profile_footprint(wt_stepper_profile(stepper), &stepper->formats);
     const struct wt_llm_shape *shape = &stepper->shape;
     const double *fullest = stepper->stages[0].counts;
     double weight_bytes = 0;

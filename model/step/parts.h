@@ -98,6 +98,7 @@ struct wt_tally {
 };
 
 struct wt_step_tables;
+struct wt_profiled;
 
 struct wt_stepper {
     const struct wt_gpu *gpu;
@@ -110,6 +111,7 @@ struct wt_stepper {
     WT_ARRAY(int32_t) lengths; /* Room for the sequences of an attention op that are not the batch's own. */
     struct wt_step_tables *tables;
     struct wt_pricer pricer;
+    struct wt_profiled *profiled; /* With a learned file, which then stands for the shard and the sections. */
 };
 
 static inline int wt_tally_scopes(const struct wt_stepper *stepper)

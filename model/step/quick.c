@@ -6,7 +6,7 @@
 #include "model/price/efficiency.h"
 #include "model/step/bins.h"
 #include "model/step/curve.h"
-#include "model/step/parts.h"
+#include "model/step/profiled.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,6 +16,9 @@
 enum { EXACT_TOKENS = 512, TILE_TOKENS = 32, LONGEST_RUN_STEPS = 128 };
 /* The bend and the rise that may be smoothed over, as fractions of a step's time. */
 static const double section_tolerance = 0.003, run_tolerance = 0.008;
+
+enum { KINDS = WT_MOST_PROFILED_ATTENTIONS }; /* Of attention. */
+_Static_assert((int)KINDS >= WT_ATTENTION_KINDS, "a config has fewer");
 
 enum phase { DECODE, PREFILL, PHASES };
 
@@ -29,7 +32,7 @@ struct even_point {
 
 struct wt_step_tables {
     struct wt_curves sections, even_batches;
-    struct wt_op attention_ops[WT_ATTENTION_KINDS]; /* Their lengths are not valid. */
+    struct wt_op attention_ops[KINDS]; /* Their lengths are not valid. */
     WT_ARRAY(int32_t) later_contexts;
     struct wt_length_bins bins;
 };
@@ -58,15 +61,15 @@ static double evaluate_section(void *stepper, uint32_t section, uint32_t count, 
 
 static uint32_t even_curve(int kind, enum phase phase, int64_t sequences)
 {
-    return ((uint32_t)WT_MIN(sequences, 1 << 28) * PHASES + phase) * WT_ATTENTION_KINDS + kind;
+    return ((uint32_t)WT_MIN(sequences, 1 << 24) * PHASES + phase) * KINDS + kind;
 }
 
 static double evaluate_even_batch(void *context, uint32_t curve, uint32_t tokens, void *point)
 {
     struct wt_stepper *stepper = context;
-    struct wt_op op = stepper->tables->attention_ops[curve % WT_ATTENTION_KINDS];
-    int32_t length = (int32_t)tokens, query = curve / WT_ATTENTION_KINDS % PHASES == PREFILL ? length : 1;
-    int32_t repeats = (int32_t)(curve / WT_ATTENTION_KINDS / PHASES);
+    struct wt_op op = stepper->tables->attention_ops[curve % KINDS];
+    int32_t length = (int32_t)tokens, query = curve / KINDS % PHASES == PREFILL ? length : 1;
+    int32_t repeats = (int32_t)(curve / KINDS / PHASES);
     op.attention.sequences = 1;
     op.attention.query_tokens = &query;
     op.attention.context_tokens = &length;
@@ -131,6 +134,8 @@ static struct wt_tally tally_counts(struct wt_stepper *stepper, const int64_t co
 
 static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct wt_batch *batch)
 {
+    if (stepper->profiled)
+        return wt_profiled_tally(stepper, batch);
     int64_t counts[WT_SECTION_COUNT];
     wt_section_counts(stepper, batch, counts);
     return tally_counts(stepper, counts);
@@ -211,6 +216,10 @@ static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
 
 static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch, struct wt_tally *tally)
 {
+    if (stepper->profiled) {
+        wt_profiled_tally_contexts(stepper, batch, tally, attention_price);
+        return;
+    }
     struct wt_attention_launch launch;
     for (int kind = 0; kind < WT_ATTENTION_KINDS; kind++) {
         if (!wt_attention_launch(stepper, batch, kind, &launch))

@@ -1,5 +1,5 @@
 /* The sections that a batch has, and its exact price from their ops. */
-#include "model/step/parts.h"
+#include "model/step/profiled.h"
 
 void wt_section_ops(struct wt_op_sink *sink, enum wt_section section, int64_t count)
 {
@@ -55,6 +55,10 @@ struct wt_step_cost wt_step_ops(struct wt_stepper *stepper, const struct wt_batc
                                 void (*visit)(void *context, const struct wt_step_op *op), void *context)
 {
     struct wt_op_sink sink = {.stepper = stepper, .visit = visit, .context = context};
+    if (stepper->profiled) {
+        wt_profiled_ops(&sink, batch);
+        return wt_tally_cost(&sink.tally, stepper);
+    }
     int64_t counts[WT_SECTION_COUNT];
     wt_section_counts(stepper, batch, counts);
     for (int section = 0; section < WT_SECTION_COUNT; section++) {

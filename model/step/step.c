@@ -1,5 +1,5 @@
 #include "model/gpu/links.h"
-#include "model/step/parts.h"
+#include "model/step/profiled.h"
 
 #include <stdlib.h>
 
@@ -53,6 +53,15 @@ static void list_assumptions(struct wt_stepper *stepper, bool skew_given)
         WT_PUSH(stepper->assumptions, estimates);
 }
 
+static int follow_config(struct wt_stepper *stepper, const struct wt_llm *llm, const struct wt_layout *layout,
+                         struct wt_error *err)
+{
+    return wt_llm_shape_read(&stepper->shape, llm, err) ||
+                   wt_llm_formats_choose(&stepper->formats, llm, &stepper->shape, layout, stepper->gpu, err)
+               ? -1
+               : wt_stepper_lay_out(stepper, err);
+}
+
 struct wt_stepper *wt_stepper_new(const struct wt_llm *llm, const struct wt_layout *layout,
                                   const struct wt_gpu *gpu, const struct wt_model *model,
                                   struct wt_error *err)
@@ -62,9 +71,8 @@ struct wt_stepper *wt_stepper_new(const struct wt_llm *llm, const struct wt_layo
     stepper->pricer.model = model ? model : wt_model_shipped();
     stepper->layout = with_defaults(*layout, gpu);
     struct wt_error cause;
-    if (wt_llm_shape_read(&stepper->shape, llm, &cause) ||
-        wt_llm_formats_choose(&stepper->formats, llm, &stepper->shape, layout, gpu, &cause) ||
-        wt_stepper_lay_out(stepper, &cause)) {
+    if (llm->profiles ? wt_stepper_follow_profile(stepper, llm, &cause)
+                      : follow_config(stepper, llm, layout, &cause)) {
         wt_error_set(err, cause.status, "%s: %s", llm->name, cause.message);
         wt_stepper_free(stepper);
         return NULL;
@@ -83,6 +91,7 @@ void wt_stepper_free(struct wt_stepper *stepper)
     free(stepper->lengths.items);
     free(stepper->stages);
     wt_step_tables_free(stepper->tables);
+    wt_profiled_free(stepper->profiled);
     free(stepper);
 }
 

@@ -5,6 +5,7 @@
 #include "model/step/formats.h"
 #include "sim/emulator/run/span.h"
 #include "sim/estimate/features.h"
+#include "sim/estimate/learned.h"
 #include "sim/estimate/release.h"
 
 #include <math.h>
@@ -75,7 +76,7 @@ static int settle_context(struct wt_replica_spec *spec, const struct wt_llm *llm
 }
 
 /* Sliding windows keep what the steps in flight may still read, and a prefill may save a state on its way. */
-static int64_t request_bytes(const struct wt_replica_spec *spec, int32_t tokens)
+int64_t wt_request_bytes(const struct wt_replica_spec *spec, int32_t tokens)
 {
     int64_t checkpoints = tokens > spec->settings.block_tokens ? 1 : 2;
     return checkpoints * spec->checkpoint_bytes +
@@ -88,7 +89,7 @@ static int32_t longest_request(const struct wt_replica_spec *spec)
     int32_t fits = 0;
     for (int32_t too_long = spec->limits.context_tokens + 1; too_long - fits > 1;) {
         int32_t middle = fits + (too_long - fits) / 2;
-        *(request_bytes(spec, middle) <= spec->kv_bytes ? &fits : &too_long) = middle;
+        *(wt_request_bytes(spec, middle) <= spec->kv_bytes ? &fits : &too_long) = middle;
     }
     return fits;
 }
@@ -99,7 +100,7 @@ static int size_cache(struct wt_replica_spec *spec, const char *model, struct wt
     double block_bytes = (double)(settings->block_tokens * (spec->token_bytes + spec->window_token_bytes));
     double weight_bytes = (double)spec->limits.weight_bytes_per_gpu,
            total = (double)spec->gpu->cuda_memory_bytes;
-    double room = spec->scheduler->kv_room_bytes(spec);
+    double room = spec->scheduler->kv_room_bytes(spec) + spec->unexplained_bytes;
     double fixed =
         settings->kv_blocks ? (double)settings->kv_blocks * block_bytes : (double)settings->kv_bytes;
     if (fixed > total - weight_bytes || (fixed == 0 && room < block_bytes))
@@ -136,7 +137,7 @@ static int settle_limits(struct wt_replica_spec *spec, struct wt_error *err)
     limits->context_tokens = longest;
     limits->kv_cache_tokens =
         spec->window_token_bytes || spec->state_bytes
-            ? (int64_t)((double)spec->kv_bytes / (double)request_bytes(spec, longest) * longest)
+            ? (int64_t)((double)spec->kv_bytes / (double)wt_request_bytes(spec, longest) * longest)
             : spec->kv_bytes / spec->token_bytes;
     limits->state_tokens =
         (spec->state_bytes + spec->checkpoint_bytes) / (spec->token_bytes + spec->window_token_bytes);
@@ -169,7 +170,7 @@ static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment
 {
     struct wt_llm_shape shape;
     struct wt_llm_formats formats;
-    if (wt_llm_shape_read(&shape, deployment->llm, NULL) == 0 &&
+    if (!deployment->llm->profiles && wt_llm_shape_read(&shape, deployment->llm, NULL) == 0 &&
         wt_llm_formats_choose(&formats, deployment->llm, &shape, &spec->layout, spec->gpu, NULL) == 0) {
         spec->experts = formats.parts[WT_PART_EXPERTS];
         spec->scheduler->choose_kernels(spec, &shape);
@@ -186,8 +187,8 @@ static int make_stepper(struct wt_replica_spec *spec, const struct wt_deployment
     return 0;
 }
 
-static int init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
-                const struct wt_prefill_choices *prefill, struct wt_error *err)
+int wt_replica_spec_begin(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                          const struct wt_prefill_choices *prefill, struct wt_error *err)
 {
     *spec =
         (struct wt_replica_spec){.engine = deployment->engine,
@@ -205,9 +206,17 @@ static int init(struct wt_replica_spec *spec, const struct wt_deployment *deploy
         spec->layout = wt_prefill_layout(spec->layout, prefill, spec->settings.separate_ranks);
         spec->settings.attention_dp = WT_MIN(spec->settings.attention_dp, spec->layout.dp);
     }
-    return make_stepper(spec, deployment, err) || wt_spec_add_features(spec, spec->cost_model, err) ||
-                   spec->scheduler->settle(spec, err) || size_cache(spec, deployment->llm->name, err) ||
-                   settle_limits(spec, err)
+    return make_stepper(spec, deployment, err) || wt_spec_add_features(spec, spec->cost_model, err)
+               ? -1
+               : spec->scheduler->settle(spec, err);
+}
+
+static int init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                const struct wt_prefill_choices *prefill, struct wt_error *err)
+{
+    return wt_replica_spec_begin(spec, deployment, prefill, err) ||
+                   wt_spec_follow_profile(spec, deployment, err) ||
+                   size_cache(spec, deployment->llm->name, err) || settle_limits(spec, err)
                ? -1
                : 0;
 }

@@ -55,6 +55,8 @@ struct wt_replica_spec {
     struct wt_stepper *drafter; /* NULL without speculation. */
     int32_t decode_tokens;      /* Of a sequence that decodes: one, and its draft. */
     const struct wt_host_costs *host;
+    struct wt_host_costs learned_host; /* What that points to with a learned file. */
+    double unexplained_bytes;          /* Of room for the cache, that such a file shows beyond the rules. */
     /* What adapters add to preparing a step, and to launching a layer. */
     double adapted_step_ns, adapted_layer_ns[WT_LAUNCH_COUNT];
     double host_slowness; /* What those are multiplied by. */
@@ -75,6 +77,11 @@ struct wt_replica_spec {
 /* `prefill` is NULL but for a replica of that pool. Release the spec even if this fails. */
 int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
                          const struct wt_prefill_choices *prefill, struct wt_error *err);
+/* The same, but only until the engine has settled its defaults, and so without a cache. */
+int wt_replica_spec_begin(struct wt_replica_spec *spec, const struct wt_deployment *deployment,
+                          const struct wt_prefill_choices *prefill, struct wt_error *err);
+/* What an engine counts of its cache for a request of so many tokens. */
+int64_t wt_request_bytes(const struct wt_replica_spec *spec, int32_t tokens);
 /* Warns of what else must be so for the engine to start. */
 void wt_replica_spec_warn(const struct wt_replica_spec *spec, json_t *result);
 void wt_replica_spec_release(struct wt_replica_spec *spec);

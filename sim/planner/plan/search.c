@@ -1,7 +1,7 @@
 #include "sim/planner/plan/search.h"
 
 #include "model/gpu/links.h"
-#include "sim/planner/plan/layouts.h"
+#include "sim/planner/plan/learned_layouts.h"
 #include "sim/planner/plan/parallel.h"
 #include "sim/planner/plan/sizing.h"
 
@@ -273,9 +273,13 @@ static int make_groups(struct search *search, struct wt_error *err)
             continue;
         WT_EACH(quantization, search->request->quantizations) {
             struct group group = {0};
-            if (wt_list_layouts(&group.layouts, search->request, gpu, *quantization, err))
+            if (search->request->llm->profiles)
+                wt_list_learned_layouts(&group.layouts, search->request, gpu, *quantization,
+                                        search->findings);
+            else if (wt_list_layouts(&group.layouts, search->request, gpu, *quantization, err))
                 return -1;
-            WT_PUSH(search->groups, group);
+            if (group.layouts.count)
+                WT_PUSH(search->groups, group);
         }
     }
     return 0;
