@@ -26,6 +26,13 @@ inline bool masks_all_bytes(const Call &call, const Tensor &table)
            });
 }
 
+/* Fills cost little, and DeepSeek-V4 clears a list of over 1,024 keys for each token of a step. */
+inline bool is_modest_fill(const Call &call, const Tensor &tensor)
+{
+    return call.rule.family == Family::FILL && is_integer(tensor) && tensor.element_size() > 1 &&
+           byte_count(tensor) <= 4 * MAX_INTEGER_BYTES;
+}
+
 /* Whether the tensors of one kind that the op goes through in full are all within the limit. */
 inline bool fits(const Call &call, bool integers)
 {
@@ -36,7 +43,8 @@ inline bool fits(const Call &call, bool integers)
         table = nullptr;
     for (const Tensors *tensors : {&call.outputs, &call.reads})
         for (const Tensor *tensor : *tensors)
-            if (tensor != table && is_integer(*tensor) == integers && !within_limit(*tensor))
+            if (tensor != table && is_integer(*tensor) == integers && !within_limit(*tensor) &&
+                !is_modest_fill(call, *tensor))
                 return false;
     return true;
 }
