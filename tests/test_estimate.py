@@ -188,6 +188,15 @@ def test_all_reduces_cost_host_time_only_outside_graphs(estimate):
     assert ttft_ms(600, 4) == ttft_ms(600, 2) > 1.1 * ttft_ms(600, 1)
 
 
+@pytest.mark.parametrize(("model", "least"), [("qwen3.5-397b-a17b", 1.15), ("glm-5-fp8", 2.5)])
+def test_vllm_launches_recent_families_without_a_compiler(estimate, model, least):
+    def ttft_ms(flags):
+        options = f"{load(600, 1, 1)} --host-speed 0.1 --tp 8 {flags} --max-model-len 8192"
+        return estimate(options, model=model, gpu="h200-sxm")["median_ttft_ms"]
+
+    assert ttft_ms("--") == ttft_ms("-- --enforce-eager") > least * ttft_ms("--engine-version 0.35.0 --")
+
+
 def test_the_api_server_limits_a_small_model(estimate):
     one, four = (estimate(f"{load(16, 2, 1000)} -- --api-server-count {count}") for count in (1, 4))
     assert one["gpu_utilization"] < 0.6

@@ -87,6 +87,7 @@ int wt_spec_follow_profile(struct wt_replica_spec *spec, const struct wt_deploym
         return 0;
     spec->learned_host = *spec->host;
     spec->host = &spec->learned_host;
+    spec->indexer_host_ns = 0;
     take_layers(&spec->learned_host, &profile->host, spec);
     take_rest(&spec->learned_host, &profile->host);
     return explain_cache(spec, deployment, profile, err);

@@ -96,7 +96,7 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
             (host->experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
             (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
     if (step->launch == WT_LAUNCH_EAGER && wt_stepper_shape(spec->stepper)->kv_rank)
-        host_ns += host->latent_ns * spec->footprint.attention_layers;
+        host_ns += (host->latent_ns + spec->indexer_host_ns) * spec->footprint.attention_layers;
     if (step->tokens > step->sequences * spec->decode_tokens)
         host_ns += host->recurrent_ns * spec->footprint.recurrent_layers;
     times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);

@@ -59,7 +59,8 @@ struct wt_replica_spec {
     double unexplained_bytes;          /* Of room for the cache, that such a file shows beyond the rules. */
     /* What adapters add to preparing a step, and to launching a layer. */
     double adapted_step_ns, adapted_layer_ns[WT_LAUNCH_COUNT];
-    double host_slowness; /* What those are multiplied by. */
+    double indexer_host_ns; /* What sparse attention adds to a layer that is not compiled. */
+    double host_slowness;   /* What those are multiplied by. */
     const struct wt_graph_sizes *decode_graphs, *prefill_graphs;
     enum wt_launch launch_without_graph;
     int32_t ranks;           /* Data-parallel ranks that step together; the others count as replicas. */

@@ -7,7 +7,6 @@
 #include <string.h>
 
 static const double GIB = 1 << 30;
-enum { WT_VLLM_UNCOMPILED_TYPES = WT_RELEASE(0, 36, 0) };
 
 struct wt_vllm_batch wt_vllm_usual_batch(const struct wt_replica_spec *spec)
 {

@@ -60,7 +60,9 @@ static void settle_graphs(struct wt_replica_spec *spec)
     settings->decode_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, decode_tokens);
     settings->prefill_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->step_tokens);
     settings->no_whole_graphs |= spec->release < WT_VLLM_WHOLE_GRAPHS;
-    spec->launch_without_graph = settings->eager ? WT_LAUNCH_EAGER : WT_LAUNCH_COMPILED;
+    spec->launch_without_graph = wt_vllm_is_uncompiled(spec) ? WT_LAUNCH_EAGER : WT_LAUNCH_COMPILED;
+    /* See docs/internals/estimator.md. */
+    spec->indexer_host_ns = wt_stepper_shape(spec->stepper)->index_top_k ? 2200e3 : 0;
 }
 
 /* As EngineArgs._set_default_max_num_seqs_and_batched_tokens_args. */
