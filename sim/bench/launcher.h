@@ -69,6 +69,15 @@ struct wt_counters {
     double drafts, accepted_tokens; /* Of speculative decoding. */
 };
 
+/* How an engine's servers work as a prefill and a decode pool. */
+struct wt_handover_rules {
+    const char *plugin; /* The stand-in for the library that copies the caches. */
+    const char *key;    /* Of what a prefill's answer has for the decode's request. */
+    const char *asking; /* That key's JSON in the prefill's request. */
+    /* A server listens on a port for each data-parallel rank, from the one in this variable on. */
+    const char *port_variable, *host_variable;
+};
+
 struct wt_bench_fleet;
 struct wt_engine_setting;
 struct wt_folding_rules;
@@ -81,6 +90,7 @@ struct wt_launcher {
     const struct wt_phase *phases;
     const struct wt_engine_setting *settings; /* Whose variables `run` sets too. May be NULL. */
     const struct wt_folding_rules *folding;   /* NULL if it has no plug-in that folds its ranks. */
+    const struct wt_handover_rules *handover; /* NULL if bench cannot run it in two pools. */
     /* Refuses what the engine cannot do, and adds to the result's `assumptions`. It may change the model's
      * config. */
     int (*prepare)(const struct wt_bench_fleet *fleet, const struct wt_flags *flags, struct wt_llm *llm,

@@ -120,7 +120,8 @@ static int write_file(int fd, const struct wt_workload *workload, const struct w
     fwrite(workload->requests, sizeof *workload->requests, workload->count, file);
     if (header.block_count)
         fwrite(workload->block_ids, sizeof *workload->block_ids, header.block_count, file);
-    fwrite(setup->servers, sizeof *setup->servers, (size_t)setup->spread.replicas, file);
+    fwrite(setup->servers, sizeof *setup->servers,
+           (size_t)setup->spread.replicas + setup->spread.prefill_replicas, file);
     write_bodies(file, workload, setup, bodies);
     bool failed = fseek(file, sizeof header, SEEK_SET) != 0 ||
                   fwrite(bodies, sizeof *bodies, workload->count, file) != workload->count || ferror(file);

@@ -20,6 +20,9 @@ struct wt_spread {
     /* Above 1, each replica's requests name so many data-parallel ranks in turn, in this HTTP header. */
     int32_t ranks;
     char rank_header[32];
+    /* The servers after the first `replicas` prefill, and `cache_tokens` is then of one of these. */
+    int32_t prefill_replicas, prefill_ranks;
+    char handover_key[32], handover_asking[96]; /* As in struct wt_handover_rules. */
 };
 
 struct wt_load_setup {
@@ -50,6 +53,7 @@ struct wt_load_header {
     int64_t max_send_delay_ns; /* Behind schedule, waits for max_concurrency aside. */
     int64_t cpu_ns;            /* The sender's own, in real time. */
     size_t chunk_count;
+    int64_t unloaded_ns[2]; /* With two pools, wt_load_unloaded_ns of the decode pool and of the other. */
 };
 
 struct wt_load {

@@ -45,16 +45,21 @@ static int size_nodes(const struct wt_bench_fleet *fleet, int *gpus_per_node, st
     return 0;
 }
 
+int wt_placement_check_count(int64_t gpus, struct wt_error *err)
+{
+    if (gpus > WT_MAX_GPUS)
+        return wt_bad_input(err, "this deployment has %lld GPUs, and bench runs at most %d. Use `estimate`",
+                            (long long)gpus, WT_MAX_GPUS);
+    return 0;
+}
+
 int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
                       struct wt_session_setup *hardware, struct wt_error *err)
 {
     const struct wt_layout *layout = &fleet->layout;
     int64_t gpus = replica_gpus(layout) * fleet->replicas;
-    if (check_layout(layout, llm, &hardware->gpu, err))
+    if (check_layout(layout, llm, &hardware->gpu, err) || wt_placement_check_count(gpus, err))
         return -1;
-    if (gpus > WT_MAX_GPUS)
-        return wt_bad_input(err, "this deployment has %lld GPUs, and bench runs at most %d. Use `estimate`",
-                            (long long)gpus, WT_MAX_GPUS);
     hardware->gpus = (int)gpus;
     hardware->expert_slices = layout->tp * layout->dp / layout->ep;
     hardware->expert_groups = layout->ep;

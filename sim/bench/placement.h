@@ -8,6 +8,9 @@
 int wt_placement_make(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
                       struct wt_session_setup *hardware, struct wt_error *err);
 
+/* Refuses more GPUs than a run can have. */
+int wt_placement_check_count(int64_t gpus, struct wt_error *err);
+
 /* Adds the keys with which `estimate` describes a fleet. */
 void wt_placement_describe(const struct wt_bench_fleet *fleet, const struct wt_llm *llm,
                            const struct wt_gpu *gpu, json_t *result);

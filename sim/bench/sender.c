@@ -3,6 +3,7 @@
 #include "sim/bench/sender.h"
 
 #include "sim/bench/completion.h"
+#include "sim/bench/relay.h"
 #include "sim/emulator/run/session.h"
 #include "sim/serving/dispatch.h"
 
@@ -34,6 +35,7 @@ struct transfer {
     bool busy;
     size_t request;
     struct wt_completion completion;
+    struct wt_leg leg;
     char reason[CURL_ERROR_SIZE];
 };
 
@@ -42,6 +44,7 @@ struct sender {
     struct wt_load *load;
     CURLM *multi;
     struct wt_dispatch *dispatch;
+    struct wt_relay *relay;                /* With two pools it takes the place of that. */
     WT_ARRAY(struct curl_slist *) headers; /* For each rank that requests name, or else one. */
     int epoll_fd;
     WT_ARRAY(struct transfer *) transfers, idle;
@@ -91,7 +94,10 @@ static size_t on_data(char *bytes, size_t one, size_t size, void *context)
     struct transfer *transfer = context;
     size_t noted = transfer->completion.chunks;
     transfer->sender->heard_ns = now_ns(transfer->sender);
-    wt_completion_feed(&transfer->completion, bytes, size);
+    if (transfer->leg.prefilling)
+        wt_leg_hear(&transfer->leg, bytes, size);
+    else
+        wt_completion_feed(&transfer->completion, bytes, size);
     note_chunks(transfer, noted, transfer->sender->heard_ns);
     return size;
 }
@@ -118,19 +124,43 @@ static bool is_full(const struct sender *sender)
     return limit > 0 && sender->in_flight >= (size_t)limit;
 }
 
+static void aim(struct transfer *transfer, int32_t server, size_t rank, const char *body, size_t bytes)
+{
+    const struct sender *sender = transfer->sender;
+    wt_http_aim(transfer->handle, &sender->load->servers[server], PATH);
+    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, sender->headers.items[rank]);
+    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)bytes);
+    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, body);
+}
+
+static void aim_leg(struct transfer *transfer)
+{
+    const struct wt_leg *leg = &transfer->leg;
+    aim(transfer, leg->server, (size_t)leg->rank, leg->body, strlen(leg->body));
+}
+
 static void end_transfer(struct sender *sender, struct transfer *transfer, const char *transport_error)
 {
     long status = 0;
     size_t noted = transfer->completion.chunks;
     int64_t end_ns = now_ns(sender);
     curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    curl_multi_remove_handle(sender->multi, transfer->handle);
+    if (sender->relay &&
+        wt_relay_pass_on(sender->relay, &transfer->leg, transfer->request, status, transport_error, end_ns)) {
+        aim_leg(transfer);
+        CURLMcode code = curl_multi_add_handle(sender->multi, transfer->handle);
+        if (code == CURLM_OK)
+            return;
+        transport_error = curl_multi_strerror(code);
+    }
     wt_completion_end(&transfer->completion, status, transport_error);
     note_chunks(transfer, noted, end_ns);
-    curl_multi_remove_handle(sender->multi, transfer->handle);
     if (is_full(sender))
         sender->released_ns = end_ns;
     sender->in_flight--;
-    wt_dispatch_done(sender->dispatch, (int32_t)transfer->request, transfer->completion.outcome->replica);
+    if (!sender->relay)
+        wt_dispatch_done(sender->dispatch, (int32_t)transfer->request, transfer->completion.outcome->replica);
     sender->load->header->failed += transfer->completion.outcome->error[0] != '\0';
     sender->load->header->ended++;
     transfer->busy = false;
@@ -139,15 +169,17 @@ static void end_transfer(struct sender *sender, struct transfer *transfer, const
 
 static void address(struct sender *sender, struct transfer *transfer)
 {
+    if (sender->relay) {
+        wt_relay_begin(sender->relay, &transfer->leg, transfer->request, now_ns(sender));
+        aim_leg(transfer);
+        return;
+    }
     const struct wt_load *load = sender->load;
     const struct wt_load_body *body = &load->bodies[transfer->request];
     int32_t replica = wt_dispatch_choose(sender->dispatch, (int32_t)transfer->request);
     size_t rank = transfer->request / (size_t)load->header->spread.replicas % sender->headers.count;
     load->outcomes[transfer->request].replica = replica;
-    wt_http_aim(transfer->handle, &load->servers[replica], PATH);
-    curl_easy_setopt(transfer->handle, CURLOPT_HTTPHEADER, sender->headers.items[rank]);
-    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->bytes);
-    curl_easy_setopt(transfer->handle, CURLOPT_POSTFIELDS, (char *)load->header + body->offset);
+    aim(transfer, replica, rank, (char *)load->header + body->offset, body->bytes);
 }
 
 static void send_next(struct sender *sender)
@@ -264,6 +296,7 @@ static int open_sender(struct sender *sender, struct wt_error *err)
     const struct wt_spread *spread = &sender->load->header->spread;
     sender->dispatch =
         wt_dispatch_new(&sender->load->workload, spread->routing, spread->replicas, spread->cache_tokens);
+    sender->relay = spread->prefill_replicas ? wt_relay_new(sender->load) : NULL;
     make_headers(sender, spread);
     allow_many_connections();
     prctl(PR_SET_TIMERSLACK, 1UL);
@@ -275,7 +308,7 @@ static int open_sender(struct sender *sender, struct wt_error *err)
     curl_multi_setopt(sender->multi, CURLMOPT_SOCKETDATA, sender);
     curl_multi_setopt(sender->multi, CURLMOPT_TIMERFUNCTION, on_timer);
     curl_multi_setopt(sender->multi, CURLMOPT_TIMERDATA, sender);
-    curl_multi_setopt(sender->multi, CURLMOPT_MAXCONNECTS, (long)sender->load->header->count);
+    curl_multi_setopt(sender->multi, CURLMOPT_MAXCONNECTS, 2 * (long)sender->load->header->count);
     return 0;
 }
 
@@ -285,6 +318,7 @@ static void close_sender(struct sender *sender)
         if ((*transfer)->busy)
             end_transfer(sender, *transfer, "the load generator failed");
         curl_easy_cleanup((*transfer)->handle);
+        wt_leg_release(&(*transfer)->leg);
         free(*transfer);
     }
     curl_multi_cleanup(sender->multi);
@@ -292,6 +326,7 @@ static void close_sender(struct sender *sender)
         curl_slist_free_all(*headers);
     free(sender->headers.items);
     wt_dispatch_free(sender->dispatch);
+    wt_relay_free(sender->relay);
     if (sender->epoll_fd >= 0)
         close(sender->epoll_fd);
     free(sender->transfers.items);

@@ -12,3 +12,7 @@ foreach(engine sglang vllm)
     wt_private_file(${engine}/plugin/${name} plugins/${engine}/warptime_${engine}_plugin-0.dist-info/${name})
   endforeach()
 endforeach()
+
+foreach(name __init__.py _api.py)
+  wt_private_file(${PROJECT_SOURCE_DIR}/intercept/nixl/${name} plugins/nixl/nixl/${name})
+endforeach()

@@ -3,6 +3,7 @@
 #define WT_SIM_SERVING_POOLS_H
 
 #include "model/step/step.h"
+#include "sim/serving/router.h"
 
 #include <jansson.h>
 
@@ -16,6 +17,12 @@ struct wt_prefill_choices {
 /* Experts that the decode pool spreads are spread here too, unless that is chosen otherwise. */
 struct wt_layout wt_prefill_layout(struct wt_layout decode, const struct wt_prefill_choices *choices,
                                    bool separate_ranks);
+
+/* The decode pool's, where the prefill pool has that one. A cached prefix saves it no prefill. */
+static inline enum wt_routing wt_decode_routing(enum wt_routing routing)
+{
+    return routing == WT_ROUTING_PREFIX_AWARE ? WT_ROUTING_LEAST_LOADED : routing;
+}
 
 struct wt_pool_hardware {
     const struct wt_gpu *gpu;

@@ -29,10 +29,11 @@ struct holding {
 };
 
 struct page {
-    uint32_t layout;              /* Set once by the launcher; checked on attach. */
-    struct wt_ledger_setup setup; /* Likewise constant. */
-    _Atomic pid_t lock;           /* The holder. Guards all below, but for entries' sums (atomic). */
-    _Atomic bool has_fatal;       /* Stored after `fatal` is complete. */
+    uint32_t layout;                     /* Set once by the launcher; checked on attach. */
+    struct wt_ledger_setup setup;        /* Likewise constant. */
+    struct wt_ledger_setup second_setup; /* Set before a process of that pool starts. */
+    _Atomic pid_t lock;                  /* The holder. Guards all below, but for entries' sums (atomic). */
+    _Atomic bool has_fatal;              /* Stored after `fatal` is complete. */
     char fatal[FATAL_BYTES];
     _Atomic bool refusals_are_fatal; /* Set by the launcher. */
     size_t holding_count;
@@ -43,6 +44,7 @@ struct page {
 };
 
 struct wt_ledger {
+    bool in_second_pool;
     struct page *page;
     int fd;
     char address[64];
@@ -191,6 +193,7 @@ static void attach(void)
     struct stat file;
     struct page *page = !fstat(fd, &file) && file.st_size == sizeof *page ? map_page(fd) : NULL;
     close(fd);
+    attached.in_second_pool = getenv(WT_SECOND_POOL_VARIABLE) && page && page->second_setup.gpus;
     if (page && page->layout == LAYOUT)
         attached.page = page;
     else
@@ -207,7 +210,12 @@ struct wt_ledger *wt_ledger_attached(void)
 
 const struct wt_ledger_setup *wt_ledger_setup(const struct wt_ledger *ledger)
 {
-    return &ledger->page->setup;
+    return ledger->in_second_pool ? &ledger->page->second_setup : &ledger->page->setup;
+}
+
+void wt_ledger_add_pool(struct wt_ledger *ledger, const struct wt_ledger_setup *setup)
+{
+    ledger->page->second_setup = *setup;
 }
 
 struct wt_timetable *wt_ledger_timetable(struct wt_ledger *ledger)
@@ -349,7 +357,8 @@ bool wt_ledger_take_memory(struct wt_ledger *ledger, int gpu, int64_t bytes)
     forget_the_dead(page);
     lock(page);
     int64_t used = used_bytes(page, gpu);
-    struct holding *row = bytes <= page->setup.gpu.cuda_memory_bytes - used ? own_holding(page, gpu) : NULL;
+    struct holding *row =
+        bytes <= wt_ledger_setup(&attached)->gpu.cuda_memory_bytes - used ? own_holding(page, gpu) : NULL;
     if (row) {
         row->bytes += bytes;
         page->account.peak_memory_bytes[gpu] = WT_MAX(page->account.peak_memory_bytes[gpu], used + bytes);

@@ -55,6 +55,7 @@ struct wt_ledger_setup {
     struct wt_gpu gpu;
     int gpus;
     int gpus_per_node;          /* 0 if all are on one node. */
+    int first_gpu;              /* Nodes and bridges are counted from it. */
     int fold;                   /* GPUs that each one with a process stands for: see fold.h. 0 becomes 1. */
     double routing_skew;        /* As in struct wt_moe. Never negative. */
     int expert_slices;          /* GPUs that share each expert's width; 0 where not known. */
@@ -67,12 +68,16 @@ struct wt_ledger_setup {
 
 static inline int wt_node_of(const struct wt_ledger_setup *setup, int gpu)
 {
-    return setup->gpus_per_node > 0 ? gpu / setup->gpus_per_node : 0;
+    return setup->gpus_per_node > 0 ? (gpu - setup->first_gpu) / setup->gpus_per_node : 0;
 }
 
 struct wt_ledger;
 
+/* A process that has this variable is in the run's second pool, whose GPUs have a setup of their own. */
+#define WT_SECOND_POOL_VARIABLE "WARPTIME_SECOND_POOL"
+
 /* For the launcher. */
+void wt_ledger_add_pool(struct wt_ledger *ledger, const struct wt_ledger_setup *setup);
 struct wt_ledger *wt_ledger_new(const struct wt_ledger_setup *setup, struct wt_error *err);
 void wt_ledger_free(struct wt_ledger *ledger);
 const char *wt_ledger_address(const struct wt_ledger *ledger); /* The value for WT_LEDGER_VARIABLE. */

@@ -22,7 +22,8 @@ static inline enum wt_gpu_link wt_gpu_link_between(int gpu, int peer)
     if (wt_node_of(setup, gpu) != wt_node_of(setup, peer))
         return WT_LINK_NETWORK;
     int group = setup->gpu.nvlink_domain_gpus;
-    if (setup->gpu.nvlink_switch || (group && gpu / group == peer / group))
+    if (setup->gpu.nvlink_switch ||
+        (group && (gpu - setup->first_gpu) / group == (peer - setup->first_gpu) / group))
         return WT_LINK_NVLINK;
     return setup->gpu.pcie_peer_access ? WT_LINK_PCIE : WT_LINK_HOST;
 }

@@ -38,12 +38,23 @@ static char **find_line(const struct wt_environment *environment, const char *na
     return NULL;
 }
 
+static struct wt_environment of_lines(char *const *lines)
+{
+    struct wt_environment environment = {0};
+    for (char *const *line = lines; *line; line++)
+        WT_PUSH(environment.lines, wt_format("%s", *line));
+    WT_PUSH(environment.lines, NULL);
+    return environment;
+}
+
 void wt_environment_init(struct wt_environment *environment)
 {
-    *environment = (struct wt_environment){0};
-    for (char **line = environ; *line; line++)
-        WT_PUSH(environment->lines, wt_format("%s", *line));
-    WT_PUSH(environment->lines, NULL);
+    *environment = of_lines(environ);
+}
+
+struct wt_environment wt_environment_copy(const struct wt_environment *environment)
+{
+    return of_lines(environment->lines.items);
 }
 
 void wt_environment_release(struct wt_environment *environment)
@@ -194,8 +205,8 @@ static void set_and_list(struct wt_environment *environment, json_t *listed, con
     wt_list_setting(listed, name, value, reason);
 }
 
-int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
-                             struct wt_error *err)
+int wt_environment_use_caches(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
+                              struct wt_error *err)
 {
     char *cache = wt_cache_folder(NULL, err), *id = safe_id_of(gpu);
     wt_environment_set(environment, "WARPTIME_TUNED_FOR", id);
@@ -213,6 +224,14 @@ int wt_environment_enter_run(struct wt_environment *environment, const struct wt
         free(folder);
     }
     share_model_classes(gpu);
+    return 0;
+}
+
+int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
+                             struct wt_error *err)
+{
+    if (wt_environment_use_caches(environment, gpu, listed, err))
+        return -1;
     set_and_list(environment, listed, "TORCH_CUDNN_SDPA_DEPRIORITIZED", "1",
                  "there is no virtual cuDNN, so PyTorch uses its own attention");
     return add_libraries(environment, err);

@@ -15,6 +15,7 @@ struct wt_environment {
 
 /* Starts as a copy of this process's. */
 void wt_environment_init(struct wt_environment *environment);
+struct wt_environment wt_environment_copy(const struct wt_environment *environment);
 void wt_environment_release(struct wt_environment *environment);
 const char *wt_environment_get(const struct wt_environment *environment, const char *name);
 void wt_environment_set(struct wt_environment *environment, const char *name, const char *value);
@@ -24,7 +25,10 @@ void wt_environment_set(struct wt_environment *environment, const char *name, co
 char *wt_kernel_cache_folder(const struct wt_gpu *gpu, bool is_shared, const char *name,
                              struct wt_error *err);
 
-/* Adds warptime's libraries and the GPU's compile caches, and lists the latter in the array `listed`. */
+/* Points it to the GPU's compile caches, and lists them in the array `listed`. */
+int wt_environment_use_caches(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
+                              struct wt_error *err);
+/* That, and adds warptime's libraries. */
 int wt_environment_enter_run(struct wt_environment *environment, const struct wt_gpu *gpu, json_t *listed,
                              struct wt_error *err);
 /* After that, for a run that counts host time. */

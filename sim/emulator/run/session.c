@@ -82,6 +82,23 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
     return session->ledger ? 0 : -1;
 }
 
+int wt_session_enter_pool(struct wt_session *session, const struct wt_session_setup *pool,
+                          struct wt_error *err)
+{
+    struct wt_ledger_setup setup = *wt_ledger_setup(session->ledger);
+    setup.gpu = pool->gpu;
+    setup.gpus_per_node = pool->gpus_per_node;
+    setup.first_gpu = setup.gpus - pool->gpus;
+    setup.expert_slices = pool->expert_slices;
+    setup.expert_groups = pool->expert_groups;
+    wt_ledger_add_pool(session->ledger, &setup);
+    wt_environment_set(&session->environment, WT_SECOND_POOL_VARIABLE, "1");
+    json_t *unlisted = json_array();
+    int status = wt_environment_use_caches(&session->environment, &pool->gpu, unlisted, err);
+    json_decref(unlisted);
+    return status;
+}
+
 static int open_session(struct wt_session *session, struct wt_error *err)
 {
     const char *outer_run = getenv(WT_LEDGER_VARIABLE);

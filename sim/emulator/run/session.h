@@ -63,6 +63,11 @@ struct wt_session *wt_session_new(const struct wt_session_setup *setup, struct w
 /* Finishes the session first. Accepts NULL. */
 void wt_session_free(struct wt_session *session);
 
+/* The run's last `pool->gpus` GPUs get that one's type, nodes and experts' layout, for the children that are
+ * started with the environment as this leaves it. They talk to no other GPU. */
+int wt_session_enter_pool(struct wt_session *session, const struct wt_session_setup *pool,
+                          struct wt_error *err);
+
 /* Starts a process in the run. The session owns the result, and updates it when the process ends. */
 const struct wt_child *wt_session_spawn(struct wt_session *session, const struct wt_spawn *spawn,
                                         struct wt_error *err);

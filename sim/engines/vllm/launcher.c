@@ -99,6 +99,11 @@ static char *find_version(const char *program, const struct wt_endpoint *server)
     return version;
 }
 
+/* As the proxies in vLLM's examples ask. */
+static const struct wt_handover_rules HANDOVER = {
+    "nixl", "kv_transfer_params", "{\"do_remote_decode\":true,\"do_remote_prefill\":false}",
+    "VLLM_NIXL_SIDE_CHANNEL_PORT", "VLLM_NIXL_SIDE_CHANNEL_HOST"};
+
 const struct wt_launcher wt_vllm_launcher = {
     .program = "vllm",
     .install_command = "pip install vllm==" WT_VLLM_VERSION,
@@ -108,6 +113,7 @@ const struct wt_launcher wt_vllm_launcher = {
     .phases = PHASES,
     .settings = wt_vllm_settings,
     .folding = &wt_vllm_folding,
+    .handover = &HANDOVER,
     .prepare = prepare,
     .provide_features = provide_features,
     .read_flags = read_flags,
