@@ -11,7 +11,7 @@ _warptime_words() {
     elif [[ $previous == --engine ]]; then
         echo vllm sglang llama.cpp
     elif [[ $previous == --workload ]]; then
-        echo chat code summarize
+        echo chat code summarize agent
     elif [[ $previous == --time-unit ]]; then
         echo s ms us ns
     elif [[ $3 == -* ]]; then

@@ -54,14 +54,29 @@ static void print_objectives(FILE *out, const json_t *result)
         fprintf(out, "%-12s%.2f requests/s\n", "Goodput", wt_number_at(result, "request_goodput"));
 }
 
+static void print_sessions(FILE *out, const json_t *workload)
+{
+    if (!json_is_true(json_object_get(workload, "turns_wait")) && !(wt_number_at(workload, "users") > 0))
+        return;
+    fprintf(out, "%-12s%.0f", "Sessions", wt_number_at(workload, "sessions"));
+    if (wt_number_at(workload, "users") > 0)
+        fprintf(out, ", of %.0f users", wt_number_at(workload, "users"));
+    fprintf(out, "; each turn waits for the answer before\n");
+}
+
 void wt_print_trace(FILE *out, const json_t *workload)
 {
     const json_t *reading = json_object_get(workload, "trace_read_as");
+    print_sessions(out, workload);
     if (!json_is_object(reading))
         return;
     fprintf(out, "%-12s%s, from %s", "Trace", wt_text_at(reading, "format"), wt_text_at(reading, "columns"));
     if (*wt_text_at(reading, "time_unit"))
         fprintf(out, "; time unit: %s", wt_text_at(reading, "time_unit"));
+    if (*wt_text_at(reading, "delay_unit"))
+        fprintf(out, "; delays in %s", wt_text_at(reading, "delay_unit"));
+    if (wt_number_at(reading, "chars_per_token") > 0)
+        fprintf(out, "; %g characters to a token", wt_number_at(reading, "chars_per_token"));
     if (wt_number_at(reading, "block_tokens") > 0)
         fprintf(out, "; blocks of %.0f tokens", wt_number_at(reading, "block_tokens"));
     fputc('\n', out);
@@ -79,8 +94,10 @@ static void print_sustained(FILE *out, const json_t *result)
     }
     fprintf(out, "%.2f requests/s, %.1f output tokens/s%s\n", rate,
             wt_number_at(result, "sustained_output_throughput"),
-            json_is_true(keeps_up)                 ? "; the fleet keeps up"
-            : json_is_false(keeps_up)              ? "; the fleet DOES NOT KEEP UP"
+            json_is_true(keeps_up)                                ? "; the fleet keeps up"
+            : json_is_false(keeps_up)                             ? "; the fleet DOES NOT KEEP UP"
+            : wt_number_at(result, "users") > 0                   ? " while the users go on"
+            : json_is_true(json_object_get(result, "turns_wait")) ? " over this run"
             : !*wt_text_at(result, "request_rate") ? "; too few requests to tell whether the fleet keeps up"
             : wt_number_at(result, "max_concurrency") > 0 ? ""
                                                           : " if the fleet is kept full");

@@ -82,7 +82,62 @@ void wt_draw_preset(struct wt_random *random, size_t preset, struct wt_request *
     request->output_tokens = (int32_t)lround(draw_length(random, &presets[preset].output));
 }
 
+/* From the 802 turns of 26 Claude Code sessions in kv-cache-tester (Callan Fox, WEKA; Apache-2.0). The median
+ * of turns is that of all its 739 sessions, and their spread is an assumption. Pauses end at half an hour,
+ * after which a user counts as gone. The history is cut down so that a request fits into 131,072 tokens. */
+static const struct {
+    struct lengths turns, growth, output, think_s;
+    int32_t system_tokens, most_tokens, summary_tokens;
+    double rewritten_share; /* Of the turns, whose history has changed from its start. */
+} agent = {{.median = 45, .sigma = 0.9, .ceiling = 600},
+           {.quantiles = {131, 158, 232, 289, 375, 489, 665, 846, 1206, 1823, 3143, 4315, 6207, 16825, 42420,
+                          55872}},
+           {.quantiles = {54, 73, 102, 128, 158, 194, 236, 275, 324, 410, 531, 854, 1283, 2905, 6299, 9183}},
+           {.quantiles = {0, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 80, 180, 1596, 1800, 1800}},
+           .system_tokens = 15000,
+           .most_tokens = 120000,
+           .summary_tokens = 18000,
+           .rewritten_share = 0.02};
+
+bool wt_preset_has_sessions(size_t preset)
+{
+    return preset == WT_COUNT(presets);
+}
+
+static void draw_turn(struct wt_random *random, struct wt_workload *workload, int32_t system,
+                      struct wt_request *turn)
+{
+    struct wt_passage passage = {system, .end_tokens = agent.system_tokens};
+    if (turn->after) {
+        passage.parent = wt_random_unit(random) < agent.rewritten_share ? system : turn[-1].passage;
+        passage.end_tokens = turn[-1].prompt_tokens;
+        turn->think_ns = llround(1e9 * draw_length(random, &agent.think_s));
+    }
+    passage.end_tokens += (int32_t)lround(draw_length(random, &agent.growth));
+    if (passage.end_tokens > agent.most_tokens)
+        passage = (struct wt_passage){system, .end_tokens = agent.system_tokens + agent.summary_tokens};
+    turn->passage = wt_workload_add_passage(workload, passage);
+    turn->prompt_tokens = passage.end_tokens;
+    turn->output_tokens = (int32_t)lround(draw_length(random, &agent.output));
+}
+
+void wt_draw_sessions(struct wt_random *random, size_t count, struct wt_workload *workload)
+{
+    int32_t system = wt_workload_add_passage(workload, (struct wt_passage){0, agent.system_tokens, true});
+    workload->requests = wt_alloc(workload->count = count, sizeof *workload->requests);
+    workload->turns_wait = true;
+    long turns_left = 0;
+    for (struct wt_request *turn = workload->requests; turn < workload->requests + count;
+         turn++, turns_left--) {
+        turn->after = turns_left > 0;
+        if (!turn->after)
+            turns_left = lround(draw_length(random, &agent.turns));
+        turn->session = workload->sessions += !turn->after;
+        draw_turn(random, workload, system, turn);
+    }
+}
+
 const char *wt_workload_preset_name(size_t index)
 {
-    return index < WT_COUNT(presets) ? presets[index].name : NULL;
+    return index < WT_COUNT(presets) ? presets[index].name : wt_preset_has_sessions(index) ? "agent" : NULL;
 }

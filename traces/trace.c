@@ -2,6 +2,8 @@
 
 #include "traces/json_stream.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,7 +34,7 @@ static void drop_unused_ids(struct wt_trace *trace)
 static void keep_earliest(struct wt_trace *trace)
 {
     size_t wanted = trace->options->num_prompts;
-    if (trace->times.first_unsorted_line)
+    if (trace->times.first_unsorted_line || (trace->reading.timed && trace->reading.some_untimed))
         qsort(trace->rows.items, trace->rows.count, sizeof *trace->rows.items, by_arrival);
     if (wanted && trace->rows.count > wanted) {
         trace->rows.count = wanted;
@@ -49,6 +51,13 @@ int wt_trace_add(struct wt_trace *trace, struct wt_trace_row row, struct wt_erro
                             WT_MAX_REQUESTS);
     row.ordinal = trace->requests++;
     wt_block_evidence_add(&trace->blocks, row.prompt_tokens, row.block_count, trace->line);
+    trace->reading.has_blocks |= row.block_count > 0;
+    if (row.turn && row.block_count) {
+        wt_trace_turn(&trace->sessions, row.turn)->passage = wt_passage_tree_add(
+            &trace->sessions.passages, trace->block_ids.items + row.first_block, row.block_count);
+        trace->block_ids.count = row.first_block;
+        row.block_count = 0;
+    }
     WT_PUSH(trace->rows, row);
     if (wanted && trace->rows.count / 2 > wanted + SPARE_ROWS)
         keep_earliest(trace);
@@ -57,13 +66,26 @@ int wt_trace_add(struct wt_trace *trace, struct wt_trace_row row, struct wt_erro
 
 void wt_trace_leave_out(struct wt_trace *trace)
 {
-    if (!trace->reading.left_out++)
+    if (!trace->reading.left_out++) {
+        trace->first_left_out_path = trace->path;
         trace->first_left_out_line = trace->line;
+    }
+}
+
+int wt_trace_begin_format(struct wt_trace *trace, const char *format, const char *columns,
+                          struct wt_error *err)
+{
+    if (trace->format && strcmp(trace->format, format) != 0)
+        return wt_bad_input(err, "this has the format '%s', but what came before has '%s'", format,
+                            trace->format);
+    trace->format = format;
+    snprintf(trace->reading.columns, sizeof trace->reading.columns, "%s", columns);
+    return 0;
 }
 
 int wt_trace_blame(const struct wt_trace *trace, struct wt_error *err)
 {
-    return wt_bad_input(err, "%s:%zu: %s", trace->options->trace, trace->line, err->message);
+    return wt_bad_input(err, "%s:%zu: %s", trace->path, trace->line, err->message);
 }
 
 static int name_columns(struct wt_trace *trace, const char *list, struct wt_error *err)
@@ -97,15 +119,55 @@ static int read_rows(struct wt_trace *trace, struct wt_text *text, struct wt_err
     return wt_trace_read_table(trace, text, err);
 }
 
+static int may_be_trace(const struct dirent *entry)
+{
+    static const char *const ENDINGS[] = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".gz"};
+    const char *ending = strrchr(entry->d_name, '.');
+    for (size_t i = 0; ending && entry->d_name[0] != '.' && i < WT_COUNT(ENDINGS); i++)
+        if (strcasecmp(ending, ENDINGS[i]) == 0)
+            return true;
+    return false;
+}
+
+static int list_files(struct wt_trace *trace, const char *path, struct wt_error *err)
+{
+    struct dirent **entries;
+    int count = scandir(path, &entries, may_be_trace, versionsort);
+    if (count < 0) {
+        WT_PUSH(trace->paths, wt_format("%s", path));
+        return 0;
+    }
+    for (int i = 0; i < count; i++) {
+        WT_PUSH(trace->paths,
+                wt_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return count ? 0 : wt_bad_input(err, "the folder %s has no .json, .jsonl, .csv, .tsv or .gz file", path);
+}
+
+static int read_files(struct wt_trace *trace, struct wt_error *err)
+{
+    WT_EACH(path, trace->paths) {
+        struct wt_text *text = wt_text_open(trace->path = *path, err);
+        int status = text ? read_rows(trace, text, err) : -1;
+        wt_text_close(text);
+        if (status)
+            return -1;
+    }
+    return wt_trace_sessions_link(&trace->sessions, err);
+}
+
 static int settle_units(struct wt_trace *trace, const struct wt_time_unit *given, struct wt_error *err)
 {
     const struct wt_workload_options *options = trace->options;
     struct wt_time_unit unit = {0};
     int32_t stated_tokens = options->block_tokens ? options->block_tokens : trace->block_tokens;
+    bool is_rescaled = options->request_rate > 0 || (options->users && !trace->sessions.turns.count);
     if (wt_block_evidence_size(&trace->blocks, options->trace, stated_tokens, trace->usual_block_tokens,
                                &trace->block_tokens, err) ||
         (trace->reading.timed &&
-         wt_trace_times_unit(&trace->times, options->trace, given, options->request_rate > 0, &unit, err)))
+         wt_trace_times_unit(&trace->times, options->trace, given, is_rescaled, &unit, err)))
         return -1;
     trace->reading.time_unit = unit.name;
     trace->unit_ns = unit.ns;
@@ -119,7 +181,7 @@ static int finish(struct wt_trace *trace, const struct wt_time_unit *given, stru
     if (left_out)
         wt_say("warning: %s: left out %zu failed request%s with no prompt or no output tokens, the first on "
                "line %zu",
-               path, left_out, left_out == 1 ? "" : "s", trace->first_left_out_line);
+               trace->first_left_out_path, left_out, left_out == 1 ? "" : "s", trace->first_left_out_line);
     if (trace->rows.count == 0)
         return wt_bad_input(err, "%s has no requests", path);
     if (trace->rows.count < wanted)
@@ -127,7 +189,7 @@ static int finish(struct wt_trace *trace, const struct wt_time_unit *given, stru
                             trace->rows.count);
     if (settle_units(trace, given, err))
         return -1;
-    if (trace->times.first_unsorted_line && !trace->order_is_free)
+    if (trace->times.first_unsorted_line && !trace->order_is_free && !trace->sessions.some_wait)
         wt_say(
             "warning: %s:%zu: this request arrives before the one above it; the trace was sorted by arrival",
             path, trace->times.first_unsorted_line);
@@ -141,10 +203,9 @@ int wt_trace_read(struct wt_trace *trace, const struct wt_workload_options *opti
     const struct wt_time_unit *unit = options->time_unit ? wt_time_unit_named(options->time_unit) : NULL;
     if (options->time_unit && !unit)
         return wt_bad_input(err, "--time-unit is '%s', but must be s, ms, us or ns", options->time_unit);
-    struct wt_text *text = wt_text_open(options->trace, err);
-    bool failed = !text || (options->trace_columns && name_columns(trace, options->trace_columns, err)) ||
-                  read_rows(trace, text, err) || finish(trace, unit, err);
-    wt_text_close(text);
+    bool failed = (options->trace_columns && name_columns(trace, options->trace_columns, err)) ||
+                  list_files(trace, options->trace, err) || read_files(trace, err) ||
+                  finish(trace, unit, err);
     if (failed)
         wt_trace_free(trace);
     return failed ? -1 : 0;
@@ -155,6 +216,9 @@ void wt_trace_free(struct wt_trace *trace)
     free(trace->rows.items);
     free(trace->block_ids.items);
     free(trace->column_list);
-    json_decref(trace->sessions);
+    WT_EACH(path, trace->paths)
+        free(*path);
+    free(trace->paths.items);
+    wt_trace_sessions_release(&trace->sessions);
     *trace = (struct wt_trace){0};
 }

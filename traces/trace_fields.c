@@ -44,7 +44,10 @@ static const char *const *const usual_names[WT_FIELD_COUNT] = {
     [WT_FIELD_REQUESTS] =
         LIST("num_model_requests", "n_requests", "num_requests", "api_requests", "request_count", "requests"),
     [WT_FIELD_SESSION] = LIST("session_id", "conversation_id"),
-    [WT_FIELD_WAIT] = LIST("delay", "delay_ms", "think_time", "wait_for"),
+    [WT_FIELD_WAIT] = LIST("delay", "delay_ms", "delay_s", "think_time", "think_time_ms", "think_time_s"),
+    [WT_FIELD_TURN_ID] = LIST("chat_id"),
+    [WT_FIELD_PARENT_ID] = LIST("parent_chat_id"),
+    [WT_FIELD_AWAITED] = LIST("wait_for"),
 };
 
 /* Without their units, and best first: a log's timestamp may be when a request ended. */
@@ -369,5 +372,9 @@ int wt_fields_choose(struct wt_fields *fields, const struct wt_record *record,
         fields->at[WT_FIELD_REQUESTS] = WT_ABSENT;
     if (fields->at[WT_FIELD_BLOCK_IDS] == WT_ABSENT)
         fields->at[WT_FIELD_BLOCK_TOKENS] = WT_ABSENT;
+    if (fields->at[WT_FIELD_WAIT] != WT_ABSENT) {
+        struct words words = words_of(record->names[fields->at[WT_FIELD_WAIT]]);
+        fields->wait_unit = take_unit(&words);
+    }
     return choose_time(fields, format, record, named[WT_FIELD_TIME], err);
 }

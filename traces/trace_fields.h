@@ -35,6 +35,9 @@ enum wt_field {
     WT_FIELD_REQUESTS, /* How many requests the record sums. */
     WT_FIELD_SESSION,
     WT_FIELD_WAIT,
+    WT_FIELD_TURN_ID, /* With the next, Bailian's. */
+    WT_FIELD_PARENT_ID,
+    WT_FIELD_AWAITED, /* A list of requests. */
     WT_FIELD_COUNT,
     WT_NAMED_FIELDS = WT_FIELD_OUTPUT + 1,
 };
@@ -44,6 +47,7 @@ struct wt_fields {
     size_t at[WT_FIELD_COUNT]; /* In the record, or WT_ABSENT. */
     struct wt_time_column time;
     int32_t usual_block_tokens;
+    const struct wt_time_unit *wait_unit; /* If its name has one. */
 };
 
 /* `named` has the names from --trace-columns, or NULLs. Only names are looked at. Returns 0, 1 or 2. */

@@ -74,8 +74,8 @@ static bool lists_objects(const json_t *object, const char *key)
 
 static int read_object(struct reader *reader, json_t *object, struct wt_error *err);
 
-/* An object without both lengths: a page of an API's answers, a failed request, or something else by mistake.
- */
+/* An object without both lengths: a page of an API's answers, a whole session, a failed request, or
+ * something else by mistake. */
 static int read_other(struct reader *reader, json_t *object, const struct wt_record *record,
                       struct wt_error *err)
 {
@@ -90,8 +90,11 @@ static int read_other(struct reader *reader, json_t *object, const struct wt_rec
     if (json_object_get(object, "total_input_tokens") && json_object_get(object, "completed"))
         return wt_bad_input(err, "this benchmark result does not list its requests. `vllm bench serve` needs "
                                  "--save-detailed, and SGLang's bench_serving needs --output-details");
-    if (lists_objects(object, "requests") && json_object_get(object, "block_size"))
-        return wt_trace_refuse_sessions("requests", err);
+    if (json_is_array(json_object_get(object, "requests")) && json_object_get(object, "block_size"))
+        return wt_trace_read_agent(reader->trace, object, err);
+    if (wt_conversation_messages(object) && !wt_fields_count_lengths(record, reader->trace->named) &&
+        !wt_record_failed(record))
+        return wt_trace_read_conversation(reader->trace, wt_conversation_messages(object), err);
     if (!wt_record_failed(record))
         return wt_fields_lack_lengths(record, reader->trace->named, err);
     wt_trace_leave_out(reader->trace);

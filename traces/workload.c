@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "traces/draw.h"
+#include "traces/sessions.h"
 #include "traces/trace.h"
 
 #include <ctype.h>
@@ -11,10 +12,11 @@
 #include <string.h>
 
 enum { DAY_S = 86400, MAX_DAYS = 400 };
+enum { DRAWN_TURNS = 65536 }; /* Of the sessions that users go round. */
 
 /* Each use of the seed has its own stream, so that another rate, say, leaves lengths and prompts as they
  * were. */
-enum purpose { LENGTHS, GAPS, SHARED_PREFIX, BLOCK, REQUEST };
+enum purpose { LENGTHS, GAPS, SHARED_PREFIX, BLOCK, REQUEST, PASSAGE };
 
 static struct wt_random stream_for(uint64_t seed, enum purpose purpose, uint64_t key)
 {
@@ -71,8 +73,16 @@ static int check_options(const struct wt_workload_options *options, struct wt_er
         return wt_bad_input(err, "--request-rate must be above 0, or inf");
     if (!(options->burstiness >= 0))
         return wt_bad_input(err, "--burstiness must be above 0, or inf");
-    if (!options->trace && (options->time_unit || options->trace_columns || options->block_tokens))
-        return wt_bad_input(err, "--time-unit, --trace-columns and --block-tokens need --trace");
+    if (!options->trace &&
+        (options->time_unit || options->trace_columns || options->block_tokens || options->chars_per_token))
+        return wt_bad_input(
+            err, "--time-unit, --trace-columns, --block-tokens and --chars-per-token need --trace");
+    if (options->users < 0 || options->users > WT_MAX_USERS)
+        return wt_bad_input(err, "--users must be from 1 to %d", WT_MAX_USERS);
+    if (options->users && (options->burstiness || (options->request_rate && isfinite(options->request_rate))))
+        return wt_bad_input(err,
+                            "--users send their next requests when they have their answers, so they go with "
+                            "neither --request-rate nor --burstiness");
     return 0;
 }
 
@@ -93,6 +103,13 @@ static int32_t draw_uniform(struct wt_random *random, struct wt_length_range ran
     return range.low + (int32_t)wt_random_below(random, range.high - range.low + 1);
 }
 
+/* Users get about a session each. */
+static int64_t usual_count(const struct wt_workload_options *options)
+{
+    enum { TURNS_EACH = 64, MOST = 1000000 };
+    return WT_MAX(WT_DEFAULT_NUM_PROMPTS, WT_MIN(TURNS_EACH * options->users, MOST));
+}
+
 static int draw_lengths(struct wt_workload *workload, const struct wt_workload_options *options,
                         struct wt_error *err)
 {
@@ -100,9 +117,13 @@ static int draw_lengths(struct wt_workload *workload, const struct wt_workload_o
     if (options->preset && find_preset(options->preset, &preset, err))
         return -1;
     workload->source = options->preset ? wt_workload_preset_name(preset) : "synthetic";
-    workload->count = options->num_prompts ? options->num_prompts : WT_DEFAULT_NUM_PROMPTS;
-    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
+    workload->count = (size_t)options->num_prompts;
     struct wt_random random = stream_for(options->seed, LENGTHS, 0);
+    if (options->preset && wt_preset_has_sessions(preset)) {
+        wt_draw_sessions(&random, options->users ? DRAWN_TURNS : workload->count, workload);
+        return 0;
+    }
+    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
     for (size_t i = 0; i < workload->count; i++) {
         struct wt_request *request = &workload->requests[i];
         if (options->preset) {
@@ -120,22 +141,11 @@ static int take_trace(struct wt_workload *workload, struct wt_workload_options *
 {
     struct wt_trace trace;
     struct wt_error why;
-    if (wt_trace_read(&trace, options, &why))
+    struct wt_workload_options whole = *options;
+    whole.num_prompts = options->users ? 0 : options->num_prompts;
+    if (wt_trace_read(&trace, &whole, &why))
         return wt_bad_input(err, "%s", why.message);
-    workload->source = trace.format;
-    workload->reading = trace.reading;
-    workload->count = trace.rows.count;
-    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
-    int64_t start_ns = llroundl(trace.rows.items[0].time * trace.unit_ns);
-    for (size_t i = 0; i < workload->count; i++) {
-        const struct wt_trace_row *row = &trace.rows.items[i];
-        workload->requests[i] =
-            (struct wt_request){llroundl(row->time * trace.unit_ns) - start_ns, row->prompt_tokens,
-                                row->output_tokens, row->first_block, row->block_count};
-    }
-    workload->block_tokens = trace.block_tokens;
-    workload->block_ids = trace.block_ids.items;
-    trace.block_ids.items = NULL;
+    wt_trace_give(&trace, workload);
     options->request_rate = options->request_rate ? options->request_rate : trace.request_rate;
     options->burstiness = options->burstiness ? options->burstiness : trace.burstiness;
     wt_trace_free(&trace);
@@ -151,11 +161,15 @@ static int check_duration(double duration_s, const char *cause, struct wt_error 
 }
 
 /* As `vllm bench serve` does: a gap before every request, all scaled so that the last leaves at count / rate.
+ * A session's later turns have none, so it is the sessions that come at the rate which gives those requests.
  */
 static int draw_arrivals(struct wt_workload *workload, const struct wt_workload_options *options,
                          struct wt_error *err)
 {
-    if (options->request_rate == 0 && options->trace)
+    if (options->request_rate == 0 && workload->turns_wait && workload->sessions > 1)
+        wt_say("warning: there is no --users and no --request-rate, so all %d sessions start at once",
+               workload->sessions);
+    else if (options->request_rate == 0 && options->trace && !workload->turns_wait)
         wt_say("warning: %s has no arrival times and there is no --request-rate, so all requests are sent at "
                "once",
                options->trace);
@@ -169,8 +183,11 @@ static int draw_arrivals(struct wt_workload *workload, const struct wt_workload_
     struct wt_random random = stream_for(options->seed, GAPS, 0);
     double *sums = wt_alloc(workload->count, sizeof *sums);
     double total = 0;
-    for (size_t i = 0; i < workload->count; i++)
-        sums[i] = total += shape > 1e12 ? 1 : wt_draw_gamma(&random, shape);
+    for (size_t i = 0; i < workload->count; i++) {
+        if (!workload->requests[i].after)
+            total += shape > 1e12 ? 1 : wt_draw_gamma(&random, shape);
+        sums[i] = total;
+    }
     /* A tiny shape can round every gap to zero. */
     for (size_t i = 0; i < workload->count; i++)
         workload->requests[i].arrival_ns = llround((total > 0 ? sums[i] / total : 1) * duration_s * 1e9);
@@ -202,16 +219,44 @@ static int rescale_arrivals(struct wt_workload *workload, const struct wt_worklo
     return 0;
 }
 
+/* A user also pauses between sessions. */
+static int set_think_time(struct wt_workload *workload, const struct wt_workload_options *options,
+                          struct wt_error *err)
+{
+    if (!options->think_s.given)
+        return 0;
+    if (!options->users && !workload->turns_wait)
+        return wt_bad_input(err, "--think-time needs --users, or sessions whose turns wait for each other");
+    for (struct wt_request *one = workload->requests; one < workload->requests + workload->count; one++) {
+        one->think_ns = one->after || options->users ? llround(options->think_s.value * 1e9) : 0;
+        one->arrival_ns = options->users ? 0 : one->arrival_ns;
+    }
+    return 0;
+}
+
+static int set_pace(struct wt_workload *workload, const struct wt_workload_options *given,
+                    const struct wt_workload_options *settled, struct wt_error *err)
+{
+    if (set_think_time(workload, given, err))
+        return -1;
+    if (given->users)
+        return wt_sessions_give_to_users(workload, given->users, (size_t)settled->num_prompts, err);
+    return workload->reading.timed ? rescale_arrivals(workload, given, err)
+                                   : draw_arrivals(workload, settled, err);
+}
+
 int wt_workload_make(struct wt_workload *workload, const struct wt_workload_options *options,
                      struct wt_error *err)
 {
     *workload = (struct wt_workload){
         .prefix_tokens = options->prefix_len, .seed = options->seed, .adapters = options->adapters};
     struct wt_workload_options settled = *options;
-    if (check_options(options, err) ||
-        (options->trace ? take_trace(workload, &settled, err) : draw_lengths(workload, options, err)) ||
-        (workload->reading.timed ? rescale_arrivals(workload, options, err)
-                                 : draw_arrivals(workload, &settled, err))) {
+    if (check_options(options, err))
+        return -1;
+    if (!options->trace && !options->num_prompts)
+        settled.num_prompts = usual_count(options);
+    if ((options->trace ? take_trace(workload, &settled, err) : draw_lengths(workload, &settled, err)) ||
+        set_pace(workload, options, &settled, err)) {
         wt_workload_free(workload);
         return -1;
     }
@@ -224,7 +269,28 @@ void wt_workload_free(struct wt_workload *workload)
 {
     free(workload->requests);
     free(workload->block_ids);
+    free(workload->passages.items);
     *workload = (struct wt_workload){0};
+}
+
+int32_t wt_workload_add_passage(struct wt_workload *workload, struct wt_passage passage)
+{
+    if (!workload->passages.count)
+        WT_PUSH(workload->passages, (struct wt_passage){0});
+    WT_PUSH(workload->passages, passage);
+    return (int32_t)workload->passages.count - 1;
+}
+
+int32_t *wt_workload_passages(const struct wt_workload *workload, const struct wt_request *request)
+{
+    size_t count = 0;
+    for (int32_t at = request->passage; at; at = workload->passages.items[at].parent)
+        count++;
+    int32_t *path = wt_alloc_bytes((count + 1) * sizeof *path);
+    path[count] = 0;
+    for (int32_t at = request->passage; count; at = workload->passages.items[at].parent)
+        path[--count] = at;
+    return path;
 }
 
 json_t *wt_workload_reading(const struct wt_workload *workload)
@@ -233,19 +299,39 @@ json_t *wt_workload_reading(const struct wt_workload *workload)
     if (!*reading->columns)
         return json_null();
     /* A heading that is not UTF-8 gives no string. */
-    return json_pack("{ss so? ss? so sI}", "format", workload->source, "columns",
-                     json_string(reading->columns), "time_unit", reading->time_unit, "block_tokens",
-                     workload->block_ids ? json_integer(wt_workload_block_tokens(workload)) : json_null(),
-                     "left_out", (json_int_t)reading->left_out);
+    return json_pack(
+        "{ss so? ss? ss? so so sI}", "format", workload->source, "columns", json_string(reading->columns),
+        "time_unit", reading->time_unit, "delay_unit", reading->delay_unit, "chars_per_token",
+        reading->chars_per_token > 0 ? json_real(reading->chars_per_token) : json_null(), "block_tokens",
+        reading->has_blocks ? json_integer(wt_workload_block_tokens(workload)) : json_null(), "left_out",
+        (json_int_t)reading->left_out);
+}
+
+void wt_workload_report_sessions(const struct wt_workload *workload, json_t *result)
+{
+    json_object_update_new(
+        result,
+        json_pack("{so so sb}", "users", workload->users ? json_integer(workload->users) : json_null(),
+                  "sessions", workload->sessions ? json_integer(workload->sessions) : json_null(),
+                  "turns_wait", workload->turns_wait));
 }
 
 int32_t wt_workload_adapter(const struct wt_workload *workload, size_t index)
 {
     if (!workload->adapters)
         return 0;
+    int32_t session = workload->requests[index].session;
     struct wt_random random = {~workload->seed};
-    random.state = wt_random_next(&random) ^ index;
+    random.state = wt_random_next(&random) ^ (session ? ~(size_t)session : index);
     return (int32_t)wt_random_below(&random, (uint64_t)workload->adapters);
+}
+
+static int32_t *fill(int32_t *ids, const int32_t *end, struct wt_random random, int32_t first_id,
+                     int32_t id_count)
+{
+    while (ids < end)
+        *ids++ = first_id + (int32_t)wt_random_below(&random, id_count);
+    return ids;
 }
 
 /* Streams are independent, so two of them agree on a 16-token block with a chance of id_count^-16. */
@@ -253,17 +339,17 @@ void wt_workload_prompt(const struct wt_workload *workload, size_t index, int32_
                         int32_t *ids)
 {
     const struct wt_request *request = &workload->requests[index];
-    struct wt_random random = stream_for(workload->seed, SHARED_PREFIX, 0);
-    int32_t block_tokens = wt_workload_block_tokens(workload);
-    for (int32_t i = 0; i < request->prompt_tokens; i++) {
-        int32_t own = i - workload->prefix_tokens;
-        if (own >= 0 && own % block_tokens == 0) {
-            size_t block = own / block_tokens;
-            if (block < request->block_count)
-                random = stream_for(workload->seed, BLOCK, workload->block_ids[request->first_block + block]);
-            else if (block == request->block_count)
-                random = stream_for(workload->seed, REQUEST, index);
-        }
-        ids[i] = first_id + (int32_t)wt_random_below(&random, id_count);
-    }
+    uint64_t seed = workload->seed;
+    int32_t *end = ids + request->prompt_tokens, *own = ids + WT_MIN(workload->prefix_tokens, end - ids);
+    int32_t *at = fill(ids, own, stream_for(seed, SHARED_PREFIX, 0), first_id, id_count);
+    for (size_t block = 0; block < request->block_count; block++)
+        at = fill(at, at + WT_MIN(wt_workload_block_tokens(workload), end - at),
+                  stream_for(seed, BLOCK, workload->block_ids[request->first_block + block]), first_id,
+                  id_count);
+    int32_t *path = wt_workload_passages(workload, request);
+    for (const int32_t *passage = path; *passage; passage++)
+        at = fill(at, own + WT_MIN(workload->passages.items[*passage].end_tokens, end - own),
+                  stream_for(seed, PASSAGE, wt_passage_key(workload, request, *passage)), first_id, id_count);
+    free(path);
+    fill(at, end, stream_for(seed, REQUEST, index), first_id, id_count);
 }

@@ -13,9 +13,11 @@
 #include <semaphore.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
@@ -42,7 +44,7 @@ int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)
     X(poll) X(ppoll) X(select) X(pselect) X(epoll_wait) X(epoll_pwait) X(epoll_ctl) \
     X(recvfrom) X(recvmsg) X(sendto) X(sendmsg) X(accept4) X(connect) X(bind) X(listen) X(shutdown) \
     X(dup2) X(dup3) X(close_range) X(closefrom) X(fstat) X(fstatat) X(statx) X(utimensat) X(futimens) \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(times) X(sysinfo) \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(times) X(sysinfo) X(madvise) X(statvfs) \
     X(fork) X(_Fork) X(_exit) X(__register_atfork) X(posix_spawn) X(posix_spawnp) X(wait4) X(waitid) \
     X(sigaction) X(signal) X(kill) X(sigqueue) X(pthread_kill) X(sigsuspend) X(sigtimedwait) X(pause) \
     X(pthread_sigqueue) X(signalfd) X(mq_receive) X(mq_timedreceive) X(mq_send) X(mq_timedsend) \

@@ -1,4 +1,4 @@
-/* The load generator: sends a load on the calling process's clock, in an open loop. */
+/* The load generator: sends a load on the calling process's clock. */
 #ifndef WT_SIM_BENCH_SENDER_H
 #define WT_SIM_BENCH_SENDER_H
 

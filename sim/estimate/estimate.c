@@ -102,6 +102,11 @@ static struct wt_pool_hardware prefill_pool(const struct wt_estimator *estimator
     return (struct wt_pool_hardware){spec->gpu, &spec->layout, trial->prefill_replicas};
 }
 
+static enum wt_routing routing_of(const struct wt_estimator *estimator, const struct wt_trial *trial)
+{
+    return estimator->deployment.router ? estimator->routing : wt_usual_routing(trial->workload);
+}
+
 static void report_deployment(const struct wt_estimator *estimator, const struct wt_trial *trial,
                               json_t *result)
 {
@@ -116,7 +121,7 @@ static void report_deployment(const struct wt_estimator *estimator, const struct
                   json_deep_copy(spec->ignored_flags), "host_speed", wt_json_number(deployment->host_speed)));
     json_object_update_new(result, json_pack("{si si si si si ss}", "tp", layout->tp, "pp", layout->pp, "dp",
                                              layout->dp, "ep", layout->ep, "replicas", trial->replicas,
-                                             "router", wt_routing_name(estimator->routing)));
+                                             "router", wt_routing_name(routing_of(estimator, trial))));
     wt_pools_report(prefill_pool(estimator, trial), decode_pool(estimator, trial), result);
     json_object_update_new(result, json_pack("{ss ss? ss}", "dtype", spec->footprint.dtype, "quantization",
                                              spec->footprint.quantization, "kv_cache_dtype",
@@ -183,6 +188,7 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         {spec->ranks > 1, "data parallelism with experts"},
         {spec->footprint.sparse_layers > 0 && layout->tp > 1, "the host time of experts on several GPUs"},
         {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},
+        {trial->workload->turns_wait && layout->dp > 1, "sessions on data-parallel ranks"},
         {spec->settings.api_servers > layout->dp, "several API servers"},
         {trial->prefill_replicas > 0, "separate prefill and decode pools"},
         {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
@@ -282,18 +288,25 @@ int wt_estimator_run(struct wt_estimator *estimator, const struct wt_trial *tria
         return wt_bad_input(err, "the replicas times --dp times --pp must be at most %d", MOST_SCHEDULERS);
     const struct wt_replica_spec *prefill = estimator->prefill_spec;
     struct wt_pools pools = {
-        estimator->routing,
+        routing_of(estimator, trial),
         spec,
         prefill,
         trial->replicas * (spec->layout.dp / spec->ranks),
         trial->prefill_replicas * (prefill->layout.dp / prefill->ranks),
         wt_cache_link_between(prefill_pool(estimator, trial), decode_pool(estimator, trial))};
+    struct wt_clients clients;
+    wt_clients_init(&clients, trial);
+    struct wt_trial played = *trial;
+    played.workload = &clients.sent;
     struct wt_journal journal;
-    wt_journal_init(&journal, trial->workload, trial->warm_up, trial->workload->count - trial->cool_down,
-                    wt_bounds_block_requests(trial));
-    int status = wt_fleet_serve(&pools, trial, &journal, err);
-    if (status == 0)
-        report(estimator, trial, &journal, result);
+    wt_journal_init(&journal, played.workload, played.warm_up, played.workload->count - played.cool_down,
+                    wt_bounds_block_requests(&played));
+    int status = wt_fleet_serve(&pools, &played, &clients, &journal, err);
+    if (status == 0) {
+        wt_clients_restore_order(&clients, trial, &journal);
+        report(estimator, &played, &journal, result);
+    }
     wt_journal_release(&journal);
+    wt_clients_release(&clients);
     return status;
 }

@@ -60,6 +60,9 @@ struct wt_trial {
     /* So many requests at each end are served and not measured. Rates and power are then those between the
      * sending of the first that is measured and of the first that no longer is. */
     size_t warm_up, cool_down;
+    /* If not 0, the workload's users have long been at work, and send so many turns. `rate_scale` then
+     * divides their pauses. */
+    size_t lasting_turns;
     /* Each objective also gets the value that so many standard errors of sampling would give: see bounds.h.
      * It is for the worst window of at least `window_requests`, or with 0 for a load that is steady. */
     bool bounds;

@@ -13,7 +13,25 @@ static struct wt_workload like(const struct wt_workload *from, size_t count, siz
     made.count = count;
     made.requests = wt_alloc(count + 1, sizeof *made.requests);
     made.block_ids = blocks ? wt_alloc(blocks, sizeof *made.block_ids) : NULL;
+    if (from->passages.items)
+        made.passages.items =
+            wt_duplicate(from->passages.items, from->passages.count * sizeof *from->passages.items);
+    made.passages.capacity = made.passages.count;
     return made;
+}
+
+/* A turn still waits for the one before if that is among them. */
+static void relink(struct wt_workload *made, size_t from_count, const size_t *indexes)
+{
+    int32_t *places = wt_alloc(from_count, sizeof *places);
+    for (size_t i = 0; i < made->count; i++)
+        places[indexes[i]] = (int32_t)i + 1;
+    for (size_t i = 0; i < made->count; i++) {
+        struct wt_request *request = &made->requests[i];
+        size_t earlier = indexes[i] - (size_t)request->after;
+        request->after = earlier < from_count && places[earlier] ? (int32_t)i + 1 - places[earlier] : 0;
+    }
+    free(places);
 }
 
 struct wt_workload wt_excerpt(const struct wt_workload *from, const size_t *indexes, size_t count)
@@ -30,6 +48,8 @@ struct wt_workload wt_excerpt(const struct wt_workload *from, const size_t *inde
         for (size_t k = 0; made.block_ids && k < request->block_count; k++)
             made.block_ids[block++] = from->block_ids[request->first_block + k];
     }
+    if (from->turns_wait)
+        relink(&made, from->count, indexes);
     return made;
 }
 
@@ -104,7 +124,10 @@ struct wt_workload wt_excerpt_typical(const struct wt_workload *from, size_t cou
         pairs[i] = pair((int64_t)pairs[i] % MINOR, (int64_t)pairs[i] / MINOR);
     for (size_t first = 0; first < sorted; first += stratum)
         wt_sort_samples(pairs + first, WT_MIN(stratum, sorted - first));
-    struct wt_workload made = like(from, count, 0);
+    struct wt_workload lengths = *from;
+    lengths.passages = (__typeof__(lengths.passages)){0};
+    lengths.users = lengths.sessions = lengths.turns_wait = 0;
+    struct wt_workload made = like(&lengths, count, 0);
     for (size_t i = 0; i < count; i++) {
         size_t first = (size_t)(fmod(0.5 + (double)i * STRATUM_STEP, 1) * (double)sorted) / stratum * stratum;
         double place = fmod(0.5 + (double)i * PLACE_STEP, 1) * (double)WT_MIN(stratum, sorted - first);
@@ -129,8 +152,11 @@ struct wt_workload wt_excerpt_cycled(const struct wt_workload *from, size_t coun
             made.requests[i] = *one;
             made.requests[i].arrival_ns += (int64_t)copy * period_ns;
             made.requests[i].first_block = block;
+            made.requests[i].copy += (uint32_t)salt;
+            made.requests[i].session += one->session ? (int32_t)copy * from->sessions : 0;
             for (size_t k = 0; made.block_ids && k < one->block_count; k++)
                 made.block_ids[block++] = (int64_t)((uint64_t)from->block_ids[one->first_block + k] ^ salt);
         }
+    made.sessions *= (int32_t)((count + from->count - 1) / WT_MAX(from->count, 1));
     return made;
 }

@@ -16,7 +16,7 @@ size_t wt_busiest_start(const struct wt_workload *from, size_t count);
 struct wt_workload wt_excerpt_busiest(const struct wt_workload *from, size_t count, size_t stride);
 
 /* `count` requests, all at time 0, of which any few hundred in a row have the workload's lengths in their
- * proportions. They share no blocks. */
+ * proportions. They share no blocks, and are in no sessions. */
 struct wt_workload wt_excerpt_typical(const struct wt_workload *from, size_t count);
 enum { WT_TYPICAL_REQUESTS = 8192 }; /* So many can be repeated for any length of run. */
 

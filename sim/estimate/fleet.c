@@ -16,6 +16,7 @@ struct message {
 struct fleet {
     const struct wt_pools *pools;
     const struct wt_trial *trial;
+    struct wt_clients *clients;
     struct wt_journal *journal;
     struct wt_replica **replicas;
     struct wt_fabric fabric;
@@ -87,6 +88,7 @@ static void end_request(struct fleet *fleet, int32_t request)
 {
     struct wt_journal *journal = fleet->journal;
     fleet->ended++;
+    wt_clients_end(fleet->clients, request, journal->timings[request].sent_ns, fleet->now_ns);
     if (fleet->trial->give_up && (size_t)request >= fleet->trial->warm_up && fleet->sent < journal->end &&
         is_lost(fleet, &journal->timings[request]))
         fleet->to_send = journal->end = journal->next_block = fleet->sent;
@@ -107,6 +109,7 @@ static void send_next(struct fleet *fleet)
     if (fleet->sent == journal->next_block)
         wt_journal_start_block(journal, fleet->sent, fleet->sent ? fleet->now_ns : 0);
     int32_t index = (int32_t)fleet->sent++;
+    wt_clients_send(fleet->clients, index);
     const struct wt_request *request = &journal->workload->requests[index];
     const char *error = refusal(pools->spec, request->prompt_tokens + request->output_tokens);
     if (!error && pools->prefill_replicas)
@@ -153,7 +156,7 @@ static int64_t next_send_ns(const struct fleet *fleet)
     if (fleet->sent == fleet->to_send ||
         (trial->max_concurrency && (int64_t)(fleet->sent - fleet->ended) >= trial->max_concurrency))
         return WT_NEVER;
-    double arrival_ns = (double)trial->workload->requests[fleet->sent].arrival_ns / trial->rate_scale;
+    double arrival_ns = wt_clients_due_ns(fleet->clients, fleet->sent, trial->rate_scale);
     return WT_MAX(fleet->now_ns, (int64_t)WT_MIN(arrival_ns, (double)LONGEST_RUN_NS));
 }
 
@@ -162,7 +165,7 @@ static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
     int32_t index = fleet->events.tree[1].index;
     /* Replicas must not pass each other where a request that leaves one sets off work in another.
      * Elsewhere one may lead by a second, as the journal's counts for that second are still open. */
-    bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency;
+    bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency || fleet->clients->turns;
     int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events) : fleet->now_ns + 1000000000;
     horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
     wt_tournament_set(&fleet->events, index, wt_replica_advance(fleet->replicas[index], horizon_ns));
@@ -200,12 +203,13 @@ static int32_t cached_tokens(const void *pool, int32_t index, int32_t request)
     return replica ? wt_replica_cached_tokens(replica, request) : 0;
 }
 
-int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,
-                   struct wt_error *err)
+int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_clients *clients,
+                   struct wt_journal *journal, struct wt_error *err)
 {
     int32_t count = pools->replicas + pools->prefill_replicas;
     struct fleet fleet = {.pools = pools,
                           .trial = trial,
+                          .clients = clients,
                           .journal = journal,
                           .to_send = trial->workload->count,
                           .replicas = wt_alloc((size_t)count, sizeof *fleet.replicas),
@@ -217,10 +221,10 @@ int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, s
     bool by_load = pools->prefill_replicas && pools->routing == WT_ROUTING_PREFIX_AWARE;
     wt_tournament_init(&fleet.events, count, WT_NEVER);
     wt_router_init(&fleet.decoders, by_load ? WT_ROUTING_LEAST_LOADED : pools->routing, pools->replicas,
-                   cached_tokens, fleet.replicas);
+                   trial->workload, cached_tokens, fleet.replicas);
     if (pools->prefill_replicas)
-        wt_router_init(&fleet.prefillers, pools->routing, pools->prefill_replicas, cached_tokens,
-                       fleet.replicas + pools->replicas);
+        wt_router_init(&fleet.prefillers, pools->routing, pools->prefill_replicas, trial->workload,
+                       cached_tokens, fleet.replicas + pools->replicas);
     int status = run(&fleet, err);
     for (int32_t i = 0; i < count; i++)
         wt_replica_free(fleet.replicas[i]);

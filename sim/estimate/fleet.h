@@ -2,6 +2,7 @@
 #ifndef WT_SIM_ESTIMATE_FLEET_H
 #define WT_SIM_ESTIMATE_FLEET_H
 
+#include "sim/estimate/clients.h"
 #include "sim/estimate/replica.h"
 #include "sim/serving/router.h"
 
@@ -13,7 +14,7 @@ struct wt_pools {
 };
 
 /* Fills the journal. A run that gives up lowers the journal's `end`. */
-int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_journal *journal,
-                   struct wt_error *err);
+int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, struct wt_clients *clients,
+                   struct wt_journal *journal, struct wt_error *err);
 
 #endif

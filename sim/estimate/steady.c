@@ -1,8 +1,10 @@
 #include "sim/estimate/steady.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "sim/estimate/excerpt.h"
 #include "sim/serving/sustained.h"
+#include "traces/turns.h"
 
 #include <math.h>
 
@@ -67,6 +69,7 @@ static int measure_pace(struct wt_estimator *estimator, struct wt_trial trial, s
                         struct wt_steady *pace, struct wt_error *err)
 {
     json_t *result = json_object();
+    workload.turns_wait = false; /* These loads set their own pace. */
     trial.workload = &workload;
     int status = wt_estimator_run(estimator, &trial, result, err);
     *pace = (struct wt_steady){(double)(workload.count - trial.warm_up - trial.cool_down) /
@@ -90,13 +93,13 @@ int wt_kept_full(struct wt_estimator *estimator, struct wt_trial trial, struct w
     double users = limited ? (double)trial.max_concurrency : filling;
     /* With shared blocks, what a replica can do depends on what the whole fleet has cached. */
     struct wt_fleet_share share = wt_fleet_share(trial.replicas, trial.prefill_replicas,
-                                                 trial.workload->block_ids ? replicas
-                                                 : limited                 ? FEWEST_USERS * replicas / users
-                                                                           : 1);
+                                                 wt_workload_shares(trial.workload) ? replicas
+                                                 : limited ? FEWEST_USERS * replicas / users
+                                                           : 1);
     size_t own_users = (size_t)ceil(users * share.fraction);
-    double fewest = trial.workload->block_ids ? (double)trial.workload->count : FEWEST_MEASURED;
+    double fewest = wt_workload_shares(trial.workload) ? (double)trial.workload->count : FEWEST_MEASURED;
     double lives = wt_settling_lives(trial.workload);
-    fewest *= trial.workload->block_ids ? 1 : lives / 2;
+    fewest *= wt_workload_shares(trial.workload) ? 1 : lives / 2;
     size_t rounds = (size_t)fmax(lives + 1, ceil(fewest / (double)own_users));
     struct wt_trial loop = {.rate_scale = INFINITY,
                             .replicas = share.replicas,
@@ -132,6 +135,54 @@ static int settled_power(struct wt_estimator *estimator, struct wt_trial trial, 
     return status;
 }
 
+/* A user's first turn fills the cache, and the next two let the queues settle. */
+void wt_make_users_last(struct wt_trial *trial, size_t measured)
+{
+    enum { SETTLING_TURNS = 3, MEASURED_TURNS = 4 };
+    size_t users = (size_t)trial->workload->users;
+    trial->warm_up = SETTLING_TURNS * users;
+    trial->cool_down = users;
+    trial->lasting_turns = trial->warm_up + WT_MAX(measured, MEASURED_TURNS * users) + trial->cool_down;
+}
+
+double wt_lasting_users_rate(const struct wt_workload *workload, const json_t *result, double slowdown)
+{
+    double completed = wt_number_at(result, "completed"), failed = wt_number_at(result, "failed");
+    double answer_s =
+        completed > 0 ? wt_number_at(result, "mean_e2el_ms") / 1000 * completed / (completed + failed) : 0;
+    return (double)workload->users * wt_user_request_rate(workload, answer_s * slowdown);
+}
+
+/* Sessions with no users do not go on, so their figures are those of the run. */
+static int sustain_sessions(struct wt_estimator *estimator, struct wt_trial trial,
+                            struct wt_workload population, json_t *result, struct wt_error *err)
+{
+    enum { MEASURED = 3000 };
+    struct means means = means_of(estimator, &population);
+    struct wt_sustained sustained = {wt_number_at(result, "request_throughput"), means.input_tokens,
+                                     means.output_tokens, wt_number_at(result, "power_per_gpu_w")};
+    int status = 0;
+    if ((population.users = trial.workload->users)) {
+        json_t *lasting = json_object();
+        trial.workload = &population;
+        trial.list_requests = false;
+        wt_make_users_last(&trial, MEASURED);
+        status = wt_estimator_run(estimator, &trial, lasting, err);
+        /* A wait for a place under --max-concurrency is no part of a request's latency. */
+        sustained.requests_per_s = trial.max_concurrency
+                                       ? wt_number_at(lasting, "request_throughput")
+                                       : means.served_share * wt_lasting_users_rate(&population, lasting, 1);
+        sustained.power_per_gpu_w = wt_number_at(lasting, "power_per_gpu_w");
+        json_decref(lasting);
+    } else {
+        means = means_of(estimator, trial.workload);
+        sustained.input_tokens = means.input_tokens;
+        sustained.output_tokens = means.output_tokens;
+    }
+    wt_report_sustained(sustained, result);
+    return status;
+}
+
 int wt_estimate_sustained(struct wt_estimator *estimator, const struct wt_trial *trial,
                           const struct wt_workload *population, double request_rate, json_t *result,
                           struct wt_error *err)
@@ -143,11 +194,13 @@ int wt_estimate_sustained(struct wt_estimator *estimator, const struct wt_trial 
         wt_report_sustained((struct wt_sustained){0, 0, 0, NAN}, result);
         return 0;
     }
+    if (wt_workload_is_closed(trial->workload))
+        return sustain_sessions(estimator, *trial, *population, result, err);
     struct wt_workload typical = wt_excerpt_typical(population, WT_TYPICAL_REQUESTS);
     struct wt_trial sample = *trial;
-    sample.workload = population->block_ids ? population : &typical;
+    sample.workload = wt_workload_shares(population) ? population : &typical;
     /* A full cache has no room for prefixes, so a fleet may do more than it does when it is kept full. */
-    bool is_known = population->block_ids && json_is_true(json_object_get(result, "keeps_up"));
+    bool is_known = wt_workload_shares(population) && json_is_true(json_object_get(result, "keeps_up"));
     int status = is_known ? 0 : wt_kept_full(estimator, sample, &pace, err);
     if (isfinite(request_rate))
         json_object_set_new(result, "keeps_up", json_boolean(request_rate < pace.requests_per_s));

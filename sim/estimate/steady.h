@@ -19,6 +19,13 @@ double wt_replica_places(const struct wt_estimator *estimator, const struct wt_w
 /* How many lives of the mean request it takes for the longest ones to gather in their lasting numbers. */
 double wt_settling_lives(const struct wt_workload *workload);
 
+/* Makes a trial one of its workload's users when they have long been at work, with at least so many turns
+ * measured. */
+void wt_make_users_last(struct wt_trial *trial, size_t measured);
+/* Their requests a second, from its result. The run's own rate depends much on the pauses that fell into it.
+ */
+double wt_lasting_users_rate(const struct wt_workload *workload, const json_t *result, double slowdown);
+
 struct wt_steady {
     double requests_per_s; /* Those that are refused included. */
     double power_per_gpu_w;

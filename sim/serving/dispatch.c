@@ -23,7 +23,7 @@ struct wt_dispatch *wt_dispatch_new(const struct wt_workload *workload, enum wt_
 {
     struct wt_dispatch *dispatch = wt_alloc(1, sizeof *dispatch);
     *dispatch = (struct wt_dispatch){workload, .cache_tokens = cache_tokens};
-    wt_router_init(&dispatch->router, routing, replicas, cached_tokens, dispatch);
+    wt_router_init(&dispatch->router, routing, replicas, workload, cached_tokens, dispatch);
     if (routing == WT_ROUTING_PREFIX_AWARE) {
         dispatch->caches = wt_alloc((size_t)replicas, sizeof *dispatch->caches);
         dispatch->prefixes = wt_alloc(workload->count, sizeof *dispatch->prefixes);

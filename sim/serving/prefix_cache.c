@@ -11,7 +11,8 @@ enum { FIRST_BUCKETS = 64 };
 struct stretch {
     uint64_t key;
     int32_t start, tokens;
-    size_t next_block;
+    size_t next_block; /* Or the next of the passages. */
+    int32_t *passages;
 };
 
 static uint64_t mix(uint64_t key, uint64_t value)
@@ -26,8 +27,15 @@ static uint64_t own_key(int32_t request, struct wt_prefix after)
     return mix(~(uint64_t)after.tokens, (uint64_t)request);
 }
 
-/* From zeros, gives the workload's common prefix and then each of the request's blocks. Requests of different
- * adapters share nothing. */
+/* Release its passages with free(). */
+static struct stretch before_prompt(const struct wt_workload *workload, int32_t index)
+{
+    const struct wt_request *request = &workload->requests[index];
+    return (struct stretch){.passages = request->passage ? wt_workload_passages(workload, request) : NULL};
+}
+
+/* Gives the workload's common prefix, and then each of the request's blocks or passages. Requests of
+ * different adapters share nothing. */
 static bool next_stretch(struct stretch *stretch, const struct wt_workload *workload, int32_t index)
 {
     const struct wt_request *request = &workload->requests[index];
@@ -38,7 +46,16 @@ static bool next_stretch(struct stretch *stretch, const struct wt_workload *work
         stretch->tokens = workload->prefix_tokens;
         return true;
     }
-    if (stretch->next_block == request->block_count || stretch->start >= request->prompt_tokens)
+    if (stretch->start >= request->prompt_tokens)
+        return false;
+    if (stretch->passages) {
+        int32_t passage = stretch->passages[stretch->next_block++];
+        int32_t end = workload->prefix_tokens + workload->passages.items[passage].end_tokens;
+        stretch->key = mix(stretch->key, wt_passage_key(workload, request, passage));
+        stretch->tokens = WT_MIN(end, request->prompt_tokens) - stretch->start;
+        return passage;
+    }
+    if (stretch->next_block == request->block_count)
         return false;
     stretch->key =
         mix(stretch->key, (uint64_t)workload->block_ids[request->first_block + stretch->next_block++]);
@@ -176,7 +193,8 @@ struct wt_prefix_match wt_prefix_cache_match(const struct wt_prefix_cache *cache
                                              const struct wt_workload *workload, int32_t request)
 {
     struct wt_prefix_match match = {0};
-    for (struct stretch stretch = {0}; next_stretch(&stretch, workload, request);) {
+    struct stretch stretch = before_prompt(workload, request);
+    while (next_stretch(&stretch, workload, request)) {
         int32_t id = find(cache, stretch.key);
         if (!id)
             break;
@@ -186,6 +204,7 @@ struct wt_prefix_match wt_prefix_cache_match(const struct wt_prefix_cache *cache
         if (piece->tokens < stretch.tokens)
             break;
     }
+    free(stretch.passages);
     int32_t own = find(cache, own_key(request, match.shared));
     match.own_tokens = own ? cache->pieces.items[own].tokens : 0;
     return match;
@@ -202,7 +221,8 @@ void wt_prefix_cache_take(struct wt_prefix_cache *cache, int32_t request, const 
 void wt_prefix_cache_share(struct wt_prefix_cache *cache, const struct wt_workload *workload, int32_t request,
                            struct wt_prefix *prefix)
 {
-    for (struct stretch stretch = {0}; next_stretch(&stretch, workload, request);) {
+    struct stretch stretch = before_prompt(workload, request);
+    while (next_stretch(&stretch, workload, request)) {
         if (stretch.start + stretch.tokens <= prefix->tokens)
             continue;
         int32_t id = find(cache, stretch.key);
@@ -213,6 +233,7 @@ void wt_prefix_cache_share(struct wt_prefix_cache *cache, const struct wt_worklo
         lengthen(cache, id, stretch.tokens);
         *prefix = (struct wt_prefix){stretch.start + stretch.tokens, id};
     }
+    free(stretch.passages);
 }
 
 void wt_prefix_cache_keep_state(struct wt_prefix_cache *cache, struct wt_prefix prefix, int32_t tokens)

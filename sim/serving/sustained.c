@@ -9,6 +9,8 @@ enum { QUARTERS = 4, FEWEST_IN_A_QUARTER = 2 };
 
 double wt_offered_rate(const struct wt_workload *workload, double asked)
 {
+    if (workload->users)
+        return INFINITY;
     double span_s = (double)workload->requests[workload->count - 1].arrival_ns / 1e9;
     return asked > 0 ? asked : span_s > 0 ? (double)(workload->count - 1) / span_s : INFINITY;
 }
@@ -67,7 +69,8 @@ json_t *wt_seen_to_keep_up(const struct wt_request_timing *timings, const struct
     static const double SETTLING_LIVES = 2.5, LEAST_GROWTH = 0.01, LEVEL = 1.1, DEVIATIONS = 2,
                         SHORT_WAIT = 0.15;
     struct quarter q[QUARTERS] = {0};
-    if (!summarise(q, timings, workload, rate_scale) || !(q[3].due_s > q[1].due_s))
+    if (wt_workload_is_closed(workload) || !summarise(q, timings, workload, rate_scale) ||
+        !(q[3].due_s > q[1].due_s))
         return json_null();
     double half_s = q[3].due_s - q[1].due_s;
     double chance_s = DEVIATIONS * half_s * sqrt(burst_factor(workload) / (q[1].requests + q[2].requests));

@@ -57,7 +57,7 @@ static void draw_workload(struct scene *scene, struct wt_random *random)
         at_ns += 1000 * (int64_t)draw(random, 0, most_gap_us);
         scene->requests[i] = (struct wt_request){at_ns, prefix + draw(random, 1, 1 << draw(random, 0, 12)),
                                                  draw(random, 1, 1 << draw(random, 0, 10)), i * MOST_BLOCKS,
-                                                 (size_t)draw(random, 0, MOST_BLOCKS)};
+                                                 .block_count = (uint32_t)draw(random, 0, MOST_BLOCKS)};
         scene->requests[REQUESTS + i] = scene->requests[i];
         scene->requests[REQUESTS + i].arrival_ns += MINUTES_APART_NS;
         for (size_t block = 0; block < MOST_BLOCKS; block++)

@@ -6,9 +6,11 @@
 #include <glob.h>
 
 /* Requests 3 to 6 come close together. The last two share a block. */
-static struct wt_request REQUESTS[] = {{0, 10, 1, 0, 0},    {1000, 20, 2, 0, 0}, {2000, 30, 3, 0, 0},
-                                       {3000, 40, 4, 0, 0}, {3010, 50, 5, 0, 0}, {3020, 60, 6, 0, 1},
-                                       {3030, 70, 7, 1, 2}, {9000, 80, 8, 3, 1}};
+static struct wt_request REQUESTS[] = {
+    {0, 10, 1, 0, .block_count = 0},    {1000, 20, 2, 0, .block_count = 0},
+    {2000, 30, 3, 0, .block_count = 0}, {3000, 40, 4, 0, .block_count = 0},
+    {3010, 50, 5, 0, .block_count = 0}, {3020, 60, 6, 0, .block_count = 1},
+    {3030, 70, 7, 1, .block_count = 2}, {9000, 80, 8, 3, .block_count = 1}};
 static int64_t BLOCKS[] = {5, 7, 8, 7};
 static const struct wt_workload WORKLOAD = {REQUESTS, WT_COUNT(REQUESTS), BLOCKS, .source = "test"};
 

@@ -263,7 +263,8 @@ static void the_reading_is_described(void **state)
     json_t *reading = wt_workload_reading(&workload);
     char *text = json_dumps(reading, JSON_COMPACT);
     assert_string_equal(text, "{\"format\":\"mooncake\",\"columns\":\"timestamp,input_length,output_length\","
-                              "\"time_unit\":\"ms\",\"block_tokens\":16,\"left_out\":1}");
+                              "\"time_unit\":\"ms\",\"delay_unit\":null,\"chars_per_token\":null,"
+                              "\"block_tokens\":16,\"left_out\":1}");
     free(text);
     json_decref(reading);
     wt_workload_free(&workload);
@@ -332,11 +333,6 @@ static void bad_traces_say_why(void **state)
         {"start_time,num_model_requests," LOG "1709211601,40,9000,900\n",
          "trace:2: num_model_requests is 40",
          {0}},
-        {TURN("") TURN(", \"delay\": 2000"), "trace:2: 'delay' shows sessions", {0}},
-        {TURN("") TURN(""), "trace:2: 'session_id' shows sessions", {.request_rate = 1}},
-        {TURN(", \"timestamp\": 0") TURN(""), "trace:2: 'session_id' shows sessions", {0}},
-        {"session_id,think_time," LOG "a,2,1,1\n", "'think_time' shows sessions", {0}},
-        {"{\"block_size\": 64, \"requests\": [{\"t\": 0, \"in\": 9, \"out\": 9}]}", "shows sessions", {0}},
         {"{\"completed\": 2, \"total_input_tokens\": 630}", "--save-detailed", {0}},
         {RESULT("") RESULT(""), "trace:2: the file has more than one benchmark's result", {0}},
         {RESULT(", \"start_times\": [1, 2]"), "\"start_times\" has 2 entries", {0}},

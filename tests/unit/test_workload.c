@@ -97,7 +97,8 @@ static void presets_have_the_means_and_medians_of_their_origin(void **state)
         assert_near(short_outputs / workload.count, 0.5, 0.04);
         wt_workload_free(&workload);
     }
-    assert_null(wt_workload_preset_name(WT_COUNT(origins)));
+    assert_string_equal(wt_workload_preset_name(WT_COUNT(origins)), "agent");
+    assert_null(wt_workload_preset_name(WT_COUNT(origins) + 1));
 }
 
 enum { PREFIX = 20, BLOCK = 16, SEEDS = 4, REQUESTS = 500 };

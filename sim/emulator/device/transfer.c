@@ -1,5 +1,6 @@
 #include "sim/emulator/device/transfer.h"
 
+#include "base/hollow.h"
 #include "sim/emulator/device/blank.h"
 #include "sim/emulator/device/fold.h"
 #include "sim/emulator/device/peer.h"
@@ -122,12 +123,13 @@ static CUresult check_route(const struct wt_region *to, const struct wt_region *
     return CUDA_SUCCESS;
 }
 
+static const char *const names[] = {[WT_COPY_TO_DEVICE] = "copy to device",
+                                    [WT_COPY_TO_HOST] = "copy to host",
+                                    [WT_COPY_ON_DEVICE] = "copy on device",
+                                    [WT_COPY_PEER] = "copy to peer"};
+
 CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait)
 {
-    static const char *const names[] = {[WT_COPY_TO_DEVICE] = "copy to device",
-                                        [WT_COPY_TO_HOST] = "copy to host",
-                                        [WT_COPY_ON_DEVICE] = "copy on device",
-                                        [WT_COPY_PEER] = "copy to peer"};
     size_t bytes = shape.width * shape.rows;
     if (!bytes)
         return CUDA_SUCCESS;
@@ -157,6 +159,49 @@ CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait)
     if (stream->capture || returns_early || between_devices)
         return CUDA_SUCCESS;
     return wait || op.copy.pageable ? wt_stream_synchronize(stream) : CUDA_SUCCESS;
+}
+
+/* The region of one end of a batch's copy, which is often that of the copy before. */
+static const struct wt_region *region_after(const struct wt_region *last, uintptr_t address)
+{
+    return last && address - last->begin < last->bytes ? last : wt_memory_find(address);
+}
+
+static CUresult take_time(CUstream stream, struct wt_op *op)
+{
+    if (!op->copy.bytes)
+        return CUDA_SUCCESS;
+    struct wt_work *work = wt_work_new_op(sizeof *work, op, names[op->copy.route]);
+    op->copy.bytes = 0;
+    return wt_stream_submit(stream, work);
+}
+
+CUresult wt_transfer_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
+                           const size_t *bytes, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count && total <= WT_TRANSFER_LIMIT_BYTES; i++)
+        total += WT_MIN(bytes[i], WT_TRANSFER_LIMIT_BYTES + 1);
+    bool moves = total <= WT_TRANSFER_LIMIT_BYTES && !wt_host_memory_is_hollow();
+    struct wt_op op = {.kind = WT_OP_COPY};
+    const struct wt_region *target = NULL, *source = NULL;
+    for (size_t i = 0; i < count; i++) {
+        target = region_after(target, to[i]);
+        source = region_after(source, from[i]);
+        if (moves || !target || !source || !(wt_region_on_device(target) || wt_region_on_device(source))) {
+            WT_TRY(
+                wt_transfer_copy(stream, (struct wt_transfer){to[i], from[i], bytes[i], .rows = 1}, false));
+            target = source = NULL;
+            continue;
+        }
+        WT_TRY(check_route(target, source));
+        enum wt_copy_route route = route_between(target, source);
+        if (route != op.copy.route)
+            WT_TRY(take_time(stream, &op));
+        op.copy.route = route;
+        op.copy.bytes += (int64_t)bytes[i];
+    }
+    return take_time(stream, &op);
 }
 
 static void perform_fill(struct wt_work *work)

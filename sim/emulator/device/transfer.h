@@ -15,6 +15,9 @@ struct wt_transfer {
 /* `wait` is for the entry points without "Async", which still return early in the cases that CUDA documents.
  */
 CUresult wt_transfer_copy(CUstream stream, struct wt_transfer shape, bool wait);
+/* Copies in a row that take one route are priced as one of all their bytes, if the batch is large. */
+CUresult wt_transfer_batch(CUstream stream, const CUdeviceptr *to, const CUdeviceptr *from,
+                           const size_t *bytes, size_t count);
 CUresult wt_transfer_fill(CUstream stream, uintptr_t to, uint32_t value, size_t value_bytes, size_t count);
 
 #endif

@@ -10,7 +10,7 @@
 /* clang-format off */
 #define WT_FAMILIES(X) \
     X(collective) X(attention) X(latent) X(ragged) X(sparse) X(linear) X(routing) X(moe) X(grouped) \
-    X(skinny) X(sampling) X(grammar) X(speculation) X(lora) X(deepseek) X(layer) X(ggml) X(aten) X(quant)
+    X(skinny) X(sampling) X(grammar) X(speculation) X(lora) X(offload) X(deepseek) X(layer) X(ggml) X(aten) X(quant)
 /* clang-format on */
 
 #define WT_TRITON "triton::"

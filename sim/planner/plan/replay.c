@@ -4,9 +4,11 @@
 #include "sim/estimate/excerpt.h"
 #include "sim/estimate/steady.h"
 #include "sim/planner/keys.h"
+#include "sim/serving/router.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BRIEF_PARTS = 4 };
 /* A fleet that takes more requests than this to settle is stood for by some of its replicas. They queue a
@@ -64,7 +66,7 @@ static struct stretch lasting_stretch(struct wt_rig *rig, struct wt_point point,
     double warm_up = wave + settling_lives(traffic, brief) * running;
     double replicas = WT_MAX(point.size.replicas, point.size.prefill_replicas);
     size_t parts = brief ? BRIEF_PARTS : 1;
-    if (!traffic->whole.block_ids)
+    if (!wt_workload_shares(&traffic->whole))
         replicas = fmax(brief ? FEWEST_REPLICAS / 2 : FEWEST_REPLICAS,
                         replicas * LONG_WARM_UP / (double)parts / warm_up);
     struct stretch stretch = {.share =
@@ -99,8 +101,26 @@ static struct stretch timed_stretch(struct wt_rig *rig, struct wt_point point, b
     return stretch;
 }
 
+/* Replicas that keep their sessions hardly affect each other, so some can stand for all. */
+static struct stretch users_stretch(struct wt_rig *rig, struct wt_point point, bool brief)
+{
+    enum { ENOUGH_USERS = 1000 };
+    const char *router = rig->request->router;
+    size_t parts = brief ? BRIEF_PARTS : 1;
+    double replicas = WT_MAX(point.size.replicas, point.size.prefill_replicas);
+    if (!wt_workload_shares(&rig->traffic->whole) ||
+        (router && strcmp(router, wt_routing_name(WT_ROUTING_SESSION_AFFINE)) == 0))
+        replicas = fmax(brief ? FEWEST_REPLICAS / 2 : FEWEST_REPLICAS,
+                        replicas * ENOUGH_USERS / (double)parts / (double)wt_point_users(rig, point));
+    return (struct stretch){.measured = rig->traffic->measured / parts,
+                            .share =
+                                wt_fleet_share(point.size.replicas, point.size.prefill_replicas, replicas)};
+}
+
 static struct stretch stretch_of(struct wt_rig *rig, struct wt_point point, bool brief)
 {
+    if (rig->traffic->whole.users)
+        return users_stretch(rig, point, brief);
     switch (rig->traffic->kind) {
     case WT_TRAFFIC_BURST:
         return (struct stretch){.measured = rig->traffic->whole.count,
@@ -143,7 +163,8 @@ json_t *wt_replay(struct wt_rig *rig, struct wt_point point, enum wt_replay how)
     const struct wt_traffic *traffic = rig->traffic;
     bool brief = how == WT_REPLAY_BRIEF, timed = traffic->kind == WT_TRAFFIC_TIMED;
     struct stretch stretch = stretch_of(rig, point, brief);
-    size_t count = stretch.warm_up + stretch.measured + stretch.cool_down,
+    size_t count = traffic->whole.users ? traffic->whole.count
+                                        : stretch.warm_up + stretch.measured + stretch.cool_down,
            slo_count = rig->request->slo_count;
     struct wt_workload copies = {0};
     if (stretch.first + count > traffic->whole.count)
@@ -154,29 +175,38 @@ json_t *wt_replay(struct wt_rig *rig, struct wt_point point, enum wt_replay how)
     for (size_t i = 0; i < slo_count; i++)
         slos[i].limit_ms /= point.slowdown;
     double fraction = stretch.share.fraction;
-    json_t *result = wt_rig_estimate(
-        rig,
-        (struct wt_trial){.workload = &served,
-                          .rate_scale = point.load * point.slowdown * fraction,
-                          .replicas = stretch.share.replicas,
-                          .prefill_replicas = stretch.share.prefill_replicas,
-                          .max_concurrency = (int64_t)ceil((double)wt_point_users(rig, point) * fraction),
-                          .slos = slos,
-                          .slo_count = slo_count,
-                          .warm_up = stretch.warm_up,
-                          .cool_down = stretch.cool_down,
-                          .bounds = traffic->kind != WT_TRAFFIC_BURST,
-                          /* A brief replay forecasts a whole one, which has less noise. */
-                          .sigmas = brief && !timed ? point.sigmas / sqrt(BRIEF_PARTS) : point.sigmas,
-                          .window_requests = traffic->window_requests,
-                          .give_up = how == WT_REPLAY_UNTIL_MISSED || (brief && timed),
-                          .list_requests = how == WT_REPLAY_LISTED});
+    struct wt_trial trial = {.workload = &served,
+                             .rate_scale = point.load * point.slowdown * fraction,
+                             .replicas = stretch.share.replicas,
+                             .prefill_replicas = stretch.share.prefill_replicas,
+                             .max_concurrency = (int64_t)ceil((double)wt_point_users(rig, point) * fraction),
+                             .slos = slos,
+                             .slo_count = slo_count,
+                             .warm_up = stretch.warm_up,
+                             .cool_down = stretch.cool_down,
+                             .bounds = traffic->kind != WT_TRAFFIC_BURST,
+                             /* A brief replay forecasts a whole one, which has less noise. */
+                             .sigmas = brief && !timed ? point.sigmas / sqrt(BRIEF_PARTS) : point.sigmas,
+                             .window_requests = traffic->window_requests,
+                             .give_up = how == WT_REPLAY_UNTIL_MISSED || (brief && timed),
+                             .list_requests = how == WT_REPLAY_LISTED};
+    if (served.users) {
+        served.users = trial.max_concurrency;
+        trial.max_concurrency = 0;
+        trial.rate_scale = point.slowdown;
+        wt_make_users_last(&trial, stretch.measured);
+    }
+    json_t *result = wt_rig_estimate(rig, trial);
     restore_time(rig, point, result);
     scale(result, WT_KEY(max_concurrent_requests), 1 / fraction);
     json_object_set_new(
         result, WT_KEY(requests_per_s),
         wt_json_number((wt_figure_at(result, WT_KEY(completed)) + wt_figure_at(result, WT_KEY(failed))) /
                        wt_figure_at(result, WT_KEY(duration)) / fraction / point.slowdown));
+    if (served.users && !json_object_get(result, WT_KEY(gave_up)) && how != WT_REPLAY_BRIEF)
+        json_object_set_new(
+            result, WT_KEY(requests_per_s),
+            wt_json_number(wt_lasting_users_rate(&served, result, point.slowdown) / fraction));
     free(slos);
     wt_workload_free(&copies);
     return result;

@@ -32,7 +32,7 @@ static size_t most_needed(const struct wt_plan_request *request)
 static size_t steady_requests(const struct wt_plan_request *request)
 {
     size_t needed = WT_MAX(FEWEST_MEASURED, WT_MIN(10 * most_needed(request), MOST_MEASURED));
-    return WT_MAX(needed, request->workload->count);
+    return request->workload->users ? needed : WT_MAX(needed, request->workload->count);
 }
 
 static void find_peak(struct wt_traffic *traffic, const struct wt_plan_request *request)
@@ -78,7 +78,7 @@ static int draw_more(struct wt_workload *more, const struct wt_plan_request *req
     if (options.trace)
         options =
             (struct wt_workload_options){.input_len = {1, 1}, .output_len = {1, 1}, .seed = given->seed};
-    size_t wanted = given->block_ids ? 2 * steady_requests(request) : DRAWN_REQUESTS;
+    size_t wanted = wt_workload_shares(given) ? 2 * steady_requests(request) : DRAWN_REQUESTS;
     options.num_prompts = (int64_t)WT_MAX(given->count, wanted);
     options.request_rate = 1;
     options.burstiness = given->burstiness;
@@ -93,13 +93,32 @@ static int draw_more(struct wt_workload *more, const struct wt_plan_request *req
     return 0;
 }
 
+/* The sessions that users go round. One user goes through whole ones. */
+static int draw_sessions(struct wt_workload *sessions, const struct wt_plan_request *request,
+                         struct wt_error *err)
+{
+    struct wt_workload_options options = *request->workload_options;
+    options.users = 1;
+    options.num_prompts = DRAWN_REQUESTS;
+    if (options.trace)
+        *sessions = wt_excerpt_cycled(request->workload, request->workload->count, 0);
+    else if (wt_workload_make(sessions, &options, err))
+        return -1;
+    sessions->users = request->workload->users;
+    return 0;
+}
+
 struct wt_traffic *wt_traffic_draw(const struct wt_plan_request *request, struct wt_error *err)
 {
     enum wt_traffic_kind kind = kind_of(request, request->workload, request->request_rate);
     struct wt_workload whole;
+    if (wt_workload_is_closed(request->workload) && !(request->workload->users && request->max_concurrency)) {
+        wt_error_set(err, WT_BAD_INPUT, "plan cannot size a fleet for these sessions");
+        return NULL;
+    }
     if (kind == WT_TRAFFIC_TIMED || kind == WT_TRAFFIC_BURST)
         whole = wt_excerpt_cycled(request->workload, request->workload->count, 0);
-    else if (draw_more(&whole, request, err))
+    else if (request->workload->users ? draw_sessions(&whole, request, err) : draw_more(&whole, request, err))
         return NULL;
     return wt_traffic_new(request, whole, request->request_rate);
 }
@@ -136,12 +155,14 @@ static json_t *describe_peak(const struct wt_traffic *traffic)
 
 json_t *wt_traffic_describe(const struct wt_traffic *traffic, const struct wt_plan_request *request)
 {
-    return json_pack("{ss sI so so so sI sf sf so}", WT_KEY(source), traffic->whole.source,
-                     WT_KEY(num_prompts), (json_int_t)traffic->measured, WT_KEY(request_rate),
-                     wt_json_number(request->request_rate), WT_KEY(planned_request_rate),
-                     wt_json_number(request->request_rate * request->growth), WT_KEY(max_concurrency),
-                     request->max_concurrency ? json_integer(request->max_concurrency) : json_null(),
-                     WT_KEY(seed), (json_int_t)traffic->whole.seed, WT_KEY(mean_input_tokens),
-                     traffic->mean_input_tokens, WT_KEY(mean_output_tokens), traffic->mean_output_tokens,
-                     WT_KEY(peak), describe_peak(traffic));
+    json_t *described = json_pack(
+        "{ss sI so so so sI sf sf so}", WT_KEY(source), traffic->whole.source, WT_KEY(num_prompts),
+        (json_int_t)traffic->measured, WT_KEY(request_rate), wt_json_number(request->request_rate),
+        WT_KEY(planned_request_rate), wt_json_number(request->request_rate * request->growth),
+        WT_KEY(max_concurrency),
+        request->max_concurrency ? json_integer(request->max_concurrency) : json_null(), WT_KEY(seed),
+        (json_int_t)traffic->whole.seed, WT_KEY(mean_input_tokens), traffic->mean_input_tokens,
+        WT_KEY(mean_output_tokens), traffic->mean_output_tokens, WT_KEY(peak), describe_peak(traffic));
+    wt_workload_report_sessions(&traffic->whole, described);
+    return described;
 }

@@ -39,7 +39,7 @@ void wt_traffic_free(struct wt_traffic *traffic);
 /* With shared blocks, what a replica can do depends on what the whole fleet has cached. */
 static inline bool wt_full_rates_bind(const struct wt_traffic *traffic)
 {
-    return isfinite(traffic->request_rate) && !traffic->whole.block_ids;
+    return isfinite(traffic->request_rate) && !wt_workload_shares(&traffic->whole);
 }
 
 /* Requests a second in a timed load's peak, and otherwise the mean. */

@@ -79,7 +79,8 @@ bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown)
         double value_ms =
             slowdown * wt_figure_at(objective(result, (size_t)(slo - request->slos)), WT_KEY(value_ms));
         double ratio = value_ms / slo->limit_ms;
-        if (!isfinite(ratio) || ratio <= fmax(worst, idle_margin(slo->metric, rig->traffic->whole.block_ids)))
+        if (!isfinite(ratio) ||
+            ratio <= fmax(worst, idle_margin(slo->metric, wt_workload_shares(&rig->traffic->whole))))
             continue;
         worst = ratio;
         wt_rig_miss(rig, WT_CAUSE_LATE, ratio,
@@ -110,10 +111,11 @@ static double pace_with_users(struct wt_rig *rig, struct wt_size size, int64_t u
     const struct wt_traffic *traffic = rig->traffic;
     struct wt_workload shared =
         wt_excerpt_view(&traffic->whole, 0, WT_MIN(traffic->whole.count, traffic->measured));
-    return wt_rig_kept_full(rig, (struct wt_trial){.workload = shared.block_ids ? &shared : &traffic->typical,
-                                                   .replicas = size.replicas,
-                                                   .prefill_replicas = size.prefill_replicas,
-                                                   .max_concurrency = users});
+    return wt_rig_kept_full(
+        rig, (struct wt_trial){.workload = wt_workload_shares(&shared) ? &shared : &traffic->typical,
+                               .replicas = size.replicas,
+                               .prefill_replicas = size.prefill_replicas,
+                               .max_concurrency = users});
 }
 
 static bool keeps_up_with_users(struct wt_rig *rig, struct wt_point point, int64_t users)
@@ -134,7 +136,7 @@ static bool may_keep_up(struct wt_rig *rig, struct wt_point point)
 
 static bool depends_on_sharing(struct wt_rig *rig, struct wt_point point)
 {
-    return rig->traffic->whole.block_ids && isfinite(rig->traffic->request_rate) &&
+    return wt_workload_shares(&rig->traffic->whole) && isfinite(rig->traffic->request_rate) &&
            !keeps_up(rig, point, wt_rig_unshared_rate(rig, point.size));
 }
 
@@ -162,7 +164,7 @@ static bool passes_briefly(struct wt_rig *rig, struct wt_point point)
 {
     static const double CLEARLY = 1.25;
     const struct wt_traffic *traffic = rig->traffic;
-    if (!wt_can_be_brief(traffic) || traffic->whole.block_ids)
+    if (!wt_can_be_brief(traffic) || wt_workload_shares(&traffic->whole))
         return true;
     bool timed = traffic->kind == WT_TRAFFIC_TIMED, needed = timed;
     for (size_t i = 0; i < rig->request->slo_count; i++)
