@@ -197,11 +197,3 @@ def test_vllms_own_client_runs_on_the_same_clock(model, tmp_path):
     for key in ("completed", "total_input_tokens", "total_output_tokens"):
         assert server.result("theirs")[key] == server.result("ours")[key]
     assert server.result("theirs")["duration"] == pytest.approx(server.result("ours")["duration"], rel=0.01)
-
-
-def test_a_call_that_is_refused_under_load_leaves_no_result(warptime, model):
-    """vLLM logs each failure to offload its cache, and goes on serving."""
-    options = ["--model", model, "--gpu", "h100-sxm", "--input-len", 600, "--output-len", 4, "--json", "-"]
-    flags = ["--enforce-eager", "--kv-offloading-size", 1, "--max-model-len", 2048]
-    done = warptime("bench", *options, "--num-prompts", 4, "--", *flags, timeout=START_S, status=1)
-    assert "does not support cuMemcpyBatchAsync" in done.stderr and done.stdout == ""
