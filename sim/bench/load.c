@@ -30,16 +30,15 @@ static int map_file(struct wt_load *load, struct wt_error *err)
     load->mapped_bytes = (size_t)info.st_size;
     const struct wt_load_header *header = load->header = map;
     struct wt_workload *workload = &load->workload;
-    *workload = (struct wt_workload){.count = header->count,
-                                     .prefix_tokens = header->prefix_tokens,
-                                     .seed = header->seed,
-                                     .adapters = header->adapters,
-                                     .block_tokens = header->block_tokens};
+    *workload = header->workload;
+    workload->source = workload->reading.time_unit = workload->reading.delay_unit = NULL;
     load->bodies = (struct wt_load_body *)(header + 1);
     load->outcomes = (struct wt_outcome *)(load->bodies + header->count);
     workload->requests = (struct wt_request *)(load->outcomes + header->count);
     workload->block_ids = (int64_t *)(workload->requests + header->count);
     load->servers = (struct wt_endpoint *)(workload->block_ids + header->block_count);
+    workload->passages.items =
+        (struct wt_passage *)(load->servers + header->spread.replicas + header->spread.prefill_replicas);
     return 0;
 }
 
@@ -100,14 +99,8 @@ static int write_file(int fd, const struct wt_workload *workload, const struct w
     FILE *file = fdopen(dup(fd), "w");
     if (!file)
         return file_failure(err);
-    struct wt_load_header header = {setup->spread,
-                                    setup->max_concurrency,
-                                    workload->count,
-                                    count_blocks(workload),
-                                    .prefix_tokens = workload->prefix_tokens,
-                                    .adapters = workload->adapters,
-                                    .block_tokens = workload->block_tokens,
-                                    .seed = workload->seed};
+    struct wt_load_header header = {setup->spread, setup->max_concurrency, workload->count,
+                                    count_blocks(workload), .workload = *workload};
     struct wt_load_body *bodies = wt_alloc(workload->count, sizeof *bodies);
     fwrite(&header, sizeof header, 1, file);
     fwrite(bodies, sizeof *bodies, workload->count, file);
@@ -122,6 +115,8 @@ static int write_file(int fd, const struct wt_workload *workload, const struct w
         fwrite(workload->block_ids, sizeof *workload->block_ids, header.block_count, file);
     fwrite(setup->servers, sizeof *setup->servers,
            (size_t)setup->spread.replicas + setup->spread.prefill_replicas, file);
+    if (workload->passages.count)
+        fwrite(workload->passages.items, sizeof *workload->passages.items, workload->passages.count, file);
     write_bodies(file, workload, setup, bodies);
     bool failed = fseek(file, sizeof header, SEEK_SET) != 0 ||
                   fwrite(bodies, sizeof *bodies, workload->count, file) != workload->count || ferror(file);
@@ -194,7 +189,12 @@ int wt_load_observations(struct wt_load *load, struct wt_observations *seen, str
     return move_chunks(load, (char *)load->chunks, false, err);
 }
 
-/* Requests are sent in their order. */
+static int by_sending(const void *left, const void *right)
+{
+    const struct wt_outcome *const *a = left, *const *b = right;
+    return ((*a)->sent_ns > (*b)->sent_ns) - ((*a)->sent_ns < (*b)->sent_ns);
+}
+
 int64_t wt_load_unloaded_ns(const struct wt_load *load)
 {
     const struct wt_load_header *header = load->header;
@@ -203,13 +203,19 @@ int64_t wt_load_unloaded_ns(const struct wt_load *load)
     int64_t unloaded_ns = header->spread.replicas * header->duration_ns;
     for (const struct wt_chunk *chunk = load->chunks; chunk < load->chunks + header->chunk_count; chunk++)
         ends_ns[chunk->request] = chunk->at_ns;
-    for (size_t i = 0; i < header->count; i++) {
-        const struct wt_outcome *outcome = &load->outcomes[i];
+    const struct wt_outcome **sent = wt_alloc(header->count, sizeof *sent);
+    for (size_t i = 0; i < header->count; i++)
+        sent[i] = &load->outcomes[i];
+    qsort(sent, header->count, sizeof *sent, by_sending);
+    for (size_t turn = 0; turn < header->count; turn++) {
+        const struct wt_outcome *outcome = sent[turn];
+        ptrdiff_t i = outcome - load->outcomes;
         if (outcome->replica < 0 || ends_ns[i] <= WT_MAX(loaded_until_ns[outcome->replica], outcome->sent_ns))
             continue;
         unloaded_ns -= ends_ns[i] - WT_MAX(loaded_until_ns[outcome->replica], outcome->sent_ns);
         loaded_until_ns[outcome->replica] = ends_ns[i];
     }
+    free(sent);
     free(ends_ns);
     free(loaded_until_ns);
     return unloaded_ns;

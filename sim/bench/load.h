@@ -44,8 +44,7 @@ struct wt_load_header {
     struct wt_spread spread;
     int64_t max_concurrency;
     size_t count, block_count;
-    int32_t prefix_tokens, adapters, block_tokens;
-    uint64_t seed;
+    struct wt_workload workload; /* Its pointers mean nothing. */
     /* The sender writes the rest. Only the atomic members may be read before it has finished. */
     _Atomic size_t ended, failed;
     int64_t start_ns; /* On the sender's clock. If it is set beforehand, the sender waits for it. */

@@ -8,8 +8,6 @@
 int wt_bench_check_lengths(const struct wt_workload *workload, int64_t limit, const char *whose,
                            struct wt_error *err)
 {
-    if (workload->turns_wait || workload->users || workload->passages.items)
-        return wt_bad_input(err, "bench cannot send sessions");
     size_t too_long = 0, first = 0;
     for (size_t i = 0; limit > 0 && i < workload->count; i++)
         if (workload->requests[i].prompt_tokens + workload->requests[i].output_tokens > limit &&

@@ -6,6 +6,7 @@
 #include "sim/bench/relay.h"
 #include "sim/emulator/run/session.h"
 #include "sim/serving/dispatch.h"
+#include "traces/turns.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -34,6 +35,7 @@ struct transfer {
     CURL *handle;
     bool busy;
     size_t request;
+    struct wt_turn turn;
     struct wt_completion completion;
     struct wt_leg leg;
     char reason[CURL_ERROR_SIZE];
@@ -49,7 +51,8 @@ struct sender {
     int epoll_fd;
     WT_ARRAY(struct transfer *) transfers, idle;
     WT_ARRAY(struct wt_chunk) chunks;
-    size_t next, in_flight;
+    struct wt_turns *turns;
+    size_t in_flight;
     int64_t curl_deadline_ns;
     int64_t heard_ns;    /* When the server last showed life, or was first asked to. */
     int64_t released_ns; /* When max_concurrency last stopped holding a request back. */
@@ -163,6 +166,7 @@ static void end_transfer(struct sender *sender, struct transfer *transfer, const
         wt_dispatch_done(sender->dispatch, (int32_t)transfer->request, transfer->completion.outcome->replica);
     sender->load->header->failed += transfer->completion.outcome->error[0] != '\0';
     sender->load->header->ended++;
+    wt_turns_end(sender->turns, transfer->turn, sender->load->outcomes[transfer->request].sent_ns, end_ns);
     transfer->busy = false;
     WT_PUSH(sender->idle, transfer);
 }
@@ -185,16 +189,16 @@ static void address(struct sender *sender, struct transfer *transfer)
 static void send_next(struct sender *sender)
 {
     struct wt_load *load = sender->load;
-    const struct wt_request *request = &load->workload.requests[sender->next];
-    struct wt_outcome *outcome = &load->outcomes[sender->next];
     struct transfer *transfer = take_transfer(sender);
-    transfer->request = sender->next++;
+    transfer->turn = wt_turns_take(sender->turns);
+    transfer->request = (size_t)transfer->turn.request;
+    struct wt_outcome *outcome = &load->outcomes[transfer->request];
     transfer->busy = true;
     transfer->reason[0] = '\0';
     wt_completion_begin(&transfer->completion, outcome);
     address(sender, transfer);
     outcome->sent_ns = now_ns(sender);
-    int64_t delay_ns = outcome->sent_ns - WT_MAX(request->arrival_ns, sender->released_ns);
+    int64_t delay_ns = outcome->sent_ns - WT_MAX(transfer->turn.due_ns, sender->released_ns);
     load->header->max_send_delay_ns = WT_MAX(load->header->max_send_delay_ns, delay_ns);
     if (sender->in_flight++ == 0)
         sender->heard_ns = outcome->sent_ns;
@@ -205,8 +209,7 @@ static void send_next(struct sender *sender)
 
 static int64_t next_send_ns(const struct sender *sender)
 {
-    bool can_send = sender->next < sender->load->header->count && !is_full(sender);
-    return can_send ? sender->load->workload.requests[sender->next].arrival_ns : INT64_MAX;
+    return is_full(sender) ? INT64_MAX : wt_turns_next_ns(sender->turns);
 }
 
 static int64_t give_up_ns(const struct sender *sender)
@@ -222,8 +225,10 @@ static void give_up(struct sender *sender)
     WT_EACH(transfer, sender->transfers)
         if ((*transfer)->busy)
             end_transfer(sender, *transfer, reason);
-    for (; sender->next < sender->load->header->count; sender->next++) {
-        struct wt_outcome *outcome = &sender->load->outcomes[sender->next];
+    while (wt_turns_next_ns(sender->turns) < INT64_MAX) {
+        struct wt_turn turn = wt_turns_take(sender->turns);
+        struct wt_outcome *outcome = &sender->load->outcomes[turn.request];
+        wt_turns_end(sender->turns, turn, 0, 0);
         snprintf(outcome->error, sizeof outcome->error, "not sent: %s", reason);
         outcome->sent_ns = now_ns(sender);
         sender->load->header->failed++;
@@ -297,6 +302,8 @@ static int open_sender(struct sender *sender, struct wt_error *err)
     sender->dispatch =
         wt_dispatch_new(&sender->load->workload, spread->routing, spread->replicas, spread->cache_tokens);
     sender->relay = spread->prefill_replicas ? wt_relay_new(sender->load) : NULL;
+    sender->turns = wt_turns_new(&sender->load->workload,
+                                 (struct wt_turns_setup){sender->load->workload.users, .pace = 1});
     make_headers(sender, spread);
     allow_many_connections();
     prctl(PR_SET_TIMERSLACK, 1UL);
@@ -326,6 +333,7 @@ static void close_sender(struct sender *sender)
         curl_slist_free_all(*headers);
     free(sender->headers.items);
     wt_dispatch_free(sender->dispatch);
+    wt_turns_free(sender->turns);
     wt_relay_free(sender->relay);
     if (sender->epoll_fd >= 0)
         close(sender->epoll_fd);
