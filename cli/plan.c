@@ -5,6 +5,7 @@
 #include "cli/deployment.h"
 #include "cli/plan_summary.h"
 #include "cli/result.h"
+#include "cli/scaling.h"
 #include "model/gpu/spec.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/confidence.h"
@@ -21,6 +22,7 @@ struct inputs {
     struct wt_engine_line line;
     struct wt_model *cost_model;
     struct wt_workload workload;
+    struct wt_load_curve curve;
     struct wt_pricing pricing;
     char *quantizations;
 };
@@ -96,7 +98,7 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     if (request->confidence < WT_LEAST_CONFIDENCE || request->confidence > WT_MOST_CONFIDENCE)
         return wt_bad_input(err, "--confidence is %g, but must be a share from %g to %g", request->confidence,
                             WT_LEAST_CONFIDENCE, WT_MOST_CONFIDENCE);
-    int basis = choose("--rank-by", options->plan.rank_by, (const char *[3]){"rent", "buy"}, err);
+    int basis = choose("--rank-by", options->plan.rank_by, (const char *[3]){"rent", "buy", "blend"}, err);
     int prefill_pool =
         choose("--prefill-pool", options->plan.prefill_pool, (const char *[3]){"auto", "never", "only"}, err);
     int executor = choose("--executor", options->plan.executor, (const char *[3]){"local", "slurm"}, err);
@@ -105,7 +107,7 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     request->on_slurm = executor > 0;
     if (basis < 0 || prefill_pool < 0 || executor < 0)
         return -1;
-    request->basis = basis ? WT_OWNED : WT_RENTED;
+    request->basis = basis == 1 ? WT_OWNED : WT_RENTED;
     request->prefill_pool = (enum wt_prefill_pool)prefill_pool;
     return 0;
 }
@@ -125,6 +127,7 @@ static int read_rate(struct wt_plan_request *request, const struct wt_options *o
         return 0;
     return wt_bad_input(err,
                         "plan needs to know the load: --request-rate R for R requests a second, "
+                        "--load-curve FILE for a day's rates, "
                         "--max-concurrency N for N users at once, or --request-rate inf for one burst of %zu "
                         "requests",
                         request->workload->count);
@@ -156,7 +159,7 @@ static int read_inputs(struct wt_plan_request *request, struct inputs *inputs,
         wt_workload_make(&inputs->workload, &options->workload, err))
         return -1;
     request->cost_model = inputs->cost_model ? inputs->cost_model : wt_model_shipped();
-    return read_rate(request, options, err);
+    return read_rate(request, options, err) ? -1 : wt_settle_scaling(request, &inputs->curve, options, err);
 }
 
 /* Files come first, since printing ends the process if its reader has gone. One that cannot be written does
@@ -166,6 +169,8 @@ static int write_outputs(const json_t *result, const struct wt_options *options,
     int status = 0;
     if (options->plan.csv)
         status |= wt_plan_write_csv(result, options->plan.csv, err);
+    if (options->plan.schedule_csv)
+        status |= wt_plan_write_schedule_csv(result, options->plan.schedule_csv, err);
     if (options->plan.report)
         status |= wt_report_write(result, options->plan.report, err);
     status |= wt_result_write(result, options, err);
@@ -175,8 +180,10 @@ static int write_outputs(const json_t *result, const struct wt_options *options,
     return status;
 }
 
-int wt_command_plan(const struct wt_options *options, struct wt_error *err)
+int wt_command_plan(const struct wt_options *given, struct wt_error *err)
 {
+    struct wt_options settled = *given;
+    const struct wt_options *options = &settled;
     const struct wt_plan_options *plan = &options->plan;
     struct inputs inputs = {0};
     struct wt_plan_request request = {
@@ -204,7 +211,10 @@ int wt_command_plan(const struct wt_options *options, struct wt_error *err)
         .confirm = plan->confirm,
     };
     json_t *result = wt_result_new();
-    int status = read_inputs(&request, &inputs, options, err) ? -1 : wt_plan(&request, result, err);
+    int status =
+        wt_read_load_curve(&inputs.curve, &settled, err) || read_inputs(&request, &inputs, options, err)
+            ? -1
+            : wt_plan(&request, result, err);
     if (json_object_get(result, WT_KEY(candidates))) {
         json_object_set_new(json_object_get(result, WT_KEY(workload)), WT_KEY(trace),
                             wt_json_text(options->workload.trace));
@@ -218,6 +228,7 @@ int wt_command_plan(const struct wt_options *options, struct wt_error *err)
     free(request.quantizations.items);
     free(inputs.quantizations);
     wt_workload_free(&inputs.workload);
+    wt_load_curve_release(&inputs.curve);
     wt_pricing_release(&inputs.pricing);
     wt_model_free(inputs.cost_model);
     wt_engine_line_release(&inputs.line);

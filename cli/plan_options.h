@@ -9,10 +9,10 @@
 struct wt_plan_options {
     const char *quantization, *prefill_pool, *rank_by, *executor;
     int32_t tp, pp, spare, confirm;
-    struct wt_amount growth;
+    struct wt_amount growth, startup_s, min_replicas;
     double max_kw, confidence;
-    bool mix;
-    const char *csv, *report;
+    bool mix, fixed_fleet;
+    const char *load_curve, *csv, *schedule_csv, *report;
 };
 
 #endif

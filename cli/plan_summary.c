@@ -1,7 +1,9 @@
 #include "cli/plan_summary.h"
 
+#include "cli/blend_summary.h"
 #include "cli/load_result.h"
 #include "cli/result.h"
+#include "cli/schedule_summary.h"
 #include "sim/planner/cost/figure.h"
 #include "sim/planner/keys.h"
 
@@ -40,19 +42,27 @@ static void print_launch(FILE *out, const json_t *pool)
 
 static void print_costs(FILE *out, const json_t *cost)
 {
-    static const char *const WAYS[] = {"rent", "buy", "api"};
+    static const char *const WAYS[] = {"rent", "reserve", "buy", "blend", "api"};
     const char *before = "Cost        ";
+    int width = member(member(cost, WT_KEY(blend)), WT_KEY(pools)) ||
+                        wt_number_at(member(cost, WT_KEY(reserve)), WT_KEY(usd_per_hour)) >= 0
+                    ? 7
+                    : 4;
     for (size_t i = 0; i < WT_COUNT(WAYS); i++) {
         const json_t *way = member(cost, WAYS[i]);
         if (isnan(wt_number_at(way, WT_KEY(usd_per_hour))))
             continue;
-        fprintf(out, "%s%-4s $%.2f an hour, $%.3f a million output tokens\n", before, WAYS[i],
+        fprintf(out, "%s%-*s $%.2f an hour, $%.3f a million output tokens", before, width, WAYS[i],
                 wt_number_at(way, WT_KEY(usd_per_hour)),
                 wt_number_at(way, WT_KEY(usd_per_million_output_tokens)));
+        if (wt_number_at(way, WT_KEY(fixed_usd_per_hour)) > 0)
+            fprintf(out, "; $%.2f with no schedule", wt_number_at(way, WT_KEY(fixed_usd_per_hour)));
+        fputc('\n', out);
         before = "            ";
     }
     if (*before != ' ')
         fprintf(out, "%sno price is known; give one with --prices\n", before);
+    wt_print_blend(out, member(cost, WT_KEY(blend)));
 }
 
 static void print_confidence(FILE *out, const json_t *result, const json_t *best)
@@ -70,7 +80,7 @@ static void print_confidence(FILE *out, const json_t *result, const json_t *best
     fprintf(out, "%-12s%.0f GPU%s", "Best guess", gpus, gpus == 1 ? "" : "s");
     if (!isnan(wt_number_at(guess, WT_KEY(usd_per_hour))))
         fprintf(out, ", $%.2f an hour", wt_number_at(guess, WT_KEY(usd_per_hour)));
-    fputc('\n', out);
+    fputs(member(best, WT_KEY(schedule_checked)) ? ", at the peak\n" : "\n", out);
     size_t index;
     json_array_foreach(member(guess, WT_KEY(ways_to_narrow)), index, way)
         fprintf(out, "%-12s%s\n", index ? "" : "To narrow", json_string_value(way));
@@ -118,7 +128,9 @@ static void print_answer(FILE *out, const json_t *result, const json_t *best)
     fprintf(out, "\n%s serve%s %s", wt_text_at(best, WT_KEY(label)),
             wt_number_at(best, WT_KEY(gpus)) == 1 ? "s" : "", wt_text_at(result, WT_KEY(model)));
     if (!isnan(rate))
-        fprintf(out, " at %s requests/s", wt_figure(rate).text);
+        fprintf(out, " at %s%s requests/s",
+                wt_text_at(member(result, WT_KEY(scaling)), WT_KEY(load_curve))[0] ? "the peak of " : "",
+                wt_figure(rate).text);
     fprintf(out, "\n\n");
     print_confidence(out, result, best);
     print_objectives(out, best);
@@ -134,6 +146,7 @@ static void print_answer(FILE *out, const json_t *result, const json_t *best)
         fprintf(out, "%-12s%s\n", index ? "" : "Unchecked", json_string_value(item));
     json_array_foreach(member(best, WT_KEY(caveats)), index, item)
         fprintf(out, "%-12s%s\n", index ? "" : "Mind", json_string_value(item));
+    wt_print_schedule(out, result);
 }
 
 static bool has_gpu(const json_t *list, size_t count, const char *gpu)
@@ -146,7 +159,7 @@ static bool has_gpu(const json_t *list, size_t count, const char *gpu)
 
 static void print_row(FILE *out, const json_t *candidate)
 {
-    print_figure(out, 8, 2, wt_number_at(candidate, WT_KEY(usd_per_hour)));
+    print_figure(out, 9, 2, wt_number_at(candidate, WT_KEY(usd_per_hour)));
     print_figure(out, 9, 3, wt_number_at(candidate, WT_KEY(usd_per_million_output_tokens)));
     fprintf(out, "%12.0f%s", wt_number_at(member(candidate, WT_KEY(best_guess)), WT_KEY(gpus)),
             json_is_true(member(candidate, WT_KEY(slo_at_risk))) ? "!" : " ");
@@ -154,7 +167,8 @@ static void print_row(FILE *out, const json_t *candidate)
     print_figure(out, 16, 1,
                  wt_number_at(json_array_get(member(candidate, WT_KEY(slos)), 0), WT_KEY(value_ms)));
     const char *status = wt_text_at(member(candidate, WT_KEY(confirmation)), WT_KEY(status));
-    fprintf(out, "  %s%s%s%s%s\n", wt_text_at(candidate, WT_KEY(label)),
+    fprintf(out, "  %s%s%s%s%s%s\n", wt_text_at(candidate, WT_KEY(label)),
+            json_is_false(member(candidate, WT_KEY(schedule_checked))) ? " ~" : "",
             json_array_size(member(candidate, WT_KEY(unchecked))) ? " *" : "", *status ? " [" : "", status,
             *status ? "]" : "");
 }
@@ -167,10 +181,10 @@ static void print_candidates(FILE *out, const json_t *result)
     char heading[48];
     snprintf(heading, sizeof heading, "%s %s ms", wt_text_at(slo, WT_KEY(statistic)),
              wt_text_at(slo, WT_KEY(metric)));
-    fprintf(out, "\n%4s $/h%9s%12s%10s%16s  Fleet\n", wt_text_at(result, WT_KEY(rank_by)), "$/Mtok",
+    fprintf(out, "\n%5s $/h%9s%12s%10s%16s  Fleet\n", wt_text_at(result, WT_KEY(rank_by)), "$/Mtok",
             "Best guess", "Headroom", heading);
     size_t index, shown = 0, count = json_array_size(candidates);
-    bool unchecked = false, at_risk = false;
+    bool unchecked = false, at_risk = false, forecast = false;
     json_array_foreach(candidates, index, candidate) {
         bool repeats = count > MOST_ROWS && has_gpu(candidates, index, wt_text_at(candidate, WT_KEY(gpu)));
         if ((repeats || shown >= MOST_ROWS) && !member(candidate, WT_KEY(confirmation)))
@@ -178,6 +192,7 @@ static void print_candidates(FILE *out, const json_t *result)
         print_row(out, candidate);
         shown++;
         unchecked |= json_array_size(member(candidate, WT_KEY(unchecked))) > 0;
+        forecast |= json_is_false(member(candidate, WT_KEY(schedule_checked)));
         at_risk |= json_is_true(member(candidate, WT_KEY(slo_at_risk)));
     }
     if (shown < count)
@@ -185,6 +200,8 @@ static void print_candidates(FILE *out, const json_t *result)
                 count - shown);
     if (unchecked)
         fprintf(out, "* has parts that no run of an engine confirms\n");
+    if (forecast)
+        fprintf(out, "~ costs at least about this: its schedule is a hopeful forecast\n");
     if (at_risk)
         fprintf(out, "! at the slow end of the errors, more of these replicas would hardly help\n");
 }

@@ -44,6 +44,7 @@ COMPUTING = {
     *(
         "accuracy",
         "cost",
+        "cost_blend",
         "cost_sustained",
         "engine_memory",
         "estimate",
@@ -53,6 +54,8 @@ COMPUTING = {
         "layers",
         "plan",
         "plan_confidence",
+        "plan_schedule",
+        "load_curves",
     ),
     *("power", "predict", "price_lists", "python", "report", "step", "step_memory", "sustained", "traces"),
 }

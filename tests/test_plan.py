@@ -356,7 +356,7 @@ def test_the_csv_has_the_candidates_whatever_their_text(plan, warptime, tmp_path
         ((), "needs an objective"),
         ((*SLO, "--gpu", "h100-sxm,h100-sxn"), "h100-sxm"),
         ((*SLO, "--gpu", "l4,l4"), "twice"),
-        ((*SLO, "--rank-by", "lease"), "rent or buy"),
+        ((*SLO, "--rank-by", "lease"), "rent, buy or blend"),
         ((*SLO, "--engine", "llama.cpp"), "vllm, sglang"),
         ((*SLO, "--router", "random"), "random"),
         ((*SLO, "--confidence", 90), "a share from 0.1 to 0.99"),

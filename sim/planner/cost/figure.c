@@ -55,3 +55,14 @@ struct wt_figure wt_usd(double usd)
     int decimals = fabs(usd) >= 100 || usd == 0 ? 0 : (int)fmax(decimals_for(usd, 3), 2);
     return without_last_zeros(spell(usd, "$", decimals), 2);
 }
+
+struct wt_figure wt_duration(double seconds)
+{
+    double unit_s = seconds >= 3600 ? 3600 : seconds >= 60 ? 60 : 1;
+    struct wt_figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.40s %s", wt_figure(seconds / unit_s).text,
+             unit_s > 60  ? "h"
+             : unit_s > 1 ? "min"
+                          : "s");
+    return figure;
+}

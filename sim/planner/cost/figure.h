@@ -13,5 +13,6 @@ struct wt_figure {
 struct wt_figure wt_figure(double number);         /* 12,346; 12.3; 0.0123 */
 struct wt_figure wt_precise_figure(double number); /* 12,345.7; 12.3456; 0.0123456 */
 struct wt_figure wt_usd(double usd);               /* $12,346; $12.35; $0.0123 */
+struct wt_figure wt_duration(double seconds);      /* 45 s; 10 min; 1.5 h */
 
 #endif

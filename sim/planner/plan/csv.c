@@ -7,17 +7,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A column is a candidate's key, unless it names an element of an array or a member of an object. */
+/* A column is a key of its row's object, unless it has a path of keys. That may end at an array. */
 static const struct column {
-    const char *heading, *key, *member;
+    const char *heading, *path[4];
     size_t element;
-} COLUMNS[] = {
+} CANDIDATE_COLUMNS[] = {
     {.heading = WT_KEY(label)},
     {.heading = WT_KEY(kind)},
     {.heading = WT_KEY(gpu)},
     {.heading = WT_KEY(gpus)},
-    {"gpus_low", WT_KEY(gpus_range), .element = 0},
-    {"gpus_high", WT_KEY(gpus_range), .element = 1},
+    {"gpus_low", {WT_KEY(gpus_range)}, .element = 0},
+    {"gpus_high", {WT_KEY(gpus_range)}, .element = 1},
     {.heading = WT_KEY(replicas)},
     {.heading = WT_KEY(spare_replicas)},
     {.heading = WT_KEY(tp)},
@@ -37,11 +37,23 @@ static const struct column {
     {.heading = WT_KEY(p99_tpot_ms)},
     {.heading = WT_KEY(p99_itl_ms)},
     {.heading = WT_KEY(p99_e2el_ms)},
-    {"confirmation", WT_KEY(confirmation), .member = WT_KEY(status)},
+    {"confirmation", .path = {WT_KEY(confirmation), WT_KEY(status)}},
     {.heading = WT_KEY(launch)},
     {.heading = WT_KEY(gpus_needed)},
-    {"best_guess_gpus", WT_KEY(best_guess), .member = WT_KEY(gpus)},
-    {"best_guess_usd_per_hour", WT_KEY(best_guess), .member = WT_KEY(usd_per_hour)},
+    {"best_guess_gpus", .path = {WT_KEY(best_guess), WT_KEY(gpus)}},
+    {"best_guess_usd_per_hour", .path = {WT_KEY(best_guess), WT_KEY(usd_per_hour)}},
+    {"blend_usd_per_hour", .path = {WT_KEY(cost), WT_KEY(blend), WT_KEY(usd_per_hour)}},
+    {"owned_gpus", .path = {WT_KEY(cost), WT_KEY(blend), WT_KEY(owned), WT_KEY(gpus)}},
+    {"reserved_gpus", .path = {WT_KEY(cost), WT_KEY(blend), WT_KEY(reserved), WT_KEY(gpus)}},
+    {"on_demand_gpus", .path = {WT_KEY(cost), WT_KEY(blend), WT_KEY(on_demand), WT_KEY(gpus)}},
+    {.heading = WT_KEY(schedule_checked)},
+};
+
+static const struct column SCHEDULE_COLUMNS[] = {
+    {.heading = WT_KEY(time)},           {.heading = WT_KEY(request_rate)},
+    {.heading = WT_KEY(replicas)},       {.heading = WT_KEY(prefill_replicas)},
+    {.heading = WT_KEY(new_replicas)},   {.heading = WT_KEY(gpus)},
+    {.heading = WT_KEY(on_demand_gpus)}, {.heading = WT_KEY(start_s)},
 };
 
 /* A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe keeps it text. */
@@ -53,33 +65,49 @@ static void write_text(FILE *out, const char *text)
     free(cell);
 }
 
-static void write_cell(FILE *out, const json_t *candidate, const struct column *column)
+static void write_cell(FILE *out, const json_t *row, const struct column *column)
 {
-    const json_t *value = json_object_get(candidate, column->key ? column->key : column->heading);
-    if (column->key)
-        value =
-            column->member ? json_object_get(value, column->member) : json_array_get(value, column->element);
+    const json_t *value = column->path[0] ? row : json_object_get(row, column->heading);
+    for (size_t i = 0; i < WT_COUNT(column->path) && column->path[i]; i++)
+        value = json_object_get(value, column->path[i]);
+    if (json_is_array(value))
+        value = json_array_get(value, column->element);
     if (json_is_string(value))
         write_text(out, json_string_value(value));
+    else if (json_is_integer(value))
+        fprintf(out, "%lld", json_integer_value(value));
     else if (json_is_number(value))
         fprintf(out, "%.10g", json_number_value(value));
     else if (json_is_boolean(value))
         fputs(json_is_true(value) ? "true" : "false", out);
 }
 
-int wt_plan_write_csv(const json_t *result, const char *path, struct wt_error *err)
+static int write_table(const json_t *rows, const struct column *columns, size_t count, const char *path,
+                       struct wt_error *err)
 {
     struct wt_output output;
     if (wt_output_begin(&output, path, err))
         return -1;
-    for (size_t i = 0; i < WT_COUNT(COLUMNS); i++)
-        fprintf(output.stream, "%s%c", COLUMNS[i].heading, i + 1 < WT_COUNT(COLUMNS) ? ',' : '\n');
+    for (size_t i = 0; i < count; i++)
+        fprintf(output.stream, "%s%c", columns[i].heading, i + 1 < count ? ',' : '\n');
     size_t index;
-    json_t *candidate;
-    json_array_foreach(json_object_get(result, WT_KEY(candidates)), index, candidate)
-        for (size_t i = 0; i < WT_COUNT(COLUMNS); i++) {
-            write_cell(output.stream, candidate, &COLUMNS[i]);
-            fputc(i + 1 < WT_COUNT(COLUMNS) ? ',' : '\n', output.stream);
+    json_t *row;
+    json_array_foreach(rows, index, row)
+        for (size_t i = 0; i < count; i++) {
+            write_cell(output.stream, row, &columns[i]);
+            fputc(i + 1 < count ? ',' : '\n', output.stream);
         }
     return wt_output_commit(&output, err);
+}
+
+int wt_plan_write_csv(const json_t *result, const char *path, struct wt_error *err)
+{
+    return write_table(json_object_get(result, WT_KEY(candidates)), CANDIDATE_COLUMNS,
+                       WT_COUNT(CANDIDATE_COLUMNS), path, err);
+}
+
+int wt_plan_write_schedule_csv(const json_t *result, const char *path, struct wt_error *err)
+{
+    return write_table(json_object_get(result, WT_KEY(schedule)), SCHEDULE_COLUMNS,
+                       WT_COUNT(SCHEDULE_COLUMNS), path, err);
 }

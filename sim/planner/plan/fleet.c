@@ -4,6 +4,7 @@
 #include "model/price/power.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/replay.h"
+#include "sim/planner/plan/schedule.h"
 #include "sim/planner/plan/sizing.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ void wt_fleet_release(struct wt_fleet *fleet)
         wt_traffic_free(part->traffic);
         json_decref(part->requests);
     }
+    wt_schedule_free(fleet->schedule);
     json_decref(fleet->candidate);
 }
 
@@ -82,7 +84,7 @@ char *wt_fleet_label(const struct wt_fleet *fleet)
     return label;
 }
 
-static void list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
+void wt_fleet_list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
 {
     *bill = (struct wt_bill){.fleet = {bill->pools, .pool_count = fleet->part_count}};
     for (size_t i = 0; i < fleet->part_count; i++) {
@@ -95,7 +97,7 @@ static void list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
 double wt_fleet_peak_kw(const struct wt_fleet *fleet)
 {
     struct wt_bill bill;
-    list_pools(fleet, &bill);
+    wt_fleet_list_pools(fleet, &bill);
     return wt_fleet_rated_kw(fleet->parts[0].rig->request->pricing, &bill.fleet);
 }
 
@@ -123,12 +125,16 @@ static void add_tokens(struct wt_cost_fleet *to, const struct wt_fleet_part *par
         if (!wt_estimator_refuses(part->rig->estimator, one))
             input += one->prompt_tokens, output += one->output_tokens;
     to->input_tokens_per_s += input * copies_per_s;
+    double cached = fmax(wt_figure_at(run_at(part, load), WT_KEY(prefix_cache_hit_rate)), 0);
+    if (input > 0)
+        to->cached_input_fraction +=
+            (cached - to->cached_input_fraction) * input * copies_per_s / to->input_tokens_per_s;
     to->output_tokens_per_s += output * copies_per_s;
 }
 
 void wt_fleet_bill(const struct wt_fleet *fleet, double load, struct wt_bill *bill)
 {
-    list_pools(fleet, bill);
+    wt_fleet_list_pools(fleet, bill);
     for (size_t i = 0; i < fleet->part_count; i++) {
         const struct wt_fleet_part *part = &fleet->parts[i];
         struct wt_cost_pool *pool = &bill->pools[i];
@@ -149,6 +155,6 @@ double wt_fleet_price(const struct wt_fleet *fleet)
     if (request->basis == WT_OWNED)
         wt_fleet_bill(fleet, 1, &bill);
     else
-        list_pools(fleet, &bill);
+        wt_fleet_list_pools(fleet, &bill);
     return wt_fleet_usd_per_hour(request->pricing, &bill.fleet, request->basis);
 }

@@ -19,6 +19,7 @@ struct wt_fleet {
     size_t part_count;
     double usd_per_hour; /* At today's load; NAN with no price. The plan sets it and what follows. */
     bool leads;          /* It gets a curve, and verdicts where the others get forecasts. */
+    struct wt_fleet_schedule *schedule; /* NULL for a fixed fleet. */
     json_t *candidate;
 };
 
@@ -39,6 +40,8 @@ struct wt_bill {
     struct wt_cost_fleet fleet; /* Points into the pools. */
     double power_per_gpu_w;
 };
+/* Only its GPUs, which takes no run. */
+void wt_fleet_list_pools(const struct wt_fleet *fleet, struct wt_bill *bill);
 void wt_fleet_bill(const struct wt_fleet *fleet, double load, struct wt_bill *bill);
 
 /* An hour, at today's load. NAN with no price. */

@@ -4,6 +4,7 @@
 #include "sim/planner/plan/confirm.h"
 #include "sim/planner/plan/parallel.h"
 #include "sim/planner/plan/replay.h"
+#include "sim/planner/plan/schedule.h"
 #include "sim/planner/plan/search.h"
 #include "sim/planner/plan/sizing.h"
 
@@ -36,12 +37,17 @@ static void price(void *job)
 {
     struct wt_fleet *fleet = job;
     wt_fleet_fill(fleet);
-    fleet->usd_per_hour = wt_fleet_price(fleet);
+    if (fleet->parts[0].rig->request->scaling.curve)
+        wt_schedule_make(fleet, false);
+    else
+        fleet->usd_per_hour = wt_fleet_price(fleet);
 }
 
 /* The worst of its parts'. */
 static enum wt_price_state price_state(const struct wt_fleet *fleet)
 {
+    if (fleet->parts[0].rig->request->scaling.ranks_blends)
+        return fleet->schedule->blend_price;
     enum wt_price_state state = WT_FRESH_PRICE;
     for (const struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++) {
         const struct wt_plan_request *request = part->rig->request;
@@ -78,6 +84,8 @@ static void describe(void *job)
 {
     struct wt_fleet *fleet = job;
     wt_fleet_describe(fleet);
+    if (fleet->schedule)
+        wt_schedule_describe(fleet);
     const struct wt_fleet_part *part = &fleet->parts[0];
     if (fleet->leads && fleet->part_count == 1) {
         struct wt_size size = part->size;
@@ -92,6 +100,11 @@ static int describe_all(struct wt_findings *findings, struct wt_error *err)
     struct wt_fleet *fleets = findings->fleets.items;
     wt_in_parallel(price, fleets, findings->fleets.count, sizeof *fleets);
     rank(fleets, findings->fleets.count);
+    /* Forecasts are hopeful, so a checked schedule that beats them all is the cheapest. */
+    while (findings->fleets.count && fleets->schedule && !fleets->schedule->checked) {
+        wt_schedule_make(fleets, true);
+        rank(fleets, findings->fleets.count);
+    }
     wt_in_parallel(describe, fleets, findings->fleets.count, sizeof *fleets);
     WT_EACH(fleet, findings->fleets) {
         for (size_t i = 0; i < fleet->part_count; i++)
@@ -123,8 +136,11 @@ static json_t *list_assumptions(const struct wt_plan_request *request, const str
             "slower than predicted as it was in %g%% of comparable runs on physical servers.",
             100 * request->confidence),
         "Latencies are as predicted at the planned rate, with the spares out of service.",
-        "Costs and power are at today's load, with the spares idle. The fleet is fixed, and does not scale "
-        "with the load.",
+        request->scaling.curve ? "The fleet, its latencies and its headroom are the peak's. Costs are means "
+                                 "over the schedule, with the spares idle."
+                               : "Costs and power are at today's load, with the spares idle. The fleet is "
+                                 "fixed, and does not scale "
+                                 "with the load.",
         LOADS[traffic->kind]);
     if (!request->gpus_are_named)
         json_array_append_new(
@@ -132,6 +148,11 @@ static json_t *list_assumptions(const struct wt_plan_request *request, const str
             json_string("A GPU type's other layouts and batch limits were tried only where they could give "
                         "the cheapest fleet of all. Name types in --gpu for the smallest fleet of each."));
     return list;
+}
+
+const char *wt_rank_by_name(const struct wt_plan_request *request)
+{
+    return request->scaling.ranks_blends ? "blend" : request->basis == WT_RENTED ? "rent" : "buy";
 }
 
 static void describe_request(const struct wt_plan_request *request, const struct wt_traffic *traffic,
@@ -147,8 +168,8 @@ static void describe_request(const struct wt_plan_request *request, const struct
         json_pack("{so so so ss sf sf si so so so so}", WT_KEY(model), wt_json_text(request->llm->name),
                   WT_KEY(engine), wt_json_text(request->engine->name), WT_KEY(router),
                   wt_json_text(request->router ? request->router : "least-loaded"), WT_KEY(rank_by),
-                  request->basis == WT_RENTED ? "rent" : "buy", WT_KEY(confidence), request->confidence,
-                  WT_KEY(growth), request->growth, WT_KEY(spare), request->spare, WT_KEY(max_kw),
+                  wt_rank_by_name(request), WT_KEY(confidence), request->confidence, WT_KEY(growth),
+                  request->growth, WT_KEY(spare), request->spare, WT_KEY(max_kw),
                   wt_json_number(isinf(request->max_kw) ? NAN : request->max_kw), WT_KEY(slos), slos,
                   WT_KEY(workload), wt_traffic_describe(traffic, request), WT_KEY(assumptions),
                   list_assumptions(request, traffic)));
@@ -230,10 +251,11 @@ static json_t *closest_miss(const json_t *result)
                      json_object_get(json_object_get(first, WT_KEY(confirmation)), WT_KEY(reason)));
 }
 
-static int conclude(struct wt_findings *findings, json_t *result, struct wt_error *err)
+static int conclude(const struct wt_plan_request *request, struct wt_findings *findings, json_t *result,
+                    struct wt_error *err)
 {
     json_t *candidates = json_array();
-    const struct wt_fleet *best = NULL;
+    struct wt_fleet *best = NULL;
     WT_EACH(fleet, findings->fleets) {
         json_array_append(candidates, fleet->candidate);
         if (!best && json_is_true(json_object_get(fleet->candidate, WT_KEY(meets_slo))))
@@ -244,6 +266,12 @@ static int conclude(struct wt_findings *findings, json_t *result, struct wt_erro
                                              WT_KEY(closest), WT_KEY(candidates), candidates, WT_KEY(tried),
                                              findings->tried, WT_KEY(warnings), WT_KEY(ignored_flags)));
     list_rejections(findings, result);
+    /* Those before it may have failed on the engine. */
+    if (best && best->schedule && !best->schedule->checked) {
+        wt_schedule_make(best, true);
+        wt_schedule_describe(best);
+    }
+    wt_schedule_conclude(request, best, result);
     if (best) {
         pass_warnings_on(best, result);
         return 0;
@@ -276,7 +304,7 @@ int wt_plan(const struct wt_plan_request *request, json_t *result, struct wt_err
     if (status == 0 && (status = describe_all(&findings, err)) == 0) {
         status = wt_confirm(request, findings.fleets.items, findings.fleets.count, err);
         describe_request(request, traffic, result);
-        status |= conclude(&findings, result, status ? NULL : err);
+        status |= conclude(request, &findings, result, status ? NULL : err);
     }
     wt_findings_release(&findings);
     wt_traffic_free(traffic);

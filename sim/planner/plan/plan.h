@@ -4,8 +4,18 @@
 
 #include "sim/estimate/estimate.h"
 #include "sim/planner/cost/cost.h"
+#include "sim/planner/plan/load_curve.h"
 
 enum wt_prefill_pool { WT_PREFILL_POOL_AUTO, WT_PREFILL_POOL_NEVER, WT_PREFILL_POOL_ONLY };
+
+/* How a fleet follows its load. All zeros for a fixed one. */
+struct wt_scaling {
+    const struct wt_load_curve
+        *curve; /* Of a file, whose peak is then the request's rate, or of the trace. */
+    double startup_s;
+    int32_t min_replicas;
+    bool ranks_blends; /* The search goes by the request's basis all the same. */
+};
 
 struct wt_plan_request {
     const struct wt_llm *llm;
@@ -26,6 +36,7 @@ struct wt_plan_request {
     const struct wt_workload_options *workload_options; /* That it was made with. */
     double request_rate; /* Today's. INFINITY if all requests are there at the start. */
     double growth;
+    struct wt_scaling scaling;
     int64_t max_concurrency;
     const struct wt_slo *slos;
     size_t slo_count;
@@ -50,7 +61,12 @@ struct wt_plan_request {
  * interrupted confirmation, the result is whole all the same, and has `candidates`. */
 int wt_plan(const struct wt_plan_request *request, json_t *result, struct wt_error *err);
 
+/* "rent", "buy" or "blend", which is also the key of that way to pay in a cost. */
+const char *wt_rank_by_name(const struct wt_plan_request *request);
+
 /* The result's candidates, a row each. */
 int wt_plan_write_csv(const json_t *result, const char *path, struct wt_error *err);
+/* The same for the rows of its schedule. */
+int wt_plan_write_schedule_csv(const json_t *result, const char *path, struct wt_error *err);
 
 #endif

@@ -50,14 +50,19 @@ static int32_t as_count(double count)
     return (int32_t)fmax(1, fmin(count, MOST_REPLICAS));
 }
 
+struct wt_size wt_size_in_proportion(struct wt_size size, int32_t count)
+{
+    double larger = WT_MAX(size.replicas, size.prefill_replicas);
+    return (struct wt_size){(int32_t)ceil((double)size.replicas * count / larger),
+                            (int32_t)ceil((double)size.prefill_replicas * count / larger)};
+}
+
 static struct wt_point rung(const struct ladder *ladder, int32_t count)
 {
     struct wt_point point = ladder->point;
     struct wt_size *size = &point.size;
-    double larger = WT_MAX(size->replicas, size->prefill_replicas);
     if (ladder->kind == IN_PROPORTION)
-        *size = (struct wt_size){(int32_t)ceil((double)size->replicas * count / larger),
-                                 (int32_t)ceil((double)size->prefill_replicas * count / larger)};
+        *size = wt_size_in_proportion(*size, count);
     else
         *(ladder->kind == BY_REPLICAS ? &size->replicas : &size->prefill_replicas) = count;
     return point;

@@ -15,6 +15,9 @@ int64_t wt_size_gpus(const struct wt_rig *rig, struct wt_size size);
 /* The GPUs of the design's smallest fleet. */
 int64_t wt_least_gpus(const struct wt_plan_request *request, const struct wt_design *design);
 
+/* The same pools, of which the larger has `count` replicas. The other is rounded up. */
+struct wt_size wt_size_in_proportion(struct wt_size size, int32_t count);
+
 /* Finds the smallest fleet of at most `most_gpus` that passes. If there is none, the rig's miss says why. */
 bool wt_size_find(struct wt_rig *rig, int64_t most_gpus, struct wt_size *size);
 

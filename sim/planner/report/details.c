@@ -62,14 +62,15 @@ static const char *verdict(const struct wt_page *page, const json_t *fleet)
         return "failed on the real engine";
     if (!json_is_true(json_object_get(fleet, WT_KEY(meets_slo))))
         return "misses an objective";
+    if (json_is_false(json_object_get(fleet, WT_KEY(schedule_checked))))
+        return "its cost is a hopeful forecast";
     return strcmp(status, "passed") == 0 ? "confirmed" : "";
 }
 
 static void put_candidate(const struct wt_page *page, const json_t *fleet)
 {
     const json_t *slo;
-    const json_t *way =
-        json_object_get(json_object_get(fleet, WT_KEY(cost)), page->owned ? WT_KEY(buy) : WT_KEY(rent));
+    const json_t *way = json_object_get(json_object_get(fleet, WT_KEY(cost)), page->way);
     double usd = wt_figure_at(fleet, WT_KEY(usd_per_hour));
     wt_html(page->out, "<tr class=\"%s\"><th>", fleet == page->chosen ? "recommended" : "");
     wt_html_label(page->out, wt_text_at(fleet, WT_KEY(label)));

@@ -18,7 +18,9 @@ static int by_latency(const void *a, const void *b)
 
 static struct wt_chart_point point_of(const json_t *fleet, size_t slo, bool labelled)
 {
-    return (struct wt_chart_point){wt_slo_bound_ms(fleet, slo), wt_figure_at(fleet, WT_KEY(usd_per_hour)),
+    const char *key =
+        json_object_get(fleet, WT_KEY(peak_usd_per_hour)) ? WT_KEY(peak_usd_per_hour) : WT_KEY(usd_per_hour);
+    return (struct wt_chart_point){wt_slo_bound_ms(fleet, slo), wt_figure_at(fleet, key),
                                    wt_text_at(fleet, WT_KEY(label)), labelled};
 }
 
@@ -85,8 +87,10 @@ static void draw_front(const struct wt_page *page, size_t index)
         id, title,
         .x = {x_title, .scale = WT_SCALE_WIDE, .rule = "Limit",
               .rule_at = wt_figure_at(slo, WT_KEY(limit_ms))},
-        .y = {page->owned ? "Cost of owning, an hour" : "Rent, an hour", .usd = true,
-              .scale = WT_SCALE_TIGHT},
+        .y = {page->owned       ? "Cost of owning, an hour"
+              : page->scheduled ? "Rent, an hour of the peak"
+                                : "Rent, an hour",
+              .usd = true, .scale = WT_SCALE_TIGHT},
         .series = {[MISSES] = {"misses", "Misses an objective", .dots = true},
                    [MEETS] = {"meets", "Meets the objectives", .dots = true},
                    [FRONT] = {"front", "Pareto front", .line = true, .stepped = true, .dots = true},
@@ -127,11 +131,14 @@ static void draw_curve(const struct wt_page *page, struct wt_chart *chart, size_
     bool is_cost = slo == json_array_size(page->slos);
     double rate = wt_figure_at(page->workload, is_cost ? WT_KEY(request_rate) : WT_KEY(planned_request_rate));
     bool grows = wt_figure_at(page->plan, WT_KEY(growth)) != 1;
-    chart->x = (struct wt_chart_axis){"Requests/s",
-                                      .rule = !grows    ? "Your load"
-                                              : is_cost ? "Today"
-                                                        : "Planned",
-                                      .rule_at = rate};
+    chart->x = (struct wt_chart_axis){
+        "Requests/s",
+        .rule = !grows    ? (*wt_text_at(json_object_get(page->plan, WT_KEY(scaling)), WT_KEY(load_curve))
+                                 ? "Your peak"
+                                 : "Your load")
+                : is_cost ? "Today"
+                          : "Planned",
+        .rule_at = rate};
     chart->series[0] = (struct wt_chart_series){"curve", .line = true};
     chart->series[1] = (struct wt_chart_series){"front", "Meets the objectives", .dots = true};
     chart->series[2] = (struct wt_chart_series){"misses", "Misses one", .dots = true};

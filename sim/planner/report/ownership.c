@@ -14,8 +14,10 @@ struct way {
     char *name;
 };
 
+enum { MOST_WAYS = 7 };
+
 struct ways {
-    struct way items[WT_MOST_SERIES];
+    struct way items[MOST_WAYS];
     size_t count;
 };
 
@@ -48,6 +50,7 @@ static const json_t *cheaper_fleet(const struct wt_page *page, const char *key)
     size_t index;
     json_array_foreach(page->candidates, index, fleet)
         if (json_is_true(json_object_get(fleet, WT_KEY(meets_slo))) && usd_per_hour(fleet, key) < least &&
+            (strcmp(key, "buy") == 0 || !json_is_false(json_object_get(fleet, WT_KEY(schedule_checked)))) &&
             !json_is_true(json_object_get(figures_of(fleet, key), WT_KEY(stale_price)))) {
             least = usd_per_hour(fleet, key);
             best = fleet;
@@ -59,9 +62,9 @@ static void put_price(const struct wt_page *page, const json_t *item)
 {
     const char *kind = wt_text_at(item, WT_KEY(kind));
     wt_html(page->out, "<small>%s a GPU%s", wt_usd(wt_figure_at(item, WT_KEY(value))).text,
-            strcmp(kind, "rent_per_hour") == 0 ? "-hour"
-            : strcmp(kind, "buy_used") == 0    ? ", used"
-                                               : "");
+            strstr(kind, "per_hour")        ? "-hour"
+            : strcmp(kind, "buy_used") == 0 ? ", used"
+                                            : "");
     if (wt_figure_at(item, WT_KEY(lowest)) < wt_figure_at(item, WT_KEY(highest)))
         wt_html(page->out, " (%s to %s)", wt_usd(wt_figure_at(item, WT_KEY(lowest))).text,
                 wt_usd(wt_figure_at(item, WT_KEY(highest))).text);
@@ -120,16 +123,19 @@ static void draw_spending(const struct wt_page *page, const struct ways *ways)
               .rule = months <= 12 * wt_figure_at(page->cost, WT_KEY(years)) ? "Break-even" : NULL,
               .rule_at = months},
         .y = {"Spent so far, at present value and before any resale", .usd = true}};
-    for (size_t i = 0; i < ways->count; i++) {
-        const struct way *way = &ways->items[i];
+    size_t drawn = 0;
+    WT_EACH(way, *ways) {
+        if (way->fleet != page->chosen && ways->count > WT_MOST_SERIES)
+            continue;
+        struct wt_chart_series *series = &chart.series[drawn++];
         char key[16];
         snprintf(key, sizeof key, "%s_usd", way->key);
-        chart.series[i] = (struct wt_chart_series){way->style, way->name, .line = true};
+        *series = (struct wt_chart_series){way->style, way->name, .line = true};
         size_t index;
         const json_t *step;
         json_array_foreach(figures_of(way->fleet, WT_KEY(over_time)), index, step)
-            wt_series_add(&chart.series[i], (struct wt_chart_point){wt_figure_at(step, WT_KEY(months)),
-                                                                    .y = wt_figure_at(step, key)});
+            wt_series_add(series, (struct wt_chart_point){wt_figure_at(step, WT_KEY(months)),
+                                                          .y = wt_figure_at(step, key)});
     }
     wt_chart_finish(&chart, page->out);
 }
@@ -164,7 +170,9 @@ void wt_page_ownership(const struct wt_page *page)
 {
     struct ways ways = {0};
     add_way(&ways, page->chosen, "rent", "rent", "Rent");
+    add_way(&ways, page->chosen, "reserve", "reserve", "Reserve");
     add_way(&ways, page->chosen, "buy", "buy", "Buy");
+    add_way(&ways, page->chosen, "blend", "blend", "A blend for");
     add_way(&ways, cheaper_fleet(page, "rent"), "rent", "rent other", "Rent");
     add_way(&ways, cheaper_fleet(page, "buy"), "buy", "buy other", "Buy");
     add_way(&ways, page->chosen, "api", "api", "Pay an API");

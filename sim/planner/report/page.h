@@ -11,7 +11,8 @@ struct wt_page {
     FILE *out;
     const json_t *plan, *workload, *candidates, *slos;
     const json_t *chosen, *cost; /* The recommended candidate and its cost. NULL if there is none. */
-    bool owned;                  /* Fleets are ranked by the cost of owning them. */
+    const char *way;             /* The key of the way to pay that fleets are ranked by. */
+    bool owned, scheduled;       /* That is to buy them; they follow their load. */
 };
 
 /* "p99 time to first token" */
@@ -28,6 +29,7 @@ bool wt_is_safe(const json_t *fleet);
 
 void wt_page_recommendation(const struct wt_page *page);
 void wt_page_caveats(const struct wt_page *page);
+void wt_page_schedule(const struct wt_page *page);
 void wt_page_front(const struct wt_page *page);
 void wt_page_load(const struct wt_page *page);
 void wt_page_ownership(const struct wt_page *page);

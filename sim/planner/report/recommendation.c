@@ -11,7 +11,9 @@ static void put_load(const struct wt_page *page)
            growth = wt_figure_at(page->plan, WT_KEY(growth));
     double concurrency = wt_figure_at(page->workload, WT_KEY(max_concurrency));
     if (isfinite(rate))
-        wt_html(page->out, " at <b>%s requests/s</b>", wt_figure(rate).text);
+        wt_html(page->out, " at %s<b>%s requests/s</b>",
+                *wt_text_at(json_object_get(page->plan, WT_KEY(scaling)), WT_KEY(load_curve)) ? "up to " : "",
+                wt_figure(rate).text);
     else if (concurrency > 0)
         wt_html(page->out, " to <b>%s users at once</b>", wt_figure(concurrency).text);
     else
@@ -54,7 +56,7 @@ static void put_rent(const struct wt_page *page)
 
 static void put_price_tiles(const struct wt_page *page)
 {
-    const json_t *way = json_object_get(page->cost, page->owned ? WT_KEY(buy) : WT_KEY(rent));
+    const json_t *way = json_object_get(page->cost, page->way);
     if (isnan(wt_figure_at(page->chosen, WT_KEY(usd_per_hour)))) {
         open_tile(page, "monthly", "Cost", "No price", "");
         wt_html(page->out, "Add one with --prices</small></dd></div>\n");
@@ -65,6 +67,9 @@ static void put_price_tiles(const struct wt_page *page)
         wt_html(page->out, "%s to buy, spread over %s years, and running costs",
                 wt_usd(wt_figure_at(way, WT_KEY(purchase_usd))).text,
                 wt_figure(wt_figure_at(page->cost, WT_KEY(years))).text);
+    else if (page->scheduled)
+        wt_html(page->out, "%s an hour, as a mean over <a href=\"#schedule\">the schedule</a>",
+                wt_usd(wt_figure_at(page->chosen, WT_KEY(usd_per_hour))).text);
     else
         put_rent(page);
     wt_html(page->out, "</small></dd></div>\n");
@@ -77,9 +82,8 @@ static void put_size_tile(const struct wt_page *page)
 {
     double gpus = wt_figure_at(page->chosen, WT_KEY(gpus)),
            spares = wt_figure_at(page->chosen, WT_KEY(spare_replicas));
-    double paid =
-        wt_figure_at(json_object_get(page->cost, page->owned ? WT_KEY(buy) : WT_KEY(rent)), WT_KEY(gpus));
-    open_tile(page, "gpus", "GPUs", wt_figure(gpus).text, "");
+    double paid = wt_figure_at(json_object_get(page->cost, page->way), WT_KEY(gpus));
+    open_tile(page, "gpus", page->scheduled ? "GPUs at the peak" : "GPUs", wt_figure(gpus).text, "");
     wt_html(page->out, "%s needed at %s%% confidence",
             wt_figure(wt_figure_at(page->chosen, WT_KEY(gpus_needed))).text, wt_confidence(page).text);
     if (spares > 0)
@@ -166,6 +170,7 @@ static void put_best_guess(const struct wt_page *page)
             wt_figure(gpus).text, gpus == 1 ? "" : "s");
     if (!isnan(wt_figure_at(guess, WT_KEY(usd_per_hour))))
         wt_html(page->out, ", at %s an hour", wt_usd(wt_figure_at(guess, WT_KEY(usd_per_hour))).text);
+    wt_html(page->out, "%s", page->scheduled ? ", at the peak" : "");
     wt_html(page->out,
             ".</b> The fleet above holds if it is %s%% %s than predicted, which covers %s%% of %s measured "
             "runs of %s.",
@@ -195,8 +200,7 @@ static void put_safer_fleet(const struct wt_page *page)
     size_t index;
     const json_t *fleet;
     json_array_foreach(page->candidates, index, fleet) {
-        const json_t *way =
-            json_object_get(json_object_get(fleet, WT_KEY(cost)), page->owned ? WT_KEY(buy) : WT_KEY(rent));
+        const json_t *way = json_object_get(json_object_get(fleet, WT_KEY(cost)), page->way);
         if (wt_is_safe(fleet) && !isnan(wt_figure_at(way, WT_KEY(usd_per_month)))) {
             wt_html(page->out, " At %s a month, <b>%s</b> holds across the estimator&#39;s error.",
                     wt_usd(wt_figure_at(way, WT_KEY(usd_per_month))).text, wt_text_at(fleet, WT_KEY(label)));
@@ -210,14 +214,17 @@ static void put_cheaper_way(const struct wt_page *page)
 {
     const char *key = wt_text_at(page->cost, WT_KEY(cheapest));
     const json_t *way = json_object_get(page->cost, key);
-    if (!way || strcmp(key, page->owned ? "buy" : "rent") == 0)
+    if (!way || wt_figure_at(way, WT_KEY(usd_per_hour)) >=
+                    (1 - 1e-6) * wt_figure_at(json_object_get(page->cost, page->way), WT_KEY(usd_per_hour)))
         return;
     wt_html(page->out,
             "<p id=\"cheaper\" class=\"status other\"><b>%s may cost less:</b> %s a month%s. See <a "
             "href=\"#ownership\">Rent or buy</a>.</p>\n",
-            strcmp(key, "api") == 0 ? "The API"
-            : page->owned           ? "Renting this fleet"
-                                    : "Buying this fleet",
+            strcmp(key, "api") == 0       ? "The API"
+            : strcmp(key, "blend") == 0   ? "A blend"
+            : strcmp(key, "reserve") == 0 ? "Reserving this fleet"
+            : page->owned                 ? "Renting this fleet"
+                                          : "Buying this fleet",
             wt_usd(wt_figure_at(way, WT_KEY(usd_per_month))).text,
             json_is_true(json_object_get(way, WT_KEY(bare_gpu_price))) ? ", before the price of servers"
                                                                        : "");
@@ -238,10 +245,16 @@ static void put_refusal(const struct wt_page *page)
 static void put_order(const struct wt_page *page)
 {
     bool priced = !isnan(wt_figure_at(page->chosen, WT_KEY(usd_per_hour)));
-    wt_html(page->out, "<h1>%s ", !priced ? "Use" : page->owned ? "Buy" : "Rent");
+    bool blended = strcmp(page->way, "blend") == 0;
+    wt_html(page->out, "<h1>%s%s ",
+            !priced || blended ? "Use"
+            : page->owned      ? "Buy"
+                               : "Rent",
+            page->scheduled && !page->owned ? " up to" : "");
     wt_html_label(page->out, wt_text_at(page->chosen, WT_KEY(label)));
     wt_html(page->out, "</h1>\n<p class=\"lead\">%s that serves ",
             !priced       ? "A fleet"
+            : blended     ? "The cheapest fleet"
             : page->owned ? "The cheapest fleet to own"
                           : "The cheapest fleet to rent");
     put_question(page);

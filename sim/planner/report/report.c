@@ -34,6 +34,8 @@ static struct wt_page page_of(const json_t *plan, FILE *out)
                            .workload = json_object_get(plan, WT_KEY(workload)),
                            .candidates = json_object_get(plan, WT_KEY(candidates)),
                            .slos = json_object_get(plan, WT_KEY(slos)),
+                           .way = wt_text_at(plan, WT_KEY(rank_by)),
+                           .scheduled = json_is_object(json_object_get(plan, WT_KEY(scaling))),
                            .owned = strcmp(wt_text_at(plan, WT_KEY(rank_by)), "buy") == 0};
     const json_t *index = json_object_get(plan, WT_KEY(recommended));
     if (json_is_integer(index))
@@ -50,6 +52,7 @@ int wt_report_write(const json_t *plan, const char *path, struct wt_error *err)
     struct wt_page page = page_of(plan, output.stream);
     put_head(&page);
     wt_page_recommendation(&page);
+    wt_page_schedule(&page);
     wt_page_front(&page);
     wt_page_load(&page);
     wt_page_ownership(&page);
