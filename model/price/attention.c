@@ -92,12 +92,29 @@ static double fa2_splits(double tiles, int sms)
     return WT_MIN(splits, FA2_MAX_SPLITS);
 }
 
+static bool is_fa2(const struct wt_gpu *gpu, enum wt_op_impl impl)
+{
+    return impl == WT_IMPL_FLASH_ATTENTION_2 ||
+           (impl != WT_IMPL_FLASH_ATTENTION_3 && wt_architecture_of(gpu) < WT_ARCHITECTURE_HOPPER);
+}
+
+static int32_t block_keys(const struct wt_attention *attention, bool fa2)
+{
+    int32_t width = attention->head_dim;
+    return fa2 ? width <= 64 ? 256 : width <= 128 ? 128 : 64 : width <= 128 ? 128 : width <= 192 ? 96 : 80;
+}
+
+int32_t wt_latent_block_keys(const struct wt_gpu *gpu, const struct wt_op *op)
+{
+    return block_keys(&op->attention, is_fa2(gpu, op->impl));
+}
+
 /* It packs and splits only if every sequence has one query token. */
 static struct tiling fa2_tiling(const struct wt_gpu *gpu, const struct wt_attention *attention,
                                 const struct totals *totals)
 {
     struct tiling tiling = {.rows = 64, .packed_heads = 1, .head_groups = attention->heads, .max_splits = 1};
-    tiling.block_keys = attention->head_dim <= 64 ? 256 : attention->head_dim <= 128 ? 128 : 64;
+    tiling.block_keys = block_keys(attention, true);
     if (totals->longest_query == 1 && attention->latent) {
         /* FlashAttention 2 has no heads this wide. The engines' Triton kernel takes them 16 at a time. */
         tiling.rows = 16;
@@ -138,7 +155,7 @@ static struct tiling fa3_tiling(const struct wt_gpu *gpu, const struct wt_attent
     tiling.rows = attention->latent || (longest_rows <= 64 && attention->head_dim <= 128) ? 64 : 128;
     if (longest_rows <= 32 && (decode_kernel || wt_architecture_of(gpu) == WT_ARCHITECTURE_BLACKWELL))
         tiling.rows = longest_rows <= 16 || attention->latent ? 16 : 32;
-    tiling.block_keys = attention->head_dim <= 128 ? 128 : attention->head_dim <= 192 ? 96 : 80;
+    tiling.block_keys = block_keys(attention, false);
     if (wt_divide_up(longest_rows, tiling.rows) * tiling.head_groups < 0.8 * gpu->sms) {
         struct wt_schedule unsplit = {0};
         list_tiles(attention, &tiling, &unsplit);
@@ -204,7 +221,7 @@ struct wt_demand wt_attention_demand(const struct wt_gpu *gpu, const struct wt_a
     demand.pipeline_ns[WT_PIPELINE_SPECIAL] = totals.scores * a.heads / wt_special_per_ns(gpu);
 
     bool recent = wt_architecture_of(gpu) >= WT_ARCHITECTURE_HOPPER;
-    bool fa2 = impl == WT_IMPL_FLASH_ATTENTION_2 || (impl != WT_IMPL_FLASH_ATTENTION_3 && !recent);
+    bool fa2 = is_fa2(gpu, impl);
     /* These have kernels of their own for decodes, which pack and split whatever the heads and the window. */
     bool decode_kernel =
         (impl == WT_IMPL_FLASHINFER || impl == WT_IMPL_TRITON) && totals.longest_query == 1 && !a.latent;

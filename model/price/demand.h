@@ -62,6 +62,8 @@ struct wt_demand wt_all_to_all_demand(const struct wt_gpu *gpu, const struct wt_
 /* Fitted models correct the formulas' times on this network, which gives that op half of the host link. */
 double wt_fitted_network_gb_per_s(const struct wt_gpu *gpu, const struct wt_op *op);
 
+/* The keys that latent attention walks over at a time. */
+int32_t wt_latent_block_keys(const struct wt_gpu *gpu, const struct wt_op *op);
 /* Whether a scan is the series of Triton kernels, and not one fused kernel. */
 bool wt_scans_in_triton(const struct wt_gpu *gpu, const struct wt_linear_attention *linear,
                         enum wt_op_impl impl);

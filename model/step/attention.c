@@ -74,7 +74,7 @@ static struct lengths select_form(struct wt_stepper *stepper, const struct wt_ba
 {
     struct lengths lengths = make_room(stepper, batch->sequences);
     for (int32_t i = 0; i < batch->sequences && !(absorbed && stepper->shape.index_top_k); i++)
-        if (wt_is_absorbed(stepper, batch, i) == absorbed)
+        if ((wt_decodes(batch, i) || wt_is_absorbed(stepper, batch, i)) == absorbed)
             add_sequence(&lengths, batch->query_tokens[i], batch->context_tokens[i], 1);
     return lengths;
 }

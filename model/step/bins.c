@@ -2,7 +2,8 @@
 
 /* Below this, merging takes longer than it saves. */
 enum { FEWEST_SEQUENCES = 10 };
-/* Latent attention has so few tiles that, below this, its price turns on single lengths. */
+/* Latent attention has so few tiles that, below this, its price turns on single lengths. Only decodes with
+ * just as many blocks are then merged. */
 enum { FEWEST_LATENT_SEQUENCES = 300 };
 /* A bin for each count of blocks up to twice this, and from there this many for each doubling. */
 enum { OCTAVE_BITS = 4 };
@@ -16,23 +17,25 @@ static uint32_t bin_of(uint32_t last_block)
 void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attention)
 {
     size_t most = attention->sequences;
-    if (most < (attention->latent ? FEWEST_LATENT_SEQUENCES : FEWEST_SEQUENCES))
+    bool exactly = attention->latent && most < FEWEST_LATENT_SEQUENCES;
+    if (most < FEWEST_SEQUENCES || (exactly && !bins->latent_block_keys))
         return;
     int32_t *queries = bins->room.items =
         wt_reserve(bins->room.items, &bins->room.capacity, 3 * most, sizeof *queries);
     int32_t *contexts = queries + most, *repeats = contexts + most, count = 0;
     int block_bits = attention->head_dim <= 128 ? 7 : 6;
-    uint32_t last_bin = 0;
+    uint32_t last_bin = 0, block_keys = (uint32_t)bins->latent_block_keys;
     for (size_t i = 0; i < most; i++) {
         int32_t context = attention->context_tokens[i],
                 alike = attention->repeats ? attention->repeats[i] : 1;
-        if (attention->query_tokens[i] != 1 || context <= 0) {
+        uint32_t last_key = (uint32_t)WT_MAX(context, 1) - 1,
+                 bin = exactly ? last_key / block_keys : bin_of(last_key >> block_bits);
+        if (attention->query_tokens[i] != 1 || context <= 0 || bin >= WT_LENGTH_BINS) {
             queries[count] = attention->query_tokens[i];
             contexts[count] = context;
             repeats[count++] = alike;
             continue;
         }
-        uint32_t bin = bin_of((uint32_t)(context - 1) >> block_bits);
         bins->sums[bin].sequences += alike;
         bins->sums[bin].tokens += (int64_t)alike * context;
         last_bin = WT_MAX(last_bin, bin);

@@ -14,6 +14,7 @@ struct wt_length_bins {
         int64_t sequences, tokens;
     } sums[WT_LENGTH_BINS]; /* All zero between calls. */
     WT_ARRAY(int32_t) room;
+    int32_t latent_block_keys; /* The kernel's, or 0 if that is not known. */
 };
 
 /* Points `attention` at merged lengths, which last until the next call. */

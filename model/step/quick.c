@@ -209,6 +209,7 @@ static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
         op->impl = even.impl;
         op->attention.dtype = even.dtype;
     }
+    tables->bins.latent_block_keys = wt_latent_block_keys(gpu, op);
     wt_merge_decodes(&tables->bins, &op->attention);
     struct wt_demand demand = wt_op_demand(gpu, op, constants);
     return wt_price_demand(gpu, &demand, constants, factor_of(&even.correction), even.correction.provenance);

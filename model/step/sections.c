@@ -29,7 +29,7 @@ void wt_section_counts(const struct wt_stepper *stepper, const struct wt_batch *
     for (int32_t i = 0; i < batch->sequences; i++) {
         tokens += batch->query_tokens[i];
         decodes += batch->query_tokens[i] == 1;
-        if (latent && wt_is_absorbed(stepper, batch, i))
+        if (latent && (wt_decodes(batch, i) || wt_is_absorbed(stepper, batch, i)))
             absorbed += batch->query_tokens[i];
         else if (latent)
             expanded += batch->context_tokens[i];
