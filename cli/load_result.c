@@ -148,6 +148,7 @@ void wt_print_engine(FILE *out, const json_t *result)
     } figures[] = {{"weight_bytes_per_gpu", "; weights ", 1 << 30, 2, " GiB"},
                    {"kv_cache_tokens", "; KV cache ", 1, 0, " tokens"},
                    {"prefix_cache_hit_rate", "; prefix hits ", 0.01, 0, "%"},
+                   {"offload_hit_rate", "; from host memory ", 0.01, 0, "%"},
                    {"preemptions", "; ", 1, 0, " preemptions"}};
     fprintf(out, "%-12s%s %s", "Engine", wt_engine_find(wt_text_at(result, "engine"), NULL)->title,
             wt_text_at(result, "engine_version"));

@@ -67,6 +67,7 @@ struct wt_phase {
 struct wt_counters {
     double prefix_queried_tokens, prefix_hit_tokens, preemptions;
     double drafts, accepted_tokens; /* Of speculative decoding. */
+    double external_hit_tokens;     /* From a connector. */
 };
 
 /* How an engine's servers work as a prefill and a decode pool. */

@@ -200,7 +200,8 @@ void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *
     step->cost = NULL;
     step->extra_host_ns = step->before_wait_ns = step->after_wait_ns = 0;
     *output = (struct wt_step_output){.lane = (int32_t)(lane - rank->lanes)};
-    bool quiet = rank->prefills.count == 0 && (rank->blocked || wt_rank_next_ready_ns(rank) > now_ns);
+    bool quiet = rank->prefills.count == 0 && (rank->blocked || wt_rank_next_queued_ns(rank) > now_ns) &&
+                 wt_rank_next_load_ns(rank) > now_ns;
     if (quiet && lane->run_step < lane->run.steps)
         coast(rank, step, output);
     else if (!quiet || lane->sequences.count)

@@ -6,6 +6,7 @@
 #include "sim/emulator/run/span.h"
 #include "sim/estimate/bounds.h"
 #include "sim/estimate/fleet.h"
+#include "sim/estimate/offload.h"
 #include "sim/estimate/release.h"
 #include "sim/serving/secrets.h"
 #include "sim/serving/sustained.h"
@@ -270,6 +271,7 @@ static void report(const struct wt_estimator *estimator, const struct wt_trial *
         wt_measures_report_requests(&measures, result);
     report_work(journal, decode_pool(estimator, trial), prefill_pool(estimator, trial), result);
     report_unchecked(estimator, trial, result);
+    wt_offload_report(spec, journal, result);
     wt_features_report(&spec->features, (double)journal->drafts, (double)journal->accepted_tokens, result);
     warn(spec, &measures, result);
     wt_samples_release(&measures.gaps);

@@ -36,6 +36,9 @@ void wt_estimator_free(struct wt_estimator *estimator);
 struct wt_engine_limits {
     int64_t state_tokens; /* What recurrent states take of the cache for each request, as so many tokens. */
     int64_t weight_bytes_per_gpu, kv_cache_tokens;
+    /* The cache in host memory, and what a token takes there, which is 0 if offloading is not modelled. */
+    int64_t offload_tokens, offload_token_bytes;
+    double offload_gib_per_gpu;
     int32_t context_tokens; /* The most that prompt plus output may be. */
     int32_t allowed_tokens; /* The same, if the cache were large enough. */
     int32_t step_tokens, running_requests;

@@ -89,6 +89,7 @@ struct wt_journal {
     } seconds[WT_OPEN_SECONDS];
     int64_t origin_ns, most_chunks_per_s;
     int64_t steps, preemptions, prefix_queried_tokens, prefix_hit_tokens;
+    int64_t offload_queried_tokens, offload_hit_tokens;
     int64_t drafts, accepted_tokens;
     struct wt_random draft_random;
     double gpu_ns[WT_PROVENANCE_COUNT], gpu_j; /* Summed over all GPUs. */

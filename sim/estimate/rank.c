@@ -1,5 +1,7 @@
 #include "sim/estimate/rank.h"
 
+#include "sim/estimate/offload.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +26,9 @@ void wt_rank_release(struct wt_rank *rank)
     free(rank->notes.items);
     free(rank->batch_queries.items);
     free(rank->batch_contexts.items);
+    free(rank->loads.items);
     wt_prefix_cache_release(&rank->cache);
+    wt_prefix_cache_release(&rank->host_cache);
 }
 
 /* Memory that sequences take comes out of the cache's queue. That is settled only when it matters: before the
@@ -45,7 +49,7 @@ static void stop_coasting(struct wt_rank *rank)
 bool wt_rank_next_candidate(struct wt_rank *rank, int64_t now_ns, struct wt_candidate *candidate)
 {
     const struct wt_replica_spec *spec = rank->spec;
-    if (rank->blocked || wt_rank_next_ready_ns(rank) > now_ns)
+    if (rank->blocked || wt_rank_next_queued_ns(rank) > now_ns)
         return false;
     rank->blocked = rank->running >= spec->settings.running_requests;
     if (rank->blocked)
@@ -73,7 +77,8 @@ bool wt_rank_next_candidate(struct wt_rank *rank, int64_t now_ns, struct wt_cand
         {sequence, .computed_tokens = computed, .total_tokens = total, .matched_tokens = match.shared.tokens},
         match,
         wt_own_bytes(spec, &sequence, total, chunk) + match.queued_tokens * spec->token_bytes,
-        ticket->prefilled};
+        ticket->prefilled,
+        spec->limits.offload_tokens ? WT_MAX(wt_offload_find(rank, index, total) - computed, 0) : 0};
     return true;
 }
 
@@ -104,8 +109,11 @@ static void keep_states(struct wt_rank *rank, const struct wt_prefill *prefill)
 
 void wt_rank_share(struct wt_rank *rank, struct wt_prefill *prefill)
 {
-    if (rank->spec->settings.no_prefix_cache ||
-        prefill->computed_tokens + prefill->chunk_tokens < prefill->total_tokens)
+    if (prefill->computed_tokens + prefill->chunk_tokens < prefill->total_tokens)
+        return;
+    if (rank->spec->limits.offload_tokens)
+        wt_offload_use(rank, prefill->sequence.request, true);
+    if (rank->spec->settings.no_prefix_cache)
         return;
     wt_prefix_cache_share(&rank->cache, rank->journal->workload, prefill->sequence.request,
                           &prefill->sequence.prefix);
@@ -122,6 +130,11 @@ void wt_rank_admit(struct wt_rank *rank, const struct wt_candidate *candidate, i
         rank->journal->prefix_queried_tokens += prefill.total_tokens;
         rank->journal->prefix_hit_tokens += prefill.computed_tokens;
     }
+    if (!ticket->preempted) {
+        rank->journal->offload_queried_tokens += prefill.total_tokens;
+        rank->journal->offload_hit_tokens += candidate->offloaded_tokens;
+    }
+    prefill.computed_tokens += candidate->offloaded_tokens;
     ticket->prefilled = false;
     wt_queue_take(&rank->waiting, rank->journal->tickets);
     rank->admissions++;
@@ -131,6 +144,8 @@ void wt_rank_admit(struct wt_rank *rank, const struct wt_candidate *candidate, i
     if (candidate->prefilled) {
         wt_rank_share(rank, &prefill);
         wt_rank_join(rank, prefill.sequence, prefill.total_tokens, prefill.held_bytes);
+    } else if (candidate->offloaded_tokens) {
+        wt_offload_add_load(rank, prefill, candidate->offloaded_tokens);
     } else {
         WT_PUSH(rank->prefills, prefill);
     }
@@ -170,6 +185,8 @@ static void give_back(struct wt_rank *rank, const struct wt_note *note, int32_t 
 
 void wt_rank_finish(struct wt_rank *rank, const struct wt_note *note)
 {
+    if (rank->spec->limits.offload_tokens)
+        wt_offload_use(rank, note->request, false);
     give_back(rank, note, 0);
 }
 

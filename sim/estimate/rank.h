@@ -27,6 +27,15 @@ struct wt_prefill {
     int64_t held_bytes;
 };
 
+/* One whose cache is on its way back from host memory. */
+struct wt_host_load {
+    struct wt_prefill prefill;
+    int32_t tokens;
+    bool seen;       /* To have ended. */
+    int64_t end_ns;  /* 0 until the copy is started. */
+    int64_t next_ns; /* When the engine next does something about it. */
+};
+
 /* Sequences that decode together. There is a lane for each pipeline stage, and they take turns. While nothing
  * else happens a lane coasts: its steps were priced in advance, and touch none of its sequences. */
 struct wt_lane {
@@ -63,7 +72,9 @@ struct wt_rank {
     int32_t running;              /* Prefills, decodes, and those whose last step is in flight. */
     int64_t admissions, decode_steps;
     int64_t own_bytes; /* Held by sequences, besides shared pieces. */
-    struct wt_prefix_cache cache;
+    struct wt_prefix_cache cache, host_cache;
+    WT_ARRAY(struct wt_host_load) loads; /* They count as running. */
+    int64_t link_free_ns;
     WT_ARRAY(struct wt_note) notes;
     size_t first_note; /* That of the oldest step in flight. */
     WT_ARRAY(int32_t) batch_queries;
@@ -83,9 +94,22 @@ void wt_rank_init(struct wt_rank *rank, const struct wt_replica_spec *spec, stru
                   bool hands_over);
 void wt_rank_release(struct wt_rank *rank);
 
-static inline int64_t wt_rank_next_ready_ns(const struct wt_rank *rank)
+static inline int64_t wt_rank_next_queued_ns(const struct wt_rank *rank)
 {
     return rank->waiting.count ? rank->journal->tickets[rank->waiting.first].ready_ns : WT_NEVER;
+}
+
+static inline int64_t wt_rank_next_load_ns(const struct wt_rank *rank)
+{
+    return rank->loads.count ? rank->loads.items[0].next_ns : WT_NEVER;
+}
+
+/* A request that is blocked by loads has to wait for them. */
+static inline int64_t wt_rank_next_ready_ns(const struct wt_rank *rank)
+{
+    if (!rank->loads.count)
+        return wt_rank_next_queued_ns(rank);
+    return WT_MIN(wt_rank_next_load_ns(rank), rank->blocked ? WT_NEVER : wt_rank_next_queued_ns(rank));
 }
 
 static inline int64_t wt_rank_free_bytes(const struct wt_rank *rank)
@@ -106,11 +130,13 @@ struct wt_candidate {
     struct wt_prefix_match match;
     int64_t needed_bytes; /* Of those that are free, for all of its prompt. */
     bool prefilled;
+    int32_t offloaded_tokens; /* Those after its computed ones that host memory has. */
 };
 
 /* False if there is none, or no place for another. */
 bool wt_rank_next_candidate(struct wt_rank *rank, int64_t now_ns, struct wt_candidate *candidate);
-/* One that is prefilled joins the decodes, and any other becomes the last of the prefills. */
+/* One that is prefilled joins the decodes, one with offloaded tokens the loads, and any other becomes the
+ * last of the prefills. */
 void wt_rank_admit(struct wt_rank *rank, const struct wt_candidate *candidate, int32_t chunk_tokens);
 void wt_rank_give_chunk(struct wt_rank *rank, struct wt_prefill *prefill, int32_t chunk_tokens);
 /* Lets later requests share the prompt, if this chunk completes it. */

@@ -3,6 +3,7 @@
  */
 #include "sim/estimate/replica.h"
 
+#include "sim/estimate/offload.h"
 #include "sim/estimate/pool.h"
 
 #include <stdlib.h>
@@ -163,6 +164,8 @@ static void launch(struct wt_replica *replica)
     if (times.total_ns > 0)
         run_on_gpus(replica, &times, outputs->lane);
     replica->ends_ns[place] = replica->last_end_ns;
+    for (int32_t i = 0; spec->limits.offload_tokens && i < spec->ranks; i++)
+        wt_offload_after_launch(&replica->ranks[i], replica->host_free_ns, replica->last_end_ns);
     for (int32_t i = 0; replica->fetching && i < spec->ranks; i++)
         wt_fetches_poll(&replica->fetches[i], &replica->ranks[i], replica->host_free_ns,
                         replica->last_end_ns);

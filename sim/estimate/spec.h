@@ -18,7 +18,8 @@ struct wt_rank;
 struct wt_scheduler {
     int32_t oldest_release; /* Of those whose defaults are known. */
     const char *context_flag;
-    const char *unchecked; /* What no run of it confirms, or NULL. */
+    const char *offload_flag; /* Gives each rank a cache of so many GiB in host memory. Or NULL. */
+    const char *unchecked;    /* What no run of it confirms, or NULL. */
     /* Adds its own to the choices that its flags made in the layout. */
     void (*choose_kernels)(struct wt_replica_spec *spec, const struct wt_llm_shape *shape);
     /* Fills in the settings that no flag gave, and the sizes of the graphs. */

@@ -15,6 +15,7 @@ struct wt_settings {
     int64_t prompt_step_tokens; /* Of one prompt in a step (vLLM), or of all whole prompts (SGLang). */
     int64_t running_requests, block_tokens;
     int64_t kv_bytes, kv_blocks, kv_tokens;            /* Ways to fix the size of the cache. */
+    int64_t offload_bytes;                             /* Of each rank's cache in host memory. */
     int64_t decode_graph_tokens, prefill_graph_tokens; /* The largest graphs. */
     int64_t tp, pp, dp, ep, api_servers;
     int64_t attention_dp; /* Data-parallel ranks that share all but attention, as flags count them. */

@@ -174,9 +174,12 @@ static struct wt_counters parse_counters(const char *metrics)
 {
     double prompts = wt_sum_of_series(metrics, "sglang:prompt_tokens_total");
     double none = isnan(prompts) ? NAN : 0;
-    return (struct wt_counters){prompts, fmax(wt_sum_of_series(metrics, "sglang:cached_tokens_total"), none),
+    return (struct wt_counters){prompts,
+                                fmax(wt_sum_of_series(metrics, "sglang:cached_tokens_total"), none),
                                 fmax(wt_sum_of_series(metrics, "sglang:num_retracted_requests_total"), none),
-                                NAN, NAN};
+                                NAN,
+                                NAN,
+                                NAN};
 }
 
 const struct wt_launcher wt_sglang_launcher = {

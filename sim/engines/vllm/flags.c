@@ -1,6 +1,7 @@
 /* The flags of vLLM that need more than a row of its table. */
 #include "base/json.h"
 #include "sim/engines/vllm/features.h"
+#include "sim/engines/vllm/offload.h"
 #include "sim/engines/vllm/vllm.h"
 
 #include <string.h>
@@ -129,7 +130,7 @@ static int read_connector(struct wt_reading *reading, struct wt_error *err)
         return -1;
     const char *connector = wt_text_at(config, "kv_connector");
     reading->settings->transfers_kv = !strcmp(connector, "NixlConnector");
-    bool other = *connector && !reading->settings->transfers_kv;
+    bool other = *connector && !reading->settings->transfers_kv && !wt_vllm_is_plain_offload(config);
     json_decref(config);
     return other ? wt_reading_judge(reading, name, NULL, WT_FLAG_MEMORY, err) : 0;
 }
@@ -191,8 +192,9 @@ int wt_vllm_read_settings(struct wt_reading *reading, struct wt_error *err)
     reading->settings->asks_overlap = wt_flag_is_on(reading->flags, "--async-scheduling");
     return read_graph_sizes(reading, err) || read_compilation(reading, err) ||
                    read_performance_mode(reading, err) || read_connector(reading, err) ||
-                   read_local_ranks(reading, err) || read_kernels(reading, err) ||
-                   read_overlap(reading, err) || wt_reading_choose_experts(reading, "--moe-backend", err) ||
+                   wt_vllm_read_offload(reading, err) || read_local_ranks(reading, err) ||
+                   read_kernels(reading, err) || read_overlap(reading, err) ||
+                   wt_reading_choose_experts(reading, "--moe-backend", err) ||
                    wt_reading_judge_load_format(reading, err) ||
                    (reading->features && wt_speculation_judge(reading, err))
                ? -1

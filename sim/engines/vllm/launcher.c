@@ -2,6 +2,7 @@
 #include "sim/bench/bench.h"
 #include "sim/engines/vllm/backends.h"
 #include "sim/engines/vllm/features.h"
+#include "sim/engines/vllm/offload.h"
 #include "sim/engines/vllm/vllm.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ static int prepare(const struct wt_bench_fleet *fleet, const struct wt_flags *fl
     wt_vllm_assume_checkpoint(llm, flags, result);
     const struct wt_situation situation = {gpu, 1, llm, &fleet->layout, flags};
     wt_vllm_assume_prices(&situation, result);
+    wt_vllm_describe_offload(&situation, result);
     return wt_vllm_refuse_backends(&situation, err);
 }
 

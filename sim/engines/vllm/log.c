@@ -87,5 +87,6 @@ struct wt_counters wt_vllm_parse_counters(const char *metrics)
                                 wt_sum_of_series(metrics, "vllm:prefix_cache_hits_total"),
                                 wt_sum_of_series(metrics, "vllm:num_preemptions_total"),
                                 wt_sum_of_series(metrics, "vllm:spec_decode_num_drafts_total"),
-                                wt_sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total")};
+                                wt_sum_of_series(metrics, "vllm:spec_decode_num_accepted_tokens_total"),
+                                wt_sum_of_series(metrics, "vllm:external_prefix_cache_hits_total")};
 }

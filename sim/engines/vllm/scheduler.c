@@ -1,9 +1,10 @@
 /* vLLM's defaults and scheduling policy. */
 #include "sim/engines/vllm/memory.h"
+#include "sim/engines/vllm/offload.h"
 #include "sim/engines/vllm/refusals.h"
 #include "sim/engines/vllm/releases.h"
 #include "sim/engines/vllm/vllm.h"
-#include "sim/estimate/rank.h"
+#include "sim/estimate/offload.h"
 
 #include <string.h>
 
@@ -104,7 +105,7 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     settings->no_growing_cache |= settings->transfers_kv;
     spec->steps_in_flight = spec->layout.pp + !settings->no_overlap;
     settle_graphs(spec);
-    return wt_vllm_settle_cache(spec, err);
+    return wt_vllm_settle_cache(spec, err) ? -1 : wt_vllm_settle_offload(spec, err);
 }
 
 /* With pipeline stages, a light load of prefills is spread over all of them, as by PPMicrobatchCap.apply.
@@ -149,19 +150,39 @@ static void preempt_newest(struct wt_rank *rank)
         wt_rank_preempt_last_prefill(rank);
 }
 
+/* Requests whose offloaded caches are back come before all that wait. Returns what is left of the budget. */
+static int64_t resume_loaded(struct wt_rank *rank, int64_t now_ns, int64_t budget)
+{
+    for (struct wt_prefill *prefill; budget > 0 && (prefill = wt_offload_loaded(rank, now_ns));) {
+        int32_t chunk = chunk_for(rank, prefill, budget);
+        int64_t needed_bytes =
+            wt_own_bytes(rank->spec, &prefill->sequence, prefill->total_tokens, chunk) - prefill->held_bytes;
+        if (needed_bytes > wt_rank_free_bytes(rank) && (size_t)rank->running > rank->loads.count)
+            return 0;
+        prefill->sequence.turn = rank->admissions++;
+        wt_rank_give_chunk(rank, prefill, chunk);
+        wt_rank_share(rank, prefill);
+        WT_PUSH(rank->prefills, *prefill);
+        wt_offload_drop_loaded(rank);
+        budget -= chunk;
+    }
+    return budget;
+}
+
 static void admit(struct wt_rank *rank, int64_t now_ns, int64_t budget)
 {
     struct wt_candidate next;
+    budget = resume_loaded(rank, now_ns, budget);
     while (budget > 0 && wt_rank_next_candidate(rank, now_ns, &next)) {
-        int32_t chunk = chunk_for(rank, &next.prefill, budget);
-        if (rank->spec->settings.no_chunks &&
+        int32_t chunk = next.offloaded_tokens ? 0 : chunk_for(rank, &next.prefill, budget);
+        if (rank->spec->settings.no_chunks && chunk &&
             next.prefill.computed_tokens + chunk < next.prefill.total_tokens)
             return;
         rank->blocked = rank->running > 0 && next.needed_bytes > wt_rank_free_bytes(rank);
         if (rank->blocked)
             return;
         wt_rank_admit(rank, &next, chunk);
-        if (!next.prefilled)
+        if (!next.prefilled && !next.offloaded_tokens)
             wt_rank_share(rank, &rank->prefills.items[rank->prefills.count - 1]);
         budget -= chunk;
     }
@@ -197,6 +218,7 @@ static bool format_was_compared(const struct wt_gpu *gpu, const char *format)
 const struct wt_scheduler wt_vllm_scheduler = {
     .oldest_release = WT_VLLM_OLDEST,
     .context_flag = "--max-model-len",
+    .offload_flag = WT_VLLM_OFFLOAD_FLAG,
     .choose_kernels = choose_kernels,
     .settle = settle,
     .kv_room_bytes = wt_vllm_kv_room_bytes,

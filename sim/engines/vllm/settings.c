@@ -1,5 +1,7 @@
 /* The flags and variables that warptime gives vLLM. */
+#include "base/hollow.h"
 #include "sim/engines/vllm/backends.h"
+#include "sim/engines/vllm/offload.h"
 #include "sim/engines/vllm/vllm.h"
 
 /* For a group of two, vLLM asks whether its first two GPUs are peers, whichever the group has. */
@@ -24,6 +26,8 @@ const struct wt_engine_setting wt_vllm_settings[] = {
     {wt_in_bench, "VLLM_LOGGING_COLOR", "0", "the log is read by warptime"},
     {wt_in_bench, "VLLM_WORKER_MULTIPROC_METHOD", "fork",
      "its processes import Python's modules once and share their memory"},
+    {wt_vllm_offloads, WT_HOLLOW_VARIABLE, "1",
+     "the offloaded KV cache holds no values, so its host memory is never committed"},
     {wt_always, "VLLM_NO_USAGE_STATS", "1", "a virtual GPU is not to be reported as a real deployment"},
     {wt_always, "VLLM_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
     {wt_always, "VLLM_ENGINE_READY_TIMEOUT_S", "3600", "a first start compiles for long on a small machine"},
