@@ -1,10 +1,13 @@
 /* warptime bench: an engine under load, and its latency and throughput. */
-#include "sim/bench/bench.h"
+#include "cli/bench.h"
+
 #include "cli/commands.h"
 #include "cli/deployment.h"
 #include "cli/load_result.h"
-#include "cli/loads.h"
+#include "cli/runs.h"
 #include "cli/steady_rate.h"
+#include "cli/sweep.h"
+#include "sim/bench/bench.h"
 #include "sim/bench/sender.h"
 #include "sim/engines/list.h"
 #include "sim/serving/sustained.h"
@@ -124,10 +127,8 @@ static int report(const struct wt_options *options, const struct wt_loads *loads
     json_t *result;
     json_array_foreach(loads->results, index, result) {
         bool measured = json_object_get(result, "completed");
-        if (measured) {
-            add_sustained(&loads->workloads[index], result);
+        if (measured)
             print_summary(wt_table_stream(options), result, !options->url);
-        }
         wt_print_warnings(result);
         print_first_errors(result);
         if (!measured)
@@ -135,11 +136,13 @@ static int report(const struct wt_options *options, const struct wt_loads *loads
         if (status == 0 && wt_number_at(result, "completed") == 0)
             status = wt_fail(err, "every request failed");
     }
+    status = wt_loads_write(loads, options, err) ? -1 : status;
     wt_loads_print(wt_table_stream(options), loads);
-    return wt_loads_write(loads, options, err) ? -1 : status;
+    return status;
 }
 
-int wt_command_bench(const struct wt_options *options, struct wt_error *err)
+static int serve(const struct wt_options *options, const struct wt_bench *benches, json_t *results,
+                 struct wt_error *err)
 {
     struct wt_session_setup hardware;
     struct wt_bench_fleet fleet = {.replicas = options->replicas,
@@ -157,14 +160,38 @@ int wt_command_bench(const struct wt_options *options, struct wt_error *err)
          wt_layout_for_engine(&fleet.layout, fleet.engine, options, &hardware.gpu, err) ||
          wt_routing_find(options->router, &fleet.routing, err)))
         return -1;
-    struct wt_loads loads;
-    int status = wt_loads_make(&loads, options, err);
-    struct wt_bench bench = {options->model, loads.workloads, options->max_concurrency, options->slos.items,
-                             options->slos.count};
-    if (status == 0 && !options->url)
-        status = wt_bench_engine(&bench, &hardware, &fleet, loads.results, err);
-    for (size_t i = 0; status == 0 && options->url && i < loads.count; i++, bench.workload++)
-        status = wt_bench_url(&bench, options->url, json_array_get(loads.results, i), err);
+    int status = options->url ? 0 : wt_bench_engine(benches, &hardware, &fleet, results, err);
+    for (size_t i = 0; status == 0 && options->url && i < json_array_size(results); i++)
+        status = wt_bench_url(&benches[i], options->url, json_array_get(results, i), err);
+    return status;
+}
+
+int wt_bench_loads(const struct wt_loads *loads, struct wt_error *err)
+{
+    WT_ARRAY(struct wt_bench) benches = {0};
+    WT_EACH(load, loads->asked) {
+        const struct wt_options *options = load->options;
+        WT_PUSH(benches, (struct wt_bench){options->model, &load->workload, options->max_concurrency,
+                                           options->slos.items, options->slos.count});
+    }
+    int status = serve(loads->asked.items[0].options, benches.items, loads->results, err);
+    size_t index;
+    json_t *result;
+    json_array_foreach(loads->results, index, result)
+        if (json_object_get(result, "completed"))
+            add_sustained(&loads->asked.items[index].workload, result);
+    free(benches.items);
+    return status;
+}
+
+int wt_command_bench(const struct wt_options *options, struct wt_error *err)
+{
+    if (wt_runs_check(options, err))
+        return -1;
+    if (options->varies)
+        return wt_sweep_benches(options, err);
+    struct wt_loads loads = {0};
+    int status = wt_loads_add(&loads, options, err) ? -1 : wt_bench_loads(&loads, err);
     status = report(options, &loads, status, err);
     wt_loads_release(&loads);
     return status;

@@ -21,6 +21,9 @@ const struct wt_command wt_commands[WT_COMMAND_COUNT] = {
     {"cost", wt_command_cost, WT_FORM_COST, "Compare renting, buying and a per-token API at a given load",
      "warptime cost [RESULT.json] [OPTIONS]",
      "warptime cost --gpu h100-sxm --gpus 8 --output-tokens-per-s 9000"},
+    {"compare", wt_command_compare, WT_FORM_COMPARE,
+     "Set two results side by side, and say what accounts for the change",
+     "warptime compare A.json B.json [OPTIONS]", "warptime compare before.json after.json --fail-over 3"},
     {"predict step", wt_command_step, WT_FORM_STEP, "Price one forward pass of a model, op by op",
      "warptime predict step --model M --gpu ID [--prefill LEN,...] [--decode LEN,...] [OPTIONS] [-- ENGINE "
      "FLAGS]",

@@ -11,7 +11,7 @@ struct wt_command {
     const char *summary, *usage, *example;
 };
 
-enum { WT_COMMAND_COUNT = 14 };
+enum { WT_COMMAND_COUNT = 15 };
 extern const struct wt_command wt_commands[WT_COMMAND_COUNT];
 
 int wt_command_run(const struct wt_options *options, struct wt_error *err);
@@ -21,6 +21,7 @@ int wt_command_step(const struct wt_options *options, struct wt_error *err);
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err);
 int wt_command_plan(const struct wt_options *options, struct wt_error *err);
 int wt_command_cost(const struct wt_options *options, struct wt_error *err);
+int wt_command_compare(const struct wt_options *options, struct wt_error *err);
 int wt_command_fit(const struct wt_options *options, struct wt_error *err);
 int wt_command_record(const struct wt_options *options, struct wt_error *err);
 int wt_command_gpus(const struct wt_options *options, struct wt_error *err);

@@ -13,7 +13,7 @@ enum {
     PLAN = WT_FORM_PLAN,
     LAYOUT = STEP | ESTIMATE,
     LOAD = BENCH | ESTIMATE | PLAN,
-    ALL = 0xffff,
+    ALL = 0xffffff,
 };
 enum { MOST_RANKS = 1024, MOST_REPLICAS = 100000 };
 
@@ -120,6 +120,15 @@ const struct wt_option wt_common_options[] = {
     {"--out", "FILE", WT_FORM_RECORD, TEXT, FIELD(out), "where the table of ops goes", ANY},
     {"--from-scratch", NULL, WT_FORM_FIT, SWITCH, FIELD(from_scratch),
      "fit these rows alone, and refine no model", ANY},
+    {"--vary", "NAME=A,B,...", BENCH | ESTIMATE, VARY, FIELD(varies),
+     "try each value of an option or an engine flag; repeat it for every combination", ANY},
+    {"--executor", "local|slurm", ENGINE, TEXT, FIELD(plan.executor),
+     "where a sweep's starts go: here in turn, or side by side as a job array (local)", ANY},
+    {"--csv", "FILE", BENCH | ESTIMATE, TEXT, FIELD(plan.csv), "write a row for each load", ANY},
+    {"--report", "FILE.html", BENCH | ESTIMATE, TEXT, FIELD(plan.report),
+     "write a page with the load's charts, or with a sweep's curves", ANY},
+    {"--fail-over", "PERCENT", WT_FORM_COMPARE, AMOUNT, FIELD(fail_over),
+     "exit with 3 if a latency or a throughput of B is worse by more", 0, 1000000},
     {"--json", "FILE", ALL, TEXT, FIELD(json), "write the full result; - for standard output", ANY},
     {"--help", NULL, ALL, SWITCH, FIELD(help), "show this", ANY},
     {"--prefill-replicas", NULL, ENGINE, RESERVED, NO_FIELD, NULL, ANY},

@@ -1,6 +1,5 @@
 #include "cli/cost_load.h"
 
-#include "base/file.h"
 #include "cli/result.h"
 #include "cli/steady_rate.h"
 #include "model/gpu/spec.h"
@@ -14,20 +13,6 @@
 #define warn(load, ...) json_array_append_new((load)->warnings, wt_sentence(__VA_ARGS__))
 
 static const double LEAST_TOKENS_PER_S = 1e-6;
-
-static json_t *load_json(const char *path, struct wt_error *err)
-{
-    char *text = wt_file_read(path, NULL, err);
-    if (!text)
-        return NULL;
-    json_error_t syntax;
-    json_t *result = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
-    free(text);
-    if (!result)
-        wt_error_set(err, WT_BAD_INPUT, "%s:%d: %s; cost reads the --json of bench, estimate or plan", path,
-                     syntax.line, syntax.text);
-    return result;
-}
 
 /* NAN where it is absent or null. */
 static int read_number(const struct wt_cost_load *load, const json_t *object, const char *key, double most,
@@ -239,12 +224,9 @@ static int read_result(struct wt_cost_load *load, const json_t *result, const ch
                        const struct wt_price_options *options, struct wt_error *err)
 {
     const json_t *candidates = json_object_get(result, WT_KEY(candidates)), *served = result;
-    if (wt_number_at(result, WT_KEY(schema_version)) > 1)
-        return wt_bad_input(err, "%s is from a later warptime, with schema_version %g", path,
-                            wt_number_at(result, WT_KEY(schema_version)));
     if (json_object_get(result, WT_KEY(runs)))
         return wt_bad_input(
-            err, "%s has the results of several rates. Save one by itself, as with jq '.runs[0]'", path);
+            err, "%s has the results of several loads. Save one by itself, as with jq '.runs[0]'", path);
     if (candidates)
         served = choose_candidate(load, candidates, options->candidate, path, err);
     else if (options->candidate)
@@ -362,25 +344,37 @@ static int apply_tokens(struct wt_cost_load *load, const struct wt_price_options
     return 0;
 }
 
-int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *options, struct wt_error *err)
+static void begin(struct wt_cost_load *load, bool has_result)
 {
-    const char *path = options->rest[0];
     *load = (struct wt_cost_load){.fleet = {.pools = load->pools,
                                             .usages = load->usages,
-                                            .pool_count = !path,
+                                            .pool_count = !has_result,
                                             .output_tokens_per_s = NAN,
                                             .input_tokens_per_s = NAN,
                                             .gpus_source = "default; set --gpus"},
                                   .pools = {{&load->gpus[0], 1, NAN}},
                                   .input_per_output = NAN,
                                   .warnings = json_array()};
+}
+
+int wt_cost_load_of_run(struct wt_cost_load *load, const json_t *run, struct wt_error *err)
+{
+    begin(load, true);
+    load->source = wt_format("the result");
+    return read_served(load, run, err);
+}
+
+int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *options, struct wt_error *err)
+{
+    const char *path = options->rest[0];
+    begin(load, path);
     if (path && options->rest[1])
         return wt_bad_input(err, "cost reads one result, but got %s and %s", path, options->rest[1]);
     if (!path && options->price.candidate)
         return wt_bad_input(err, "--candidate needs a result of plan");
     if (!path)
         return 0;
-    json_t *result = load_json(path, err);
+    json_t *result = wt_result_read(path, "cost reads the --json of bench, estimate or plan", err);
     int status = result ? read_result(load, result, path, &options->price, err) : -1;
     json_decref(result);
     return status;

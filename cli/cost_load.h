@@ -19,6 +19,8 @@ struct wt_cost_load {
 
 /* Reads the result, if there is one. Release it even if this fails. */
 int wt_cost_load_read(struct wt_cost_load *load, const struct wt_options *options, struct wt_error *err);
+/* The same for a result of bench or estimate. Its tokens a second are NAN if it is too short to tell. */
+int wt_cost_load_of_run(struct wt_cost_load *load, const json_t *run, struct wt_error *err);
 /* Puts the options on top. */
 int wt_cost_load_apply(struct wt_cost_load *load, const struct wt_options *options,
                        const struct wt_price_list *prices, struct wt_error *err);

@@ -1,17 +1,19 @@
 /* warptime estimate: bench's figures from the built-in model of the engine. */
+#include "cli/estimate.h"
+
 #include "cli/commands.h"
 #include "cli/deployment.h"
 #include "cli/load_result.h"
-#include "cli/loads.h"
+#include "cli/runs.h"
+#include "cli/sweep.h"
 #include "sim/emulator/run/span.h"
 #include "sim/estimate/steady.h"
 #include "sim/serving/sustained.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The arrays with an element for each request take 300 bytes of memory for each. */
-enum { MOST_LISTED_REQUESTS = 1000000 };
 enum { MOST_SUGGESTED_GPUS = 64 };
 /* So many requests have a preset's mean lengths to about 1%, where the default number is off by up to 10%. */
 enum { POPULATION = 32768 };
@@ -66,12 +68,11 @@ static void print_summary(FILE *out, const json_t *result)
     free(unchecked);
 }
 
-static int estimate_load(const struct wt_options *options, struct wt_estimator *estimator,
-                         const struct wt_loads *loads, size_t index, const struct wt_workload *population,
-                         struct wt_error *err)
+static int estimate_load(const struct wt_asked_load *load, struct wt_estimator *estimator, size_t most_listed,
+                         const struct wt_workload *population, json_t *result, struct wt_error *err)
 {
-    const struct wt_workload *workload = &loads->workloads[index];
-    json_t *result = json_array_get(loads->results, index);
+    const struct wt_options *options = load->options;
+    const struct wt_workload *workload = &load->workload;
     struct wt_trial trial = {.workload = workload,
                              .rate_scale = 1,
                              .replicas = options->replicas,
@@ -79,14 +80,14 @@ static int estimate_load(const struct wt_options *options, struct wt_estimator *
                              .max_concurrency = options->max_concurrency,
                              .slos = options->slos.items,
                              .slo_count = options->slos.count,
-                             .list_requests = options->json && workload->count <= MOST_LISTED_REQUESTS};
-    double rate = wt_offered_rate(workload, options->rates.count ? options->rates.items[index] : 0);
+                             .list_requests = workload->count <= most_listed};
+    double rate = wt_offered_rate(workload, load->rate);
     if (wt_estimator_run(estimator, &trial, result, err) ||
         wt_estimate_sustained(estimator, &trial, population, rate, result, err))
         return -1;
-    if (options->json && !trial.list_requests)
-        wt_result_warn(result, "with more than %d requests, the result does not list them one by one",
-                       MOST_LISTED_REQUESTS);
+    if (most_listed && !trial.list_requests)
+        wt_result_warn(result, "with more than %zu requests, the result does not list them one by one",
+                       most_listed);
     return 0;
 }
 
@@ -107,7 +108,7 @@ static int report(const struct wt_options *options, const struct wt_loads *loads
 }
 
 static int estimate(const struct wt_options *options, const struct wt_loaded_deployment *loaded,
-                    const struct wt_loads *loads, struct wt_error *err)
+                    const struct wt_loads *loads, size_t most_listed, struct wt_error *err)
 {
     const struct wt_deployment *deployment = &loaded->deployment;
     struct wt_estimator *estimator = wt_estimator_new(deployment, err);
@@ -119,28 +120,45 @@ static int estimate(const struct wt_options *options, const struct wt_loaded_dep
     struct wt_workload longer = {0};
     struct wt_workload_options drawn = options->workload;
     drawn.num_prompts = POPULATION;
-    bool redraws = !drawn.trace && loads->workloads[0].count < POPULATION;
+    bool redraws = !drawn.trace && loads->asked.items[0].workload.count < POPULATION;
     int status = redraws ? wt_workload_make(&longer, &drawn, err) : 0;
-    for (size_t i = 0; status == 0 && i < loads->count; i++)
-        status = estimate_load(options, estimator, loads, i, redraws ? &longer : &loads->workloads[i], err);
-    for (size_t i = 0; status == 0 && i < loads->count; i++)
-        wt_engine_line_warn(&loaded->line, json_array_get(loads->results, i));
+    for (size_t i = 0; status == 0 && i < loads->asked.count; i++) {
+        const struct wt_asked_load *load = &loads->asked.items[i];
+        json_t *result = json_array_get(loads->results, i);
+        status =
+            estimate_load(load, estimator, most_listed, redraws ? &longer : &load->workload, result, err);
+        if (status == 0)
+            wt_engine_line_warn(&loaded->line, result);
+    }
     wt_workload_free(&longer);
     wt_estimator_free(estimator);
-    return status ? -1 : report(options, loads, err);
+    return status;
+}
+
+int wt_estimate_loads(const struct wt_options *options, size_t most_listed, struct wt_loads *loads,
+                      struct wt_error *err)
+{
+    static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER; /* It may fetch a config into the cache. */
+    struct wt_loaded_deployment loaded;
+    pthread_mutex_lock(&loading);
+    int status = wt_deployment_load(&loaded, "estimate", options, err);
+    pthread_mutex_unlock(&loading);
+    loaded.deployment.features = &options->features;
+    if (status == 0)
+        status = wt_loads_add(loads, options, err) ? -1 : estimate(options, &loaded, loads, most_listed, err);
+    wt_deployment_release(&loaded);
+    return status;
 }
 
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err)
 {
-    struct wt_loaded_deployment loaded;
+    if (wt_runs_check(options, err))
+        return -1;
+    if (options->varies)
+        return wt_sweep_estimates(options, err);
     struct wt_loads loads = {0};
-    int status = -1;
-    if (wt_deployment_load(&loaded, "estimate", options, err) == 0 &&
-        wt_loads_make(&loads, options, err) == 0) {
-        loaded.deployment.features = &options->features;
-        status = estimate(options, &loaded, &loads, err);
-    }
+    size_t most_listed = options->json || options->plan.report ? WT_MOST_LISTED_REQUESTS : 0;
+    int status = wt_estimate_loads(options, most_listed, &loads, err) ? -1 : report(options, &loads, err);
     wt_loads_release(&loads);
-    wt_deployment_release(&loaded);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "cli/hub.h"
 #include "cli/probe.h"
 #include "cli/result.h"
+#include "cli/sweep.h"
 #include "model/llm/llm.h"
 #include "sim/bench/load.h"
 #include "sim/planner/plan/job.h"
@@ -40,6 +41,8 @@ static int dispatch(char *const *arguments, struct wt_error *err)
         return wt_command_send_load(arguments[1], err);
     if (strcmp(name, WT_JOB_ARGUMENT) == 0 && arguments[1])
         return wt_job_run_saved(arguments[1], err);
+    if (strcmp(name, WT_SWEEP_ARGUMENT) == 0 && arguments[1])
+        return wt_sweep_run_saved(arguments[1], err);
     if (strcmp(name, WT_PROBE_ARGUMENT) == 0 && arguments[1])
         return wt_probe(arguments[1], err);
     if (strcmp(name, WT_MANUAL_ARGUMENT) == 0)

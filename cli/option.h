@@ -14,6 +14,7 @@ enum wt_value_type {
     LENGTHS,
     SLO,
     FLAG_NAME, /* Of an engine. */
+    VARY,      /* Only noted here: see grid.h. */
     RESERVED,  /* A name that is taken, for something that is not supported. */
 };
 
@@ -26,6 +27,9 @@ struct wt_option {
     const char *help;
     int64_t least, most;
 };
+
+/* NULL if those forms have none such. */
+const struct wt_option *wt_option_named(const char *name, unsigned forms);
 
 #define FIELD(member) offsetof(struct wt_options, member), sizeof(((struct wt_options *)0)->member)
 #define NO_FIELD 0, 0

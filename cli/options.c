@@ -11,7 +11,7 @@
 
 enum {
     MOST_OPTIONS = 128,
-    TAKES_OPERANDS = WT_FORM_PREDICT | WT_FORM_FIT | WT_FORM_COST,
+    TAKES_OPERANDS = WT_FORM_PREDICT | WT_FORM_FIT | WT_FORM_COST | WT_FORM_COMPARE,
     TAKES_ENGINE_FLAGS = WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN,
 };
 
@@ -103,6 +103,7 @@ static int store(struct wt_options *options, const struct wt_option *option, con
     struct wt_slo slo;
     switch (option->type) {
     case SWITCH:
+    case VARY:
         *(bool *)field = true;
         return 0;
     case TEXT:
@@ -149,6 +150,15 @@ static void refuse_unknown(const char *name, const char *command, unsigned forms
                  forms & TAKES_ENGINE_FLAGS ? " The engine's own flags go after `--`." : "", command);
 }
 
+const struct wt_option *wt_option_named(const char *name, unsigned forms)
+{
+    struct offer offer = offer_of(forms);
+    WT_EACH(option, offer)
+        if (strcmp((*option)->name, name) == 0)
+            return *option;
+    return NULL;
+}
+
 /* Names are matched whole: an abbreviation that works today would break when an option is added. */
 static const struct wt_option *find_option(const char *argument, const char *command, unsigned forms,
                                            struct wt_error *err)
@@ -157,12 +167,10 @@ static const struct wt_option *find_option(const char *argument, const char *com
     snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
     if (strcmp(argument, "-h") == 0)
         strcpy(name, "--help");
-    struct offer offer = offer_of(forms);
-    WT_EACH(option, offer)
-        if (strcmp((*option)->name, name) == 0)
-            return *option;
-    refuse_unknown(name, command, forms, err);
-    return NULL;
+    const struct wt_option *option = wt_option_named(name, forms);
+    if (!option)
+        refuse_unknown(name, command, forms, err);
+    return option;
 }
 
 /* Finds the value of the option at **cursor, and moves the cursor past both. */
@@ -207,6 +215,7 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
         const char *value;
         if (!option || take_value(option, &arguments, &value, err) || store(options, option, value, err))
             return -1;
+        WT_PUSH(options->given, (struct wt_given_option){option->name, value});
         if (!(option->forms & WT_FORM_BENCH_URL))
             needs_engine = option->name;
     }
@@ -230,6 +239,7 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
 
 void wt_options_release(struct wt_options *options)
 {
+    free(options->given.items);
     free(options->rates.items);
     free(options->slos.items);
     free(options->waived_flags.items);

@@ -28,9 +28,18 @@ enum wt_form {
     WT_FORM_COST = 1 << 11,
     WT_FORM_GGUF = 1 << 12,
     WT_FORM_RECORD = 1 << 13,
+    WT_FORM_COMPARE = 1 << 16,
+};
+
+/* A switch's value is "". */
+struct wt_given_option {
+    const char *name, *value;
 };
 
 struct wt_options {
+    WT_ARRAY(struct wt_given_option) given;
+    bool varies;
+    struct wt_amount fail_over;
     const char *gpu, *model, *engine, *engine_version, *run_engine, *url, *gguf_type;
     int64_t gpus;
     int32_t tp, pp, dp, ep, gpus_per_node, replicas;

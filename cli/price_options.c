@@ -1,7 +1,7 @@
 /* The options of `cost`. Those that hold for a fleet of any size serve `plan` too. */
 #include "cli/option.h"
 
-enum { COST = WT_FORM_COST, BOTH = WT_FORM_COST | WT_FORM_PLAN };
+enum { COST = WT_FORM_COST, BOTH = WT_FORM_COST | WT_FORM_PLAN, RUNS = WT_FORM_BENCH | WT_FORM_ESTIMATE };
 enum { MOST_GPUS = 10000000, MOST_W = 100000, MOST_USD_PER_UNIT = 1000000 };
 #define HUGE_AMOUNT INT64_C(1000000000000)
 #define TERM(member) AMOUNT, FIELD(price.terms.member)
@@ -22,8 +22,9 @@ const struct wt_option wt_price_options[] = {
     {"--utilization", "X", BOTH, TERM(utilization), "the fraction of all hours in which the load runs (1)", 0,
      1},
     {"--prices", "FILE", BOTH, TEXT, FIELD(price.prices), "a price list (a plan's, or built-in)", ANY},
-    {"--rent-usd-per-gpu-hour", "USD", COST, TERM(rent_usd_per_gpu_hour), "the rent (from the list)", 0,
-     MOST_USD_PER_UNIT},
+    {"--prices", "FILE", RUNS, TEXT, FIELD(price.prices), "a price list, for the rent (built-in)", ANY},
+    {"--rent-usd-per-gpu-hour", "USD", COST | RUNS, TERM(rent_usd_per_gpu_hour), "the rent (from the list)",
+     0, MOST_USD_PER_UNIT},
     {"--reserved-discount", "X", BOTH, TERM(reserved_discount),
      "how much less than its rent a reserved GPU costs: 0.3 is 30% (from the list)", 0, 1},
     {"--buy-usd", "USD", COST, TERM(buy_usd), "the price of the whole fleet (from the list)", 0, HUGE_AMOUNT},

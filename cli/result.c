@@ -56,7 +56,8 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
                  {"--gpu", options->gpu},
                  {"--cost-model", options->cost_model},
                  {"--prices", options->price.prices},
-                 {"the input", options->operands.count ? options->operands.items[0] : NULL}};
+                 {"the input", options->operands.count ? options->operands.items[0] : NULL},
+                 {"the input", options->operands.count > 1 ? options->operands.items[1] : NULL}};
     for (size_t i = 0; i < OUTPUTS; i++) {
         if (!files[i].path)
             continue;
@@ -75,6 +76,25 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
 json_t *wt_result_new(void)
 {
     return json_pack("{si ss}", "schema_version", SCHEMA_VERSION, "warptime_version", WT_VERSION);
+}
+
+json_t *wt_result_read(const char *path, const char *expected, struct wt_error *err)
+{
+    char *text = wt_file_read(path, NULL, err);
+    if (!text)
+        return NULL;
+    json_error_t syntax;
+    json_t *result = json_loads(text, JSON_REJECT_DUPLICATES, &syntax);
+    free(text);
+    double version = wt_number_at(result, "schema_version");
+    if (result && !(version > SCHEMA_VERSION))
+        return result;
+    if (result)
+        wt_error_set(err, WT_BAD_INPUT, "%s is from a later warptime, with schema_version %g", path, version);
+    else
+        wt_error_set(err, WT_BAD_INPUT, "%s:%d: %s; %s", path, syntax.line, syntax.text, expected);
+    json_decref(result);
+    return NULL;
 }
 
 int wt_result_write(const json_t *result, const struct wt_options *options, struct wt_error *err)

@@ -14,6 +14,8 @@ bool wt_json_takes_stdout(const struct wt_options *options);
 FILE *wt_table_stream(const struct wt_options *options);
 
 json_t *wt_result_new(void);
+/* `expected` ends the message about a file that is no JSON. NULL on failure. */
+json_t *wt_result_read(const char *path, const char *expected, struct wt_error *err);
 /* Does nothing without --json. */
 int wt_result_write(const json_t *result, const struct wt_options *options, struct wt_error *err);
 

@@ -178,7 +178,7 @@ def test_several_rates_share_one_start_and_no_prompt(warptime, engine_environmen
     assert (slow["request_rate"], fast["request_rate"]) == (0.05, 0.5)
     assert 100 < slow["virtual_s"] < 103 and 10 < fast["virtual_s"] < 13
     assert slow["engine_settings"] == fast["engine_settings"] and slow["warnings"] == fast["warnings"]
-    assert [line.split()[0] for line in done.stderr.splitlines()[-3:]] == ["Sent/s", "0.05", "0.5"]
+    assert [line.split()[0] for line in done.stderr.splitlines()[-5:-2]] == ["request-rate", "0.05", "0.5"]
 
 
 def test_a_server_that_is_up_takes_several_rates(load):

@@ -119,7 +119,6 @@ static int measure_all(const struct wt_bench *bench, struct wt_servers *servers,
                        struct wt_error *err)
 {
     struct wt_load_setup setup = servers->load_setup;
-    setup.max_concurrency = bench->max_concurrency;
     struct wt_span first = {0}, later = {0};
 
     /* What is known from the start-up holds for all. */
@@ -128,9 +127,11 @@ static int measure_all(const struct wt_bench *bench, struct wt_servers *servers,
                                        json_deep_copy(json_array_get(results, 0)));
     int status = 0;
     for (size_t i = 0; status == 0 && i < json_array_size(results); i++) {
-        struct wt_load *load = wt_load_new(&bench->workload[i], &setup, err);
-        status =
-            load ? measure(bench, servers, load, i ? &later : &first, json_array_get(results, i), err) : -1;
+        setup.max_concurrency = bench[i].max_concurrency;
+        struct wt_load *load = wt_load_new(bench[i].workload, &setup, err);
+        status = load
+                     ? measure(&bench[i], servers, load, i ? &later : &first, json_array_get(results, i), err)
+                     : -1;
         wt_span_release(&later);
         wt_load_free(load);
     }
@@ -168,22 +169,51 @@ static int check_gpu_use(const struct wt_servers *servers, const struct wt_accou
     return wt_placement_check_use(&servers->session->setup, account, err);
 }
 
-static int start_up(const struct wt_bench *bench, struct wt_servers *servers, struct wt_session *session,
-                    const struct wt_servers_setup *setup, json_t *result, struct wt_error *err)
+static int32_t longest_tokens(const struct wt_workload *workload)
 {
+    int32_t longest = 0;
+    for (const struct wt_request *one = workload->requests; one < workload->requests + workload->count; one++)
+        longest = WT_MAX(longest, one->prompt_tokens + one->output_tokens);
+    return longest;
+}
+
+/* What holds for the load with the longest request holds for all. */
+static size_t longest_load(const struct wt_bench *bench, const json_t *results)
+{
+    size_t longest = 0;
+    for (size_t i = 1; i < json_array_size(results); i++)
+        longest = longest_tokens(bench[i].workload) > longest_tokens(bench[longest].workload) ? i : longest;
+    return longest;
+}
+
+static int refuse_longest(const struct wt_bench *bench, json_t *results, const struct wt_error *err)
+{
+    json_object_set_new(json_array_get(results, longest_load(bench, results)), "error",
+                        wt_json_text(err->message));
+    return -1;
+}
+
+static int start_up(const struct wt_bench *bench, struct wt_servers *servers, struct wt_session *session,
+                    const struct wt_servers_setup *setup, json_t *results, struct wt_error *err)
+{
+    const struct wt_workload *longest = bench[longest_load(bench, results)].workload, *largest = longest;
+    for (size_t i = 0; i < json_array_size(results); i++)
+        largest = bench[i].workload->count > largest->count ? bench[i].workload : largest;
+    json_t *result = json_array_get(results, 0);
     struct wt_span span;
     wt_span_begin(&span, session);
     int status = wt_servers_start(servers, session, setup, err);
     const struct wt_engine *engine = setup->fleet->engine;
     report_version(engine, engine->launcher->find_version(setup->program, status ? NULL : servers->addresses),
                    result);
+    if (status == 0 && (wt_bench_check_lengths(longest, servers->replicas.items[0].log->facts.request_tokens,
+                                               "the room in one of the server's slots", err) ||
+                        wt_bench_check_server(&servers->load_setup, longest, result, err)))
+        status = refuse_longest(bench, results, err);
     if (status == 0)
-        status = wt_bench_check_lengths(bench->workload, servers->replicas.items[0].log->facts.request_tokens,
-                                        "the room in one of the server's slots", err);
-    if (status == 0)
-        status = wt_bench_check_server(&servers->load_setup, bench->workload, result, err);
-    if (status == 0)
-        status = wt_servers_warm_up(servers, bench->workload, err);
+        status = wt_servers_warm_up(servers, longest, err);
+    if (status == 0 && largest != longest)
+        status = wt_servers_warm_up(servers, largest, err);
     wt_span_end(&span, session);
     if (status == 0)
         status = check_gpu_use(servers, span.account, err);
@@ -197,7 +227,7 @@ static int bench_in_session(const struct wt_bench *bench, struct wt_session *ses
                             const struct wt_servers_setup *setup, json_t *results, struct wt_error *err)
 {
     struct wt_servers servers;
-    int status = start_up(bench, &servers, session, setup, json_array_get(results, 0), err);
+    int status = start_up(bench, &servers, session, setup, results, err);
     if (status == 0)
         status = measure_all(bench, &servers, results, err);
     wt_servers_stop(&servers);
@@ -225,9 +255,10 @@ static int read_flags(struct wt_flags *flags, const struct wt_bench_fleet *fleet
 }
 
 static int read_inputs(struct inputs *inputs, const struct wt_bench *bench,
-                       const struct wt_bench_fleet *fleet, const struct wt_gpu *gpu, json_t *result,
+                       const struct wt_bench_fleet *fleet, const struct wt_gpu *gpu, json_t *results,
                        struct wt_error *err)
 {
+    json_t *result = json_array_get(results, 0);
     const struct wt_launcher *launcher = fleet->engine->launcher;
     struct wt_llm *llm = &inputs->llm;
     struct wt_flags *flags = &inputs->flags;
@@ -240,8 +271,11 @@ static int read_inputs(struct inputs *inputs, const struct wt_bench *bench,
         launcher->read_flags(&inputs->server_flags, flags, err))
         return -1;
     int64_t limit = inputs->server_flags.max_model_len;
-    return wt_bench_check_lengths(bench->workload, limit ? limit : llm->context_tokens,
-                                  limit ? "the --max-model-len" : "the model's context", err);
+    if (wt_bench_check_lengths(bench[longest_load(bench, results)].workload,
+                               limit ? limit : llm->context_tokens,
+                               limit ? "the --max-model-len" : "the model's context", err))
+        return refuse_longest(bench, results, err);
+    return 0;
 }
 
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
@@ -257,7 +291,7 @@ int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup 
     char *program = NULL;
     struct wt_session *session = NULL;
     int status = -1;
-    if (read_inputs(&inputs, bench, fleet, &gpus.gpu, result, err) == 0 &&
+    if (read_inputs(&inputs, bench, fleet, &gpus.gpu, results, err) == 0 &&
         wt_placement_make(fleet, &inputs.llm, &gpus, err) == 0 &&
         (program = wt_launcher_program(fleet->engine, err))) {
         wt_placement_describe(fleet, &inputs.llm, &gpus.gpu, result);

@@ -32,8 +32,9 @@ struct wt_bench_fleet {
 };
 
 /* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. `results` is an array, and
- * `workload` has as many elements, all with the same lengths. They are served in turn on one start. Both add
- * their keys to the results, which after a failure may hold warnings that help to explain it. */
+ * `bench` has as many elements, all of one model. They are served in turn on one start. Both add
+ * their keys to the results, which after a failure may hold warnings that help to explain it. If one load is
+ * at fault, its result gets `error`. */
 int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
                     const struct wt_bench_fleet *fleet, json_t *results, struct wt_error *err);
 int wt_bench_url(const struct wt_bench *bench, const char *url, json_t *result, struct wt_error *err);

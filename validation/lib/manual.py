@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import ROOT, WARPTIME
 
-GUIDES = ("trying-a-config.md", "planning-capacity.md", "pricing-a-purchase.md")
+GUIDES = ("trying-a-config.md", "planning-capacity.md", "pricing-a-purchase.md", "sweeps.md")
 
 
 def commands(page: str) -> list[str]:

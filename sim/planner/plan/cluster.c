@@ -16,7 +16,7 @@ enum { MOST_ATTEMPTS = 3, MOST_QUEUE_FAILURES = 10, LONGEST_PAUSE_S = 30 };
 enum { LOOKS_UNTIL_LOST = 3 };
 
 struct task {
-    const struct wt_job *job;
+    struct wt_cluster_task *given;
     char *stem, **reason;
     char *id; /* In Slurm. NULL until it is submitted, and once it is lost. */
     int attempts, missed_looks;
@@ -24,6 +24,7 @@ struct task {
 };
 
 struct round {
+    const struct wt_task_kind *kind;
     const char *store_folder;
     char *folder;
     WT_ARRAY(struct task) tasks;
@@ -66,17 +67,17 @@ static int submit_missing(struct round *round, struct wt_error *err)
         if (task->id || task->ended || status)
             continue;
         remove_files(task, false);
-        status = wt_job_save(task->job, task->stem, round->store_folder, err);
+        status = round->kind->save(task->given->job, task->stem, round->store_folder, err);
         WT_PUSH(stems, task->stem);
     }
-    long array = status        ? -1
-                 : stems.count ? wt_slurm_submit(round->folder, stems.items, stems.count, err)
-                               : 0;
+    long array = status ? -1
+                 : stems.count
+                     ? wt_slurm_submit(round->folder, round->kind->argument, stems.items, stems.count, err)
+                     : 0;
     if (array > 0)
-        wt_say("submitted %zu confirmation(s) as Slurm job %ld. They go on if this plan is stopped: the same "
-               "command "
+        wt_say("submitted %zu %s(s) as Slurm job %ld. They go on if this %s is stopped: the same command "
                "collects them, and `scancel %ld` ends them",
-               stems.count, array, array);
+               stems.count, round->kind->noun, array, round->kind->whole, array);
     size_t index = 0;
     WT_EACH(task, round->tasks)
         if (array > 0 && !task->id && !task->ended)
@@ -89,7 +90,7 @@ static void look_at(struct task *task, const char *store_folder, const char *que
 {
     if (wt_slurm_lists(queue, task->id))
         return;
-    json_t *outcome = wt_store_find(store_folder, task->job->key);
+    json_t *outcome = wt_store_find(store_folder, task->given->key);
     *task->reason = outcome ? NULL : read_file(task, WT_JOB_ERROR);
     if (!outcome && !*task->reason && ++task->missed_looks >= LOOKS_UNTIL_LOST) {
         if (task->attempts >= MOST_ATTEMPTS)
@@ -124,21 +125,21 @@ static int await_all(struct round *round, struct wt_error *err)
             }
         }
         if (ended > before)
-            wt_say("%zu of %zu confirmations have ended", ended, round->tasks.count);
+            wt_say("%zu of %zu %ss have ended", ended, round->tasks.count, round->kind->noun);
         free(queue);
     }
     return 0;
 }
 
-int wt_cluster_run(const struct wt_job *const *jobs, size_t count, const char *store_folder, char **reasons,
-                   struct wt_error *err)
+int wt_cluster_run(const struct wt_task_kind *kind, struct wt_cluster_task *tasks, size_t count,
+                   const char *store_folder, struct wt_error *err)
 {
-    struct round round = {store_folder, .folder = wt_cache_folder("slurm", err)};
+    struct round round = {kind, store_folder, .folder = wt_cache_folder("slurm", err)};
     for (size_t i = 0; round.folder && i < count; i++) {
-        struct task task = {jobs[i], wt_format("%s/%016" PRIx64, round.folder, wt_digest_key(jobs[i]->key)),
-                            .reason = &reasons[i]};
+        struct task task = {&tasks[i], wt_format("%s/%016" PRIx64, round.folder, wt_digest_key(tasks[i].key)),
+                            .reason = &tasks[i].reason};
         if ((task.id = read_file(&task, TASK_FILE)))
-            wt_say("waiting for Slurm task %s, which an earlier plan submitted", task.id);
+            wt_say("waiting for Slurm task %s, which an earlier %s submitted", task.id, kind->whole);
         WT_PUSH(round.tasks, task);
     }
     int status = round.folder ? await_all(&round, err) : -1;

@@ -322,21 +322,21 @@ static int run_here(struct finalist *finalist, const char *folder, struct wt_err
 
 static int run_on_cluster(struct confirming *all, struct wt_error *err)
 {
-    const struct wt_job **jobs = wt_alloc(all->count, sizeof *jobs);
-    char **reasons = wt_alloc(all->count, sizeof *reasons);
+    static const struct wt_task_kind CONFIRMATIONS = {"confirmation", "plan", WT_JOB_ARGUMENT, wt_job_save};
+    struct wt_cluster_task *tasks = wt_alloc(all->count, sizeof *tasks);
     size_t count = 0;
     for (size_t i = 0; i < all->count; i++)
         if (!all->finalists[i].outcome)
-            jobs[count++] = &all->finalists[i].job;
-    int status = wt_cluster_run(jobs, count, all->folder, reasons, err);
+            tasks[count++] =
+                (struct wt_cluster_task){&all->finalists[i].job, .key = all->finalists[i].job.key};
+    int status = wt_cluster_run(&CONFIRMATIONS, tasks, count, all->folder, err);
     for (struct finalist *finalist = all->finalists + all->count; finalist-- > all->finalists;) {
         if (!finalist->outcome) {
-            finalist->reason = reasons[--count];
+            finalist->reason = tasks[--count].reason;
             finalist->outcome = wt_store_find(all->folder, finalist->job.key);
         }
     }
-    free(reasons);
-    free(jobs);
+    free(tasks);
     return status;
 }
 

@@ -60,7 +60,7 @@ static void unpack_requests(const json_t *rows, struct wt_workload *workload)
 #define FEATURES_FORM "[i bf s ii]"
 #define LOAD_FORM "[I I i i i]"
 
-static int write_json(json_t *value, const char *stem, const char *ending, struct wt_error *err)
+int wt_job_write(json_t *value, const char *stem, const char *ending, struct wt_error *err)
 {
     char *path = wt_format("%s%s", stem, ending), *text = json_dumps(value, JSON_COMPACT);
     int status = text ? wt_file_write(path, text, strlen(text), err)
@@ -71,8 +71,9 @@ static int write_json(json_t *value, const char *stem, const char *ending, struc
     return status;
 }
 
-int wt_job_save(const struct wt_job *job, const char *stem, const char *store_folder, struct wt_error *err)
+int wt_job_save(const void *saved, const char *stem, const char *store_folder, struct wt_error *err)
 {
+    const struct wt_job *job = saved;
     const struct wt_layout *layout = &job->fleet.layout;
     const struct wt_feature_options *features = &job->fleet.features;
     const struct wt_workload *workload = job->bench.workload;
@@ -93,9 +94,9 @@ int wt_job_save(const struct wt_job *job, const char *stem, const char *store_fo
                   (json_int_t)workload->seed, workload->prefix_tokens, workload->adapters,
                   workload->block_tokens, job->key, wt_json_texts(flags), slos, pack_requests(workload));
     wt_words_free(flags);
-    return write_json(file, stem, WT_JOB_FILE, err)
+    return wt_job_write(file, stem, WT_JOB_FILE, err)
                ? -1
-               : write_json(wt_gpu_to_json(&job->hardware.gpu), stem, WT_JOB_GPU, err);
+               : wt_job_write(wt_gpu_to_json(&job->hardware.gpu), stem, WT_JOB_GPU, err);
 }
 
 /* A job, and what it points to besides its file. */

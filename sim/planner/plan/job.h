@@ -22,7 +22,10 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err);
 #define WT_JOB_GPU ".gpu.json"
 #define WT_JOB_ERROR ".error"
 
-int wt_job_save(const struct wt_job *job, const char *stem, const char *store_folder, struct wt_error *err);
+/* Writes one of them, and releases the value. */
+int wt_job_write(json_t *value, const char *stem, const char *ending, struct wt_error *err);
+/* `saved` is a struct wt_job. */
+int wt_job_save(const void *saved, const char *stem, const char *store_folder, struct wt_error *err);
 /* Stores the outcome, or else writes why the engine gave none. A job that is stopped does neither. */
 int wt_job_run_saved(const char *stem, struct wt_error *err);
 

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "sim/emulator/run/places.h"
-#include "sim/planner/plan/job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,9 +16,9 @@
 
 /* Paths are its arguments, so that nothing of the user's is read as a command. */
 static const char SCRIPT[] = "#!/bin/sh\n"
-                             "program=$1\n"
-                             "shift $((SLURM_ARRAY_TASK_ID + 1))\n"
-                             "exec \"$program\" " WT_JOB_ARGUMENT " \"$1\" >>\"$1" WT_SLURM_LOG "\" 2>&1\n";
+                             "program=$1 argument=$2\n"
+                             "shift $((SLURM_ARRAY_TASK_ID + 2))\n"
+                             "exec \"$program\" \"$argument\" \"$1\" >>\"$1" WT_SLURM_LOG "\" 2>&1\n";
 
 int wt_slurm_check(struct wt_error *err)
 {
@@ -31,6 +30,14 @@ int wt_slurm_check(struct wt_error *err)
         free(path);
     }
     return 0;
+}
+
+int wt_executor_read(const char *text, bool *on_slurm, struct wt_error *err)
+{
+    *on_slurm = text && strcmp(text, "slurm") == 0;
+    if (text && !*on_slurm && strcmp(text, "local") != 0)
+        return wt_bad_input(err, "--executor '%s': expected local or slurm", text);
+    return *on_slurm ? wt_slurm_check(err) : 0;
 }
 
 /* Its standard output, or NULL. What it says on standard error reaches the user. */
@@ -60,13 +67,14 @@ static char *output_of(char *const *argv, struct wt_error *err)
     return NULL;
 }
 
-long wt_slurm_submit(const char *folder, char *const *stems, size_t count, struct wt_error *err)
+long wt_slurm_submit(const char *folder, const char *argument, char *const *stems, size_t count,
+                     struct wt_error *err)
 {
-    char *script = wt_format("%s/confirm.sh", folder), *array = wt_format("--array=0-%zu", count - 1);
+    char *script = wt_format("%s/task.sh", folder), *array = wt_format("--array=0-%zu", count - 1);
     char *program = wt_own_program(err), *answer = NULL;
-    char *const head[] = {"sbatch",     "--parsable", "--export=ALL", "--output=/dev/null",
-                          "--job-name", JOB_NAME,     array,          script,
-                          program};
+    char *const head[] = {"sbatch",     "--parsable",    "--export=ALL", "--output=/dev/null",
+                          "--job-name", JOB_NAME,        array,          script,
+                          program,      (char *)argument};
     char **argv = memcpy(wt_alloc(WT_COUNT(head) + count + 1, sizeof *argv), head, sizeof head);
     memcpy(argv + WT_COUNT(head), stems, count * sizeof *stems);
     if (program && wt_file_write(script, SCRIPT, strlen(SCRIPT), err) == 0)

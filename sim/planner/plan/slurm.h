@@ -8,11 +8,14 @@
 #include <stddef.h>
 
 int wt_slurm_check(struct wt_error *err);
+/* The value of --executor, which may be NULL. For Slurm, it checks as above. */
+int wt_executor_read(const char *text, bool *on_slurm, struct wt_error *err);
 
-/* Submits an array whose task i runs the saved job stems[i], and logs to that stem and WT_SLURM_LOG. Returns
- * the array's id, or -1. */
+/* Submits an array whose task i runs `warptime` with `argument` and stems[i], and logs to that stem and
+ * WT_SLURM_LOG. Returns the array's id, or -1. */
 #define WT_SLURM_LOG ".log"
-long wt_slurm_submit(const char *folder, char *const *stems, size_t count, struct wt_error *err);
+long wt_slurm_submit(const char *folder, const char *argument, char *const *stems, size_t count,
+                     struct wt_error *err);
 
 /* The user's tasks that are waiting or running, each as a line such as "12_3". NULL on failure; free() it. */
 char *wt_slurm_queue(struct wt_error *err);

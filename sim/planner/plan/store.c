@@ -77,3 +77,10 @@ int wt_store_keep(const char *folder, json_t *key, json_t *outcome, struct wt_er
     free(path);
     return status;
 }
+
+void wt_store_remove(const char *folder, const json_t *key)
+{
+    char *path = path_of(folder, key);
+    unlink(path);
+    free(path);
+}

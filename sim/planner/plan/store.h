@@ -1,4 +1,5 @@
-/* Finished confirmations, a file each in the cache, so that a plan that is started again repeats none. */
+/* Finished runs of an engine, a file each in the cache, so that a plan or a sweep that is started again
+ * repeats none. */
 #ifndef WT_SIM_PLANNER_PLAN_STORE_H
 #define WT_SIM_PLANNER_PLAN_STORE_H
 
@@ -16,5 +17,6 @@ json_t *wt_digest_json(uint64_t digest);
  * such outcome. A file that cannot be used gets a warning. */
 json_t *wt_store_find(const char *folder, const json_t *key);
 int wt_store_keep(const char *folder, json_t *key, json_t *outcome, struct wt_error *err);
+void wt_store_remove(const char *folder, const json_t *key);
 
 #endif

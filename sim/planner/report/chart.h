@@ -29,7 +29,7 @@ struct wt_chart_axis {
     double rule_at;
 };
 
-enum { WT_MOST_SERIES = 5 };
+enum { WT_MOST_SERIES = 8 };
 
 struct wt_chart {
     const char *id, *title;
