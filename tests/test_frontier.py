@@ -1,6 +1,7 @@
 """Recent architectures and structured output: single calls of vLLM's, and a small Qwen3.5 under `bench`."""
 
 import json
+import os
 
 import pytest
 from conftest import PROGRAMS, read_msgpack
@@ -79,6 +80,18 @@ def test_a_draft_that_a_mask_forbids_is_rejected(done):
     free, masked, after = section(done, "drafted_under_masks")
     assert masked == [5, 9]
     assert free[:2] == after[:2] == [5, 6] and len(free) == len(after) == 3
+
+
+def test_cuda_python_can_use_the_shared_runtime(run, engine_bin):
+    program = """
+from cuda.bindings import runtime as rt
+_, stream = rt.cudaStreamCreate()
+rt.cudaStreamBeginCapture(stream, rt.cudaStreamCaptureMode.cudaStreamCaptureModeGlobal)
+print(*(value.name for value in rt.cudaStreamGetCaptureInfo(stream)[:2]))
+"""
+    done = run(engine_bin / "python", "-c", program, env=os.environ | {"WARPTIME_SHARED_RUNTIME": "1"})
+    assert done.stdout == "cudaSuccess cudaStreamCaptureStatusActive\n"
+    assert done.result["warnings"] == []
 
 
 @pytest.fixture(scope="module")

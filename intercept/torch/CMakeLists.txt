@@ -1,6 +1,6 @@
 # The bridge is compiled when a run first imports PyTorch, so its sources are installed, not built.
 wt_private_file(sitecustomize.py python/sitecustomize.py)
-foreach(hook bridge callers core cute tilelang triton)
+foreach(hook bindings bridge callers core cute tilelang triton)
   wt_private_file(warptime_${hook}.py python/warptime_${hook}.py)
 endforeach()
 configure_file(outline-nvcc ${WT_PRIVATE_BUILD_DIR}/outline-nvcc COPYONLY)

@@ -105,6 +105,10 @@ _AFTER_IMPORT: dict[str, Callable[[Any], None]] = {
 }
 if "WARPTIME_DEVICE" in os.environ:
     sys.meta_path.insert(0, _Finder)
+    if os.environ.get("WARPTIME_SHARED_RUNTIME"):
+        _AFTER_IMPORT["cuda.bindings.cyruntime"] = lambda module: _own("warptime_bindings").share_runtime(
+            module
+        )
     _set_on_import(os.environ.get("WARPTIME_SET_ON_IMPORT", ""))
     if "libwarptime-count.so" in os.environ.get("LD_PRELOAD", ""):
         import ctypes

@@ -86,6 +86,8 @@ static const struct wt_engine_setting SETTINGS[] = {
     {wt_in_bench, "SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION", "0",
      "asking for its health is to be no request"},
     {wt_always, "SGLANG_HOST_IP", "127.0.0.1", "the engine's processes talk over loopback"},
+    {wt_always, "WARPTIME_SHARED_RUNTIME", "1",
+     "its prefill graphs ask cuda-python about streams, whose own CUDA runtime cannot run here"},
     {wt_always, "SGLANG_ENABLE_JIT_DEEPGEMM", "0", "DeepGEMM's kernels are not known here"},
     {wt_always, "WARPTIME_HIDDEN_PACKAGES", "flashinfer",
      "FlashInfer's kernels are not known here; without that package SGLang takes its own "
