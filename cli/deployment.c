@@ -46,19 +46,44 @@ static int read_settings(struct wt_engine_line *line, const struct wt_options *o
         wt_features_read(&features, &options->features, llm, &line->rest, err) ||
         wt_degrees_read(&line->settings, &line->rest, &(struct wt_layout){.dp = options->dp}, err) ||
         wt_settings_read(&reading, err);
+    line->has_features = features.speculation.tokens || features.lora.adapters;
     json_decref(unmodelled);
     wt_features_release(&features);
     return failed ? -1 : 0;
+}
+
+static int refuse_features(struct wt_error *err)
+{
+    return wt_bad_input(
+        err, "a learned file holds no speculative decoding and no LoRA. `warptime bench` runs them");
+}
+
+int wt_refuse_features(const struct wt_engine_line *line, struct wt_error *err)
+{
+    return line->has_features ? refuse_features(err) : 0;
+}
+
+static int follow_learned(struct wt_engine_line *line, const struct wt_options *options, struct wt_llm *llm,
+                          struct wt_error *err)
+{
+    return options->learned.count && (wt_refuse_features(line, err) ||
+                                      wt_learned_files_load(&line->learned, options, &line->flags, llm, err))
+               ? -1
+               : 0;
 }
 
 int wt_engine_line_read(struct wt_engine_line *line, const struct wt_options *options, struct wt_llm *llm,
                         struct wt_error *err)
 {
     *line = (struct wt_engine_line){0};
+    /* Before they are read, which needs the config's layers. */
+    if (options->learned.count && (options->features.speculative_tokens || options->features.lora_adapters))
+        return refuse_features(err);
     const struct wt_engine *engine = wt_engine_find_modelled(options->engine, err);
     if (!engine || wt_flags_read(&line->flags, engine, options->rest, err) ||
         read_settings(line, options, llm, err) ||
-        wt_override_config(llm, &line->flags, &line->settings, &line->completed, err))
+        wt_override_config(llm, &line->flags, &line->settings, &line->completed, err) ||
+        follow_learned(line, options, llm, err))
         return -1;
     struct wt_words words = {0};
     wt_flags_spell(&line->flags, &words);
@@ -71,6 +96,7 @@ void wt_engine_line_release(struct wt_engine_line *line)
     wt_flags_release(&line->flags);
     wt_flags_release(&line->rest);
     wt_words_free(line->words);
+    wt_learned_files_release(&line->learned);
 }
 
 void wt_engine_line_warn(const struct wt_engine_line *line, json_t *result)
@@ -101,7 +127,9 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
                             command);
     if (wt_networked_gpu(options, options->gpu, &loaded->gpu, err) ||
         wt_prefill_load(&loaded->prefill, options, err) || wt_llm_load(&loaded->llm, options->model, err) ||
-        wt_engine_line_read(&loaded->line, options, &loaded->llm, err))
+        wt_engine_line_read(&loaded->line, options, &loaded->llm, err) ||
+        wt_learned_files_check_more(&loaded->line.learned, &loaded->line.flags, loaded->prefill.choices.flags,
+                                    err))
         return -1;
     if (options->cost_model && !(loaded->own_cost_model = wt_model_load(options->cost_model, err)))
         return -1;

@@ -3,6 +3,7 @@
 #define WT_CLI_DEPLOYMENT_H
 
 #include "cli/hardware.h"
+#include "cli/learned_files.h"
 #include "sim/emulator/run/session.h"
 #include "sim/estimate/estimate.h"
 
@@ -11,14 +12,18 @@ struct wt_engine_line {
     struct wt_flags flags, rest; /* All, and those that the settings are read from. */
     struct wt_settings settings;
     char **words;
-    bool completed; /* The words have more than the user's, as wt_override_config says. */
+    bool completed;    /* The words have more than the user's, as wt_override_config says. */
+    bool has_features; /* Speculation or adapters. */
+    struct wt_learned_files learned;
 };
 
-/* Refuses what `estimate` cannot follow, and changes the model as the flags do. Release the line even if this
- * fails. */
+/* Refuses what `estimate` cannot follow, and changes the model as the flags and --learned do. Release the
+ * line even if this fails. */
 int wt_engine_line_read(struct wt_engine_line *line, const struct wt_options *options, struct wt_llm *llm,
                         struct wt_error *err);
 void wt_engine_line_release(struct wt_engine_line *line);
+/* For `learn` and its files, which hold none. */
+int wt_refuse_features(const struct wt_engine_line *line, struct wt_error *err);
 /* Adds the warnings about a result's `ignored_flags`, and about words that were added. */
 void wt_engine_line_warn(const struct wt_engine_line *line, json_t *result);
 

@@ -14,8 +14,9 @@ enum wt_value_type {
     LENGTHS,
     SLO,
     FLAG_NAME, /* Of an engine. */
-    VARY,      /* Only noted here: see grid.h. */
-    RESERVED,  /* A name that is taken, for something that is not supported. */
+    LEARNED,
+    VARY,     /* Only noted here: see grid.h. */
+    RESERVED, /* A name that is taken, for something that is not supported. */
 };
 
 /* Two may have one name if they share no form. */

@@ -12,7 +12,7 @@
 enum {
     MOST_OPTIONS = 128,
     TAKES_OPERANDS = WT_FORM_PREDICT | WT_FORM_FIT | WT_FORM_COST | WT_FORM_COMPARE,
-    TAKES_ENGINE_FLAGS = WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN,
+    TAKES_ENGINE_FLAGS = WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN | WT_FORM_LEARN,
 };
 
 /* One command's options. */
@@ -129,6 +129,9 @@ static int store(struct wt_options *options, const struct wt_option *option, con
         WT_PUSH(options->waived_flags, (char *)text);
         WT_PUSH(options->waived_flags, NULL);
         return 0;
+    case LEARNED:
+        WT_PUSH(options->learned, text);
+        return 0;
     case RESERVED:
         break;
     }
@@ -242,6 +245,7 @@ void wt_options_release(struct wt_options *options)
     free(options->given.items);
     free(options->rates.items);
     free(options->slos.items);
+    free(options->learned.items);
     free(options->waived_flags.items);
     free(options->operands.items);
 }

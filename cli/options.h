@@ -28,6 +28,7 @@ enum wt_form {
     WT_FORM_COST = 1 << 11,
     WT_FORM_GGUF = 1 << 12,
     WT_FORM_RECORD = 1 << 13,
+    WT_FORM_LEARN = 1 << 14,
     WT_FORM_COMPARE = 1 << 16,
 };
 
@@ -58,6 +59,7 @@ struct wt_options {
     int64_t max_concurrency;             /* 0 for no limit. */
     WT_ARRAY(struct wt_slo) slos;
     WT_ARRAY(char *) waived_flags; /* Ends in NULL, unless it is empty. */
+    WT_ARRAY(const char *) learned;
     const char *json, *timeline, *engine_log;
     const char *cost_model, *out;
     bool from_scratch;

@@ -43,7 +43,7 @@ static int check_output(const char *option, const char *path, struct wt_error *e
 
 int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
 {
-    enum { OUTPUTS = 5 };
+    enum { OUTPUTS = 6 };
     const struct {
         const char *option, *path;
     } files[] = {{"--json", wt_json_takes_stdout(options) ? NULL : options->json},
@@ -51,6 +51,7 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
                  {"--engine-log", options->engine_log},
                  {"--csv", options->plan.csv},
                  {"--report", options->plan.report},
+                 {"--out", options->model ? options->out : NULL}, /* Of learn. */
                  {"--trace", options->workload.trace},
                  {"--model", options->url ? NULL : options->model},
                  {"--gpu", options->gpu},
@@ -63,6 +64,10 @@ int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
             continue;
         if (check_output(files[i].option, files[i].path, err))
             return -1;
+        WT_EACH(learned, options->learned)
+            if (wt_same_file(files[i].path, *learned))
+                return wt_bad_input(err, "%s and --learned name the same file, %s", files[i].option,
+                                    *learned);
         for (size_t other = i + 1; other < WT_COUNT(files); other++) {
             bool is_file = files[other].path && (other < OUTPUTS || access(files[other].path, F_OK) == 0);
             if (is_file && wt_same_file(files[i].path, files[other].path))

@@ -41,18 +41,19 @@ static void add_op(void *ops, const struct wt_step_op *op)
                        "provenance", wt_provenance_name(op->price.provenance)));
 }
 
-static void describe_deployment(json_t *result, const struct wt_replica_spec *spec, const char *model)
+static void describe_deployment(json_t *result, const struct wt_replica_spec *spec, const struct wt_llm *llm)
 {
     const struct wt_layout *layout = &spec->layout;
     const struct wt_footprint *footprint = &spec->footprint;
     json_object_update_new(
-        result, json_pack("{ss ss sI ss si si si si}", "model", model, "gpu", spec->gpu->id, "gpus",
+        result, json_pack("{ss ss sI ss si si si si}", "model", llm->name, "gpu", spec->gpu->id, "gpus",
                           (json_int_t)layout->tp * layout->pp * layout->dp, "engine", spec->engine->name,
                           "tp", layout->tp, "pp", layout->pp, "dp", layout->dp, "ep", layout->ep));
     json_object_update_new(
-        result, json_pack("{ss ss? ss sI sI sI sI}", "dtype", footprint->dtype, "quantization",
+        result, json_pack("{ss ss? ss so sI sI sI}", "dtype", footprint->dtype, "quantization",
                           footprint->quantization, "kv_cache_dtype", footprint->kv_cache_dtype, "parameters",
-                          (json_int_t)wt_llm_parameters(wt_stepper_shape(spec->stepper)),
+                          llm->profiles ? json_null()
+                                        : json_integer(wt_llm_parameters(wt_stepper_shape(spec->stepper))),
                           "weight_bytes_per_gpu", (json_int_t)spec->limits.weight_bytes_per_gpu,
                           "kv_bytes_per_token", (json_int_t)spec->token_bytes + spec->window_token_bytes,
                           "kv_cache_tokens", (json_int_t)spec->limits.kv_cache_tokens));
@@ -113,7 +114,7 @@ static void print_op(FILE *out, const json_t *op, double step_ms)
     if (!strcmp(wt_text_at(op, "kind"), "gemm"))
         snprintf(size, sizeof size, "%.0f x %.0f x %.0f", wt_number_at(shape, "m"), wt_number_at(shape, "n"),
                  wt_number_at(shape, "k"));
-    fprintf(out, "%-24s%-23s%6.0f%11.2f%10.3f%6.1f%%  %s\n", wt_text_at(op, "name"), size,
+    fprintf(out, "%-23.23s %-23s%6.0f%11.2f%10.3f%6.1f%%  %s\n", wt_text_at(op, "name"), size,
             wt_number_at(op, "count"), wt_number_at(op, "predicted_us"), wt_number_at(op, "total_ms"),
             100 * wt_number_at(op, "total_ms") / step_ms, wt_text_at(op, "provenance"));
 }
@@ -148,14 +149,14 @@ static int report(const struct wt_options *options, const struct wt_replica_spec
                   const struct wt_loaded_deployment *loaded, const struct wt_step_lengths *lengths,
                   json_t *result, struct wt_error *err)
 {
-    describe_deployment(result, spec, loaded->llm.name);
+    describe_deployment(result, spec, &loaded->llm);
     price_step(result, spec, lengths);
     warn_of_limits(result, spec, lengths);
     wt_replica_spec_warn(spec, result);
     json_object_set(result, "ignored_flags", spec->ignored_flags);
     wt_engine_line_warn(&loaded->line, result);
     char *kernels = wt_join_texts(spec->kernel_flags);
-    if (*kernels)
+    if (*kernels && !loaded->llm.profiles)
         wt_result_warn(result, "the usual kernels are priced, and not those of %s", kernels);
     free(kernels);
     /* The file comes first, since a reader of the table may close the pipe. */

@@ -15,7 +15,7 @@ static void take_layers(struct wt_host_costs *host, const struct wt_profiled_hos
     double scans_ns = recurrent == 0                   ? 0
                       : spec->settings.no_whole_graphs ? fmax(graph_prefill_ns - graph_decode_ns, 0)
                       : seen->decode_ns > 0            ? fmax(seen->prefill_ns - seen->decode_ns, 0)
-                                                       : 0;
+                                            : fmin(host->recurrent_ns * recurrent, graph_prefill_ns);
     host->recurrent_ns = scans_ns / fmax(recurrent, 1);
     host->layer_ns[WT_LAUNCH_GRAPH] = graph_decode_ns / layers;
     host->layer_ns[WT_LAUNCH_PIECES] = fmax(graph_prefill_ns - scans_ns, 0) / layers;

@@ -38,7 +38,8 @@ struct fitting {
 /* An engine may change a product's kernel with its size, but the price goes by the rest. */
 static bool are_alike(const struct wt_profiled_op *like, const char *name, const struct wt_op *op)
 {
-    bool by_name = op->kind == WT_OP_ELEMENTWISE || op->kind == WT_OP_UNKNOWN;
+    bool by_name =
+        op->kind == WT_OP_ELEMENTWISE || op->kind == WT_OP_UNKNOWN || op->kind == WT_OP_LINEAR_ATTENTION;
     if (like->op.kind != op->kind || like->op.impl != op->impl || (by_name && like->name != name))
         return false;
     for (const struct wt_op_field *field = wt_op_fields(op->kind); field->name; field++)

@@ -145,6 +145,9 @@ int wt_steps_cut(struct wt_recorded_steps *recording, int64_t logits, struct wt_
     WT_EACH(op, recording->ops) {
         if (op->op.kind == WT_OP_SPARSE_ATTENTION)
             return wt_refuse_sparse_attention(err);
+        /* A convolution does not touch the state, and has its width from whichever launch came before. */
+        if (op->op.kind == WT_OP_LINEAR_ATTENTION && op->op.linear.part == WT_LINEAR_CONVOLUTION)
+            op->op.linear.narrow_state = false;
         if (op->op.kind == WT_OP_GEMM) {
             step.logits = step.layers && makes_logits(op, logits) ? op : NULL;
             step.layers = step.layers ? step.layers : op;
