@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import random
 
 import pytest
 from cost_results import near
@@ -92,6 +93,13 @@ def test_a_day_on_paper(on_paper, call, tmp_path):
 def test_the_hours_that_are_paid_for(on_paper, options, replicas, paid):
     result = on_paper([3, 1, 0, 0], "--rank-by", "rent", *options.split())
     assert column(result, "replicas") == replicas and best(result)["usd_per_hour"] == near(4 * paid / 4)
+
+
+def test_a_month_of_rows_is_never_short_and_hardly_over(on_paper):
+    needed = random.Random(1).choices(range(1, 41), k=720)
+    replicas = column(on_paper(needed), "replicas")
+    assert all(have >= need for have, need in zip(replicas, needed, strict=True))
+    assert sum(replicas) < 1.04 * sum(needed)
 
 
 def test_each_hour_holds_when_it_is_that_much_slower(call, tmp_path):

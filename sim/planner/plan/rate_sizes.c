@@ -74,7 +74,8 @@ static void learn(struct bounds *bounds, struct test test, bool passed)
     }
 }
 
-/* It is highest for a test that narrows the bounds much whichever way it goes. */
+/* It is highest for a test that narrows the bounds much whichever way it goes. A pass counts for more, as
+ * the truth is mostly near the lower bound. */
 static double worth(const struct bounds *bounds, struct test test)
 {
     double if_passed = 0, if_missed = 0;
@@ -83,7 +84,7 @@ static double worth(const struct bounds *bounds, struct test test)
         if_passed += level->rows * (level->high - WT_MAX(high, level->low));
         if_missed += level->rows * (low_after_miss(bounds, level, test) - level->low);
     }
-    return if_passed * if_missed;
+    return pow(if_passed, 3) * if_missed;
 }
 
 static struct test best_test(const struct bounds *bounds)
