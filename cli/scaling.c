@@ -12,7 +12,7 @@ int wt_read_load_curve(struct wt_load_curve *curve, struct wt_options *options, 
     if (options->workload.request_rate > 0)
         return wt_bad_input(
             err, "--load-curve has the rates, so leave out --request-rate; --growth multiplies them");
-    if (options->max_concurrency)
+    if (options->max_concurrency || options->workload.users)
         return wt_bad_input(err, "--load-curve has rates of arrival, and goes with no limit on users");
     if (wt_load_curve_read(curve, options->plan.load_curve, err))
         return -1;

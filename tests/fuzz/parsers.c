@@ -12,6 +12,7 @@
 #include "sim/emulator/ptx/ptx.h"
 #include "sim/engines/list.h"
 #include "sim/planner/cost/prices.h"
+#include "sim/planner/plan/load_curve.h"
 #include "sim/serving/overrides.h"
 #include "sim/serving/secrets.h"
 #include "traces/workload.h"
@@ -174,6 +175,14 @@ static bool prices(const uint8_t *bytes, size_t size)
     return read;
 }
 
+static bool curve(const uint8_t *bytes, size_t size)
+{
+    struct wt_load_curve load;
+    bool read = wt_load_curve_read(&load, as_file(bytes, size), &err) == 0;
+    wt_load_curve_release(&load);
+    return read;
+}
+
 static bool release(const uint8_t *bytes, size_t size)
 {
     char *text = wt_format("%.*s", (int)size, (const char *)bytes);
@@ -235,6 +244,7 @@ bool parse_with(const char *name, const uint8_t *bytes, size_t size)
     TRY(config);
     TRY(gpu);
     TRY(prices);
+    TRY(curve);
     TRY(flags);
     TRY(release);
     abort();

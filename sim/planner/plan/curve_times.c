@@ -48,6 +48,9 @@ static bool lasts_whole(double span_s, double step_s, double period_s)
 /* The unit of numbers under a heading that names none, or 0 if they could have several. */
 static double guess_unit_s(double first, double step, double rows)
 {
+    /* A spreadsheet's dates are days since 1900, and these are from 2009 to 2064. */
+    if (first > 4e4 && first < 6e4 && step <= 1)
+        return WT_DAY_S;
     if (step >= 3e5)
         return 1e-3;
     bool days_of_minutes = lasts_whole(60 * step * rows, 60 * step, WT_DAY_S) && rows > 4;
@@ -218,7 +221,8 @@ static int check_spacing(struct wt_curve_times *times, bool dated, struct wt_err
                       "is %s after the row before, as its column is read as %s; rows must be from a second "
                       "to a day apart",
                       wt_duration(step_s).text, times->read_as);
-    times->step_s = round(step_s);
+    double off_minute_s = remainder(step_s, 60);
+    times->step_s = round(fabs(off_minute_s) < step_s / 100 ? step_s - off_minute_s : step_s);
     return 0;
 }
 
