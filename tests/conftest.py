@@ -52,6 +52,7 @@ COMPUTING = {
         "flags",
         "hub",
         "layers",
+        "learned",
         "plan",
         "plan_confidence",
         "plan_schedule",

@@ -29,9 +29,11 @@ static const char *why_ranks_differ(const struct wt_servers_setup *setup,
     if (!groups_line_up(layout->tp, hardware->gpus, hardware->gpus_per_node) ||
         !groups_line_up(layout->tp, hardware->gpus, gpu->nvlink_switch ? 0 : gpu->nvlink_domain_gpus))
         return "the tensor-parallel groups do not line up with the nodes or NVLink's bridges";
-    if (wt_llm_shape_read(&shape, setup->llm, NULL))
+    bool known = wt_llm_shape_read(&shape, setup->llm, NULL) == 0;
+    /* A reader of ops gets only the first rank's, whatever the others do. */
+    if (!known && !hardware->op_reader)
         return "warptime does not know this model's layers, and so whether its ranks are alike";
-    if (shape.experts % layout->ep)
+    if (known && shape.experts % layout->ep)
         return "the ranks have unequal numbers of experts";
     if (!gpus_are_checked(gpu, layout->tp))
         return "folding has not been shown to hold with so many GPUs of this kind";

@@ -6,11 +6,12 @@
 #include "model/learned/pricer.h"
 #include "model/learned/row_reader.h"
 #include "model/learned/stage.h"
-#include "model/step/step.h"
+#include "model/profile/profile.h"
 #include "sim/bench/completion.h"
 #include "sim/emulator/ptx/image.h"
 #include "sim/emulator/ptx/ptx.h"
 #include "sim/engines/list.h"
+#include "sim/estimate/spec.h"
 #include "sim/planner/cost/prices.h"
 #include "sim/planner/plan/load_curve.h"
 #include "sim/serving/overrides.h"
@@ -230,6 +231,36 @@ static bool flags(const uint8_t *bytes, size_t size)
     return any;
 }
 
+static bool price_learned(struct wt_profile *profile)
+{
+    struct wt_llm_shape shape;
+    struct wt_gpu gpu;
+    wt_profile_shape(profile, &shape);
+    struct wt_llm llm = {
+        .name = "model", .profiles = &(struct wt_profiles){{profile, 1, 1}}, .profiled_shape = &shape};
+    struct wt_deployment deployment = {&llm, &gpu, .engine = wt_engine_find_modelled(profile->engine, &err),
+                                       .layout = {profile->tp, 1, 1, .ep = profile->ep}, .host_speed = 1};
+    struct wt_replica_spec spec = {0};
+    bool made = deployment.engine && !wt_gpu_find(profile->gpu, &gpu, &err) &&
+                !wt_replica_spec_init(&spec, &deployment, NULL, &err);
+    for (int32_t sequences = 1; made && sequences <= 3; sequences++) {
+        struct wt_batch batch = {sequences, (int32_t[]){1, 100, 3000}, (int32_t[]){500, 100, 9000},
+                                 .sampled = sequences};
+        wt_step_cost(spec.stepper, &batch);
+        wt_step_quick(spec.stepper, &batch);
+    }
+    wt_replica_spec_release(&spec);
+    return made;
+}
+
+static bool learned(const uint8_t *bytes, size_t size)
+{
+    struct wt_profile profile;
+    bool priced = !wt_profile_load(&profile, as_file(bytes, size), &err) && price_learned(&profile);
+    wt_profile_release(&profile);
+    return priced;
+}
+
 bool parse_with(const char *name, const uint8_t *bytes, size_t size)
 {
 #define TRY(parser)                                                                                          \
@@ -247,5 +278,6 @@ bool parse_with(const char *name, const uint8_t *bytes, size_t size)
     TRY(curve);
     TRY(flags);
     TRY(release);
+    TRY(learned);
     abort();
 }
