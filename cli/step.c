@@ -76,7 +76,8 @@ static void price_step(json_t *result, const struct wt_replica_spec *spec,
     json_t *ops = json_array(), *shares = json_object();
     struct wt_step_cost cost = wt_step_ops(spec->stepper, &batch, add_op, ops);
     for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        json_object_set_new(shares, wt_provenance_name(i), json_real(cost.provenance_ns[i] / cost.total_ns));
+        json_object_set_new(shares, wt_provenance_name(i),
+                            json_real(cost.split.provenance_ns[i] / cost.total_ns));
     double floor_ms = 0;
     size_t index;
     json_t *op;

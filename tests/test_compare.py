@@ -98,3 +98,16 @@ def test_what_cannot_be_compared_is_refused(compare, b, said):
 def test_programs_are_compared_by_their_time(compare, run):
     short, long = (run("sleep", seconds).result for seconds in (100, 110))
     assert "virtual_s is 10.0" in compare(short, long, "--fail-over", 5, status=3)["stderr"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [("--host-speed 0.05", "host"), ("-- --quantization fp8", "gemm"), ("--input-len 30000", "attention")],
+)
+def test_estimates_name_the_cause(compare, warptime, change, cause):
+    load = "--model llama-3.1-8b --gpu h100-sxm --input-len 100 --output-len 2000 --num-prompts 8 --json -"
+    a, b = (warptime("estimate", *f"{load} {more}".split()).stdout for more in ("", change))
+    result = compare(a, b)
+    (tpot,) = (figure for figure in result["figures"] if figure["name"] == "mean_tpot_ms")
+    assert result["causes"][0]["name"] == cause
+    assert sum(part["change"] for part in result["causes"]) == pytest.approx(tpot["b"] - tpot["a"])

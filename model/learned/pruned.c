@@ -1,6 +1,11 @@
 #include "model/learned/pruned.h"
 
+#include "base/hash.h"
+#include "model/learned/features.h"
+
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Several trees are walked in step, since each step waits on a load. */
 enum { ABREAST = 8 };
@@ -11,7 +16,19 @@ struct fork {
     uint16_t ahead;
 };
 
+/* Sweeps and plans ask for the same inputs again and again, from any thread. An entry never changes once it
+ * is whole, so when there is no room a sum is only not kept. */
+enum { KEPT_SUMS = 8192, PROBES = 4 };
+enum { EMPTY, BEGUN, WHOLE };
+struct kept_sum {
+    int64_t sum;
+    atomic_int state;
+    uint8_t inputs[WT_FEATURE_COUNT];
+};
+
 struct wt_pruned {
+    struct kept_sum *kept;
+    size_t free_inputs;
     WT_ARRAY(struct fork) forks;
     WT_ARRAY(int16_t) values; /* One for each fork. */
     WT_ARRAY(struct team {
@@ -53,6 +70,8 @@ static int copy_reachable(const struct pruning *pruning, const struct wt_node *n
 struct wt_pruned *wt_pruned_new(const struct wt_forest *forest, const uint8_t *inputs, int first_fixed)
 {
     struct wt_pruned *pruned = wt_alloc(1, sizeof *pruned);
+    pruned->kept = wt_alloc(KEPT_SUMS, sizeof *pruned->kept);
+    pruned->free_inputs = first_fixed;
     struct pruning pruning = {pruned, inputs, first_fixed};
     add_leaf(pruned); /* It fills up the last team. */
     for (size_t tree = 0; tree < forest->roots.count; tree++) {
@@ -70,6 +89,7 @@ void wt_pruned_free(struct wt_pruned *pruned)
 {
     if (!pruned)
         return;
+    free(pruned->kept);
     free(pruned->forks.items);
     free(pruned->values.items);
     free(pruned->teams.items);
@@ -82,7 +102,7 @@ void wt_pruned_free(struct wt_pruned *pruned)
 #define STEP(i) at##i += (size_t)forks[at##i].ahead + (forks[at##i].threshold < inputs[forks[at##i].input]);
 #define ADD(i) sum += pruned->values.items[at##i];
 
-double wt_pruned_sum(const struct wt_pruned *pruned, const uint8_t *inputs)
+static int64_t walk(const struct wt_pruned *pruned, const uint8_t *inputs)
 {
     const struct fork *forks = pruned->forks.items;
     int64_t sum = 0;
@@ -92,6 +112,27 @@ double wt_pruned_sum(const struct wt_pruned *pruned, const uint8_t *inputs)
             EIGHT(STEP)
         }
         EIGHT(ADD)
+    }
+    return sum;
+}
+
+double wt_pruned_sum(const struct wt_pruned *pruned, const uint8_t *inputs)
+{
+    uint64_t place = wt_digest(WT_DIGEST_START, inputs, pruned->free_inputs) >> 32;
+    struct kept_sum *room = NULL;
+    for (int probe = 0; probe < PROBES && !room; probe++) {
+        struct kept_sum *kept = &pruned->kept[(place + probe) % KEPT_SUMS];
+        if (kept->state == WHOLE && memcmp(kept->inputs, inputs, pruned->free_inputs) == 0)
+            return (double)kept->sum * WT_LEAF_UNIT;
+        int empty = EMPTY;
+        room =
+            kept->state == EMPTY && atomic_compare_exchange_strong(&kept->state, &empty, BEGUN) ? kept : NULL;
+    }
+    int64_t sum = walk(pruned, inputs);
+    if (room) {
+        room->sum = sum;
+        memcpy(room->inputs, inputs, pruned->free_inputs);
+        room->state = WHOLE;
     }
     return (double)sum * WT_LEAF_UNIT;
 }

@@ -94,7 +94,7 @@ static inline int64_t wt_convolved_width(const struct wt_linear_attention *sizes
 /* The prices of some ops, for one occurrence of each scope. With one stage, all are under WT_IN_STAGE. */
 struct wt_tally {
     double ns[WT_SCOPE_COUNT], joules[WT_SCOPE_COUNT];
-    double provenance_ns[WT_PROVENANCE_COUNT]; /* For all occurrences. */
+    struct wt_time_split split; /* For all occurrences. */
 };
 
 struct wt_step_tables;
@@ -161,7 +161,7 @@ void wt_sink_matrix(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t token
 /* Of 16-bit values, over the tensor-parallel GPUs. */
 void wt_sink_all_reduce(struct wt_op_sink *sink, enum wt_scope scope, int64_t values);
 void wt_tally_price(struct wt_tally *tally, const struct wt_stepper *stepper, enum wt_scope scope,
-                    const struct wt_price *price, double share);
+                    enum wt_op_kind kind, const struct wt_price *price, double share);
 struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_stepper *stepper);
 
 /* The sections, with what each one's count is. It is 0 where a step has no such section. */

@@ -30,7 +30,8 @@ union curve {
 static void add_priced(struct wt_op_sink *sink, const char *name, const struct wt_op *op,
                        struct wt_price price, struct wt_launches launches)
 {
-    wt_tally_price(&sink->tally, sink->stepper, WT_IN_STAGE, &price, launches.count * launches.factor);
+    wt_tally_price(&sink->tally, sink->stepper, WT_IN_STAGE, op->kind, &price,
+                   launches.count * launches.factor);
     if (!sink->visit)
         return;
     int32_t count = WT_MAX((int32_t)lround(launches.count), 1);
@@ -152,9 +153,7 @@ struct wt_tally wt_profiled_tally(struct wt_stepper *stepper, const struct wt_ba
     add_curves(&sum, stepper->profiled, &sizes, false);
     add_curves(&sum, stepper->profiled, &sizes, true);
     struct wt_op_sink sink = {
-        stepper, {{[WT_IN_STAGE] = sum.total_ns}, {[WT_IN_STAGE] = sum.energy_j}, {0}}, .visit = NULL};
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        sink.tally.provenance_ns[i] = sum.provenance_ns[i];
+        stepper, {{[WT_IN_STAGE] = sum.total_ns}, {[WT_IN_STAGE] = sum.energy_j}, sum.split}, .visit = NULL};
     add_ops(&sink, &stepper->profiled->by_several, &sizes);
     return sink.tally;
 }

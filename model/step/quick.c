@@ -42,7 +42,7 @@ static double total_ns(const struct wt_tally *tally)
 {
     double ns = 0;
     for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        ns += tally->provenance_ns[i];
+        ns += tally->split.provenance_ns[i];
     return ns;
 }
 
@@ -109,8 +109,7 @@ static void add_tally(struct wt_tally *restrict sum, const struct wt_tally *rest
         sum->ns[scope] += weight * part->ns[scope];
         sum->joules[scope] += weight * part->joules[scope];
     }
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        sum->provenance_ns[i] += weight * part->provenance_ns[i];
+    wt_time_split_add(&sum->split, &part->split, weight);
 }
 
 static struct wt_tally tally_counts(struct wt_stepper *stepper, const int64_t counts[WT_SECTION_COUNT])
@@ -226,7 +225,7 @@ static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *b
         if (!wt_attention_launch(stepper, batch, kind, &launch))
             continue;
         struct wt_price price = attention_price(stepper, kind, &launch);
-        wt_tally_price(tally, stepper, launch.scope, &price, 1);
+        wt_tally_price(tally, stepper, launch.scope, launch.op.kind, &price, 1);
     }
     if (stepper->shape.index_top_k || stepper->shape.recurrent.value_heads) {
         struct wt_op_sink sink = {.stepper = stepper};

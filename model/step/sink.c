@@ -4,18 +4,19 @@
 #include <math.h>
 
 void wt_tally_price(struct wt_tally *tally, const struct wt_stepper *stepper, enum wt_scope scope,
-                    const struct wt_price *price, double share)
+                    enum wt_op_kind kind, const struct wt_price *price, double share)
 {
     bool staged = wt_tally_scopes(stepper) > 1;
     double count = share * stepper->whole.counts[scope], weight = staged ? share : count;
     tally->ns[staged ? scope : WT_IN_STAGE] += weight * (double)price->time_ns;
     tally->joules[staged ? scope : WT_IN_STAGE] += weight * price->energy_j;
-    tally->provenance_ns[price->provenance] += count * (double)price->time_ns;
+    tally->split.kind_ns[kind] += count * (double)price->time_ns;
+    tally->split.provenance_ns[price->provenance] += count * (double)price->time_ns;
 }
 
 struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_stepper *stepper)
 {
-    struct wt_step_cost cost = {0};
+    struct wt_step_cost cost = {.split = tally->split};
     for (int32_t i = 0; i < stepper->layout.pp; i++) {
         const double *counts = stepper->stages[i].counts;
         double ns = 0, joules = 0;
@@ -29,8 +30,6 @@ struct wt_step_cost wt_tally_cost(const struct wt_tally *tally, const struct wt_
             cost.energy_j = joules;
         }
     }
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        cost.provenance_ns[i] = tally->provenance_ns[i];
     return cost;
 }
 
@@ -42,7 +41,7 @@ void wt_sink_op(struct wt_op_sink *sink, const char *name, enum wt_scope scope, 
     struct wt_price price = wt_pricer_price(&sink->stepper->pricer, op);
     if (sink->beside)
         price.time_ns = WT_MAX(llround(price.share * (double)price.time_ns), price.floor_ns);
-    wt_tally_price(&sink->tally, sink->stepper, scope, &price, 1 - sink->absent);
+    wt_tally_price(&sink->tally, sink->stepper, scope, op->kind, &price, 1 - sink->absent);
     if (sink->visit)
         sink->visit(sink->context, &(struct wt_step_op){name, count, *op, price});
 }

@@ -115,6 +115,5 @@ void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double
     sum->time_ns += times * cost.time_ns;
     sum->total_ns += times * cost.total_ns;
     sum->energy_j += times * cost.energy_j;
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        sum->provenance_ns[i] += times * cost.provenance_ns[i];
+    wt_time_split_add(&sum->split, &cost.split, times);
 }

@@ -77,11 +77,25 @@ struct wt_batch {
     int32_t drafted;       /* A decode has so many tokens besides its own. */
 };
 
+/* GPU time, divided up in two ways. */
+struct wt_time_split {
+    double provenance_ns[WT_PROVENANCE_COUNT], kind_ns[WT_OP_KIND_COUNT];
+};
+
+static inline void wt_time_split_add(struct wt_time_split *restrict sum,
+                                     const struct wt_time_split *restrict part, double times)
+{
+    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
+        sum->provenance_ns[i] += times * part->provenance_ns[i];
+    for (int i = 0; i < WT_OP_KIND_COUNT; i++)
+        sum->kind_ns[i] += times * part->kind_ns[i];
+}
+
 struct wt_step_cost {
-    double time_ns;                            /* Of the slowest pipeline stage. */
-    double total_ns;                           /* Through all stages. */
-    double energy_j;                           /* Of one GPU during time_ns. */
-    double provenance_ns[WT_PROVENANCE_COUNT]; /* They add up to total_ns. */
+    double time_ns;             /* Of the slowest pipeline stage. */
+    double total_ns;            /* Through all stages. */
+    double energy_j;            /* Of one GPU during time_ns. */
+    struct wt_time_split split; /* Of total_ns. */
 };
 
 void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double times);

@@ -145,10 +145,19 @@ static void report_work(const struct wt_journal *journal, struct wt_pool_hardwar
     double span_s = (double)(end->start_ns - first->start_ns) / 1e9, gpu_s = 0;
     json_t *shares = json_object();
     for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        gpu_s += (end->gpu_ns[i] - first->gpu_ns[i]) / 1e9;
+        gpu_s += (end->gpu_time.provenance_ns[i] - first->gpu_time.provenance_ns[i]) / 1e9;
     for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        json_object_set_new(shares, wt_provenance_name(i),
-                            json_real(gpu_s > 0 ? (end->gpu_ns[i] - first->gpu_ns[i]) / 1e9 / gpu_s : 0));
+        json_object_set_new(
+            shares, wt_provenance_name(i),
+            json_real(gpu_s > 0
+                          ? (end->gpu_time.provenance_ns[i] - first->gpu_time.provenance_ns[i]) / 1e9 / gpu_s
+                          : 0));
+    json_t *kinds = json_object();
+    for (int i = 0; i < WT_OP_KIND_COUNT; i++)
+        json_object_set_new(kinds, wt_op_kind_name(i),
+                            json_real((end->gpu_time.kind_ns[i] - first->gpu_time.kind_ns[i]) / 1e9));
+    json_object_update_new(result, json_pack("{so sf}", "gpu_time_by_kind_s", kinds, "host_wait_s",
+                                             fmax((end->loaded_ns - first->loaded_ns) / 1e9 - gpu_s, 0)));
     double busy_s = gpu_s / (double)gpus, busy_j = (end->gpu_j - first->gpu_j) / (double)gpus;
     /* Two types of GPU are taken to be idle for as long as each other. */
     double power_w = wt_mean_power_w(gpu, span_s, busy_s, busy_j);

@@ -64,8 +64,8 @@ static void keep_gaps(struct wt_journal *journal)
 void wt_journal_start_block(struct wt_journal *journal, size_t request, int64_t now_ns)
 {
     keep_gaps(journal);
-    struct wt_block block = {request, journal->kept_gaps.count, now_ns, .gpu_j = journal->gpu_j};
-    memcpy(block.gpu_ns, journal->gpu_ns, sizeof block.gpu_ns);
+    struct wt_block block = {request,           journal->kept_gaps.count, now_ns,
+                             journal->gpu_time, journal->loaded_ns,       journal->gpu_j};
     WT_PUSH(journal->blocks, block);
     journal->next_block =
         request < journal->end ? WT_MIN(request + journal->block_requests, journal->end) : SIZE_MAX;

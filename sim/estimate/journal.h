@@ -70,7 +70,8 @@ struct wt_gaps {
 struct wt_block {
     size_t first_request, first_gap;
     int64_t start_ns;
-    double gpu_ns[WT_PROVENANCE_COUNT], gpu_j;
+    struct wt_time_split gpu_time;
+    double loaded_ns, gpu_j;
 };
 
 struct wt_journal {
@@ -92,7 +93,9 @@ struct wt_journal {
     int64_t offload_queried_tokens, offload_hit_tokens;
     int64_t drafts, accepted_tokens;
     struct wt_random draft_random;
-    double gpu_ns[WT_PROVENANCE_COUNT], gpu_j; /* Summed over all GPUs. */
+    /* Summed over all GPUs. They are loaded while their replica has a request. */
+    struct wt_time_split gpu_time;
+    double loaded_ns, gpu_j;
 };
 
 /* The requests from `first` to before `end` are measured. */

@@ -23,6 +23,7 @@ struct wt_replica {
     int32_t oldest, in_flight;
     int64_t *lane_ends_ns; /* A lane's next tokens need its last ones. */
     int64_t host_free_ns, first_stage_free_ns, last_end_ns;
+    int64_t counted_ns; /* Until then, its time is in the journal's loaded_ns or had no request. */
     int64_t loop_next_ns;
     bool waits_for_step; /* That is what it does then, before it plans another. */
 };
@@ -77,7 +78,8 @@ struct step_times {
     double prepare_ns, host_ns; /* Until the first layer is launched, and in all. */
     double after_wait_ns;       /* The part of both that follows a wait for the GPU. */
     double stage_ns, total_ns;  /* On the GPU. */
-    double provenance_ns[WT_PROVENANCE_COUNT], energy_j;
+    double energy_j;
+    const struct wt_planned_step *longest;
     bool decoded;
 };
 
@@ -109,8 +111,7 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
     times->total_ns = cost->total_ns * step->scale;
     times->energy_j =
         cost->energy_j * step->scale * (spec->layout.pp > 1 ? cost->total_ns / cost->time_ns : 1);
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        times->provenance_ns[i] = cost->provenance_ns[i] * step->scale;
+    times->longest = step;
 }
 
 static void run_on_gpus(struct wt_replica *replica, const struct step_times *times, int32_t lane)
@@ -131,8 +132,10 @@ static void run_on_gpus(struct wt_replica *replica, const struct step_times *tim
                                   replica->last_end_ns + (int64_t)times->stage_ns);
     replica->lane_ends_ns[lane] = replica->last_end_ns;
     double stage_gpus = replica->spec->layout.tp * replica->spec->ranks;
-    for (int i = 0; i < WT_PROVENANCE_COUNT; i++)
-        journal->gpu_ns[i] += times->provenance_ns[i] * stage_gpus;
+    wt_time_split_add(&journal->gpu_time, &times->longest->cost->split, times->longest->scale * stage_gpus);
+    journal->loaded_ns +=
+        (double)(replica->last_end_ns - replica->counted_ns) * stage_gpus * replica->spec->layout.pp;
+    replica->counted_ns = replica->last_end_ns;
     journal->gpu_j += times->energy_j * stage_gpus;
     journal->steps++;
 }
@@ -259,9 +262,13 @@ static int64_t load_of(const struct wt_replica *replica, int32_t rank)
 int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
 {
     int32_t least = 0;
-    for (int32_t i = 1; i < replica->spec->ranks; i++)
-        if (load_of(replica, i) < load_of(replica, least))
-            least = i;
+    bool is_idle = true;
+    for (int32_t i = 0; i < replica->spec->ranks; i++) {
+        is_idle &= load_of(replica, i) == 0;
+        least = load_of(replica, i) < load_of(replica, least) ? i : least;
+    }
+    if (is_idle)
+        replica->counted_ns = WT_MAX(replica->counted_ns, now_ns);
     if (replica->fabric && !replica->fetching)
         replica->fabric->sources[request] = &replica->fetches[least].port_free_ns;
     wt_front_add_request(&replica->fronts[least], request, now_ns);

@@ -105,7 +105,8 @@ static const char *latency_to_explain(const json_t *a, const json_t *b)
 
 static double host_s(const json_t *result)
 {
-    return wt_number_at(json_object_get(result, "time_by_limit_s"), "host");
+    const json_t *limits = json_object_get(result, "time_by_limit_s");
+    return limits ? wt_number_at(limits, "host") : wt_number_at(result, "host_wait_s");
 }
 
 /* How much of the latency one second of GPU time stands for. NAN if the result has no breakdown. */

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "sim/planner/keys.h"
+#include "sim/planner/plan/cells.h"
 
-#include <csv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,15 +56,6 @@ static const struct column SCHEDULE_COLUMNS[] = {
     {.heading = WT_KEY(on_demand_gpus)}, {.heading = WT_KEY(start_s)},
 };
 
-/* A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe keeps it text. */
-static void write_text(FILE *out, const char *text)
-{
-    char first = text[strspn(text, " \t\r\n")];
-    char *cell = wt_format("%s%s", first && strchr("=+-@", first) ? "'" : "", text);
-    csv_fwrite(out, cell, strlen(cell));
-    free(cell);
-}
-
 static void write_cell(FILE *out, const json_t *row, const struct column *column)
 {
     const json_t *value = column->path[0] ? row : json_object_get(row, column->heading);
@@ -72,14 +63,7 @@ static void write_cell(FILE *out, const json_t *row, const struct column *column
         value = json_object_get(value, column->path[i]);
     if (json_is_array(value))
         value = json_array_get(value, column->element);
-    if (json_is_string(value))
-        write_text(out, json_string_value(value));
-    else if (json_is_integer(value))
-        fprintf(out, "%lld", json_integer_value(value));
-    else if (json_is_number(value))
-        fprintf(out, "%.10g", json_number_value(value));
-    else if (json_is_boolean(value))
-        fputs(json_is_true(value) ? "true" : "false", out);
+    wt_csv_write_value(out, value);
 }
 
 static int write_table(const json_t *rows, const struct column *columns, size_t count, const char *path,

@@ -2,30 +2,10 @@
 
 #include "base/file.h"
 #include "sim/planner/keys.h"
+#include "sim/planner/report/document.h"
 #include "sim/planner/report/page.h"
 
 #include <string.h>
-
-__asm__(".pushsection .rodata\n"
-        "style:\n"
-        ".incbin \"" WT_REPORT_STYLE "\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char style[] __attribute__((visibility("hidden")));
-
-/* The policy keeps the page from running or fetching anything, whatever it came to hold. */
-static void put_head(const struct wt_page *page)
-{
-    wt_html(page->out,
-            "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
-            "'unsafe-inline'\">\n"
-            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-            "<title>Capacity plan for %s</title>\n<style>\n",
-            wt_text_at(page->plan, WT_KEY(model)));
-    fputs(style, page->out);
-    wt_html(page->out, "</style>\n</head>\n<body>\n<main>\n");
-}
 
 static struct wt_page page_of(const json_t *plan, FILE *out)
 {
@@ -50,7 +30,7 @@ int wt_report_write(const json_t *plan, const char *path, struct wt_error *err)
     if (wt_output_begin(&output, path, err))
         return -1;
     struct wt_page page = page_of(plan, output.stream);
-    put_head(&page);
+    wt_document_begin(page.out, "Capacity plan for ", wt_text_at(plan, WT_KEY(model)));
     wt_page_recommendation(&page);
     wt_page_schedule(&page);
     wt_page_front(&page);
@@ -61,10 +41,6 @@ int wt_report_write(const json_t *plan, const char *path, struct wt_error *err)
     wt_page_launch(&page);
     wt_page_assumptions(&page);
     wt_page_rejected(&page);
-    wt_html(page.out,
-            "<footer>Made by warptime %s. Every figure is a prediction: no physical GPU ran this "
-            "workload.</footer>\n"
-            "</main>\n</body>\n</html>\n",
-            WT_VERSION);
+    wt_document_end(page.out, true);
     return wt_output_commit(&output, err);
 }
