@@ -43,16 +43,18 @@ static int check_output(const char *option, const char *path, struct wt_error *e
 
 int wt_check_outputs(const struct wt_options *options, struct wt_error *err)
 {
-    enum { OUTPUTS = 6 };
+    enum { OUTPUTS = 7 };
     const struct {
         const char *option, *path;
     } files[] = {{"--json", wt_json_takes_stdout(options) ? NULL : options->json},
                  {"--timeline", options->timeline},
                  {"--engine-log", options->engine_log},
                  {"--csv", options->plan.csv},
+                 {"--schedule-csv", options->plan.schedule_csv},
                  {"--report", options->plan.report},
                  {"--out", options->model ? options->out : NULL}, /* Of learn. */
                  {"--trace", options->workload.trace},
+                 {"--load-curve", options->plan.load_curve},
                  {"--model", options->url ? NULL : options->model},
                  {"--gpu", options->gpu},
                  {"--cost-model", options->cost_model},

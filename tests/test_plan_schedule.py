@@ -8,7 +8,7 @@ import random
 import pytest
 from cost_results import near
 from harness import words
-from plans import best, write_trace
+from plans import best, write_prices, write_trace
 
 # A replica serves one request at a time, and they come evenly. So its full rate is easy to measure.
 SERIAL = words("--model llama-3.2-1b --gpu h100-sxm --input-len 64 --output-len 4 --burstiness inf")
@@ -136,6 +136,32 @@ def test_both_pools_follow_the_load(call, tmp_path):
     assert busy["prefill_replicas"] + busy["replicas"] == best(result)["gpus"] > 4
 
 
+def test_each_type_of_a_mix_has_its_own_blend(call, tmp_path):
+    draw = random.Random(2)
+    trace = write_trace(tmp_path, [(i / 60, 8000 if draw.random() < 0.04 else 1000, 20) for i in range(3000)])
+    prices = write_prices(tmp_path, ("h100-sxm", "rent_per_hour", 4, 1), ("l40s", "rent_per_hour", 0.2, 1))
+    question = ("--model", "llama-3.1-8b", "--trace", trace, "--slo", "ttft:p99:550", "--prices", prices)
+    curve = ("--load-curve", write_curve(tmp_path, [60, 30]), "--startup-s", 0, "--reserved-discount", 0.25)
+    result = call("plan", *question, *ONE_LAYOUT, "--mix", *curve)
+    busy, quiet = column(result, "pool_replicas")
+    rents = [{"h100-sxm": 4, "l40s": 0.2}[pool["gpu"]] for pool in best(result)["pools"]]
+    assert sum(quiet) < sum(busy) == best(result)["replicas"]
+    assert [pool["reserved"]["gpus"] for pool in result["blend"]["pools"]] == quiet
+    usd = sum(
+        rent * (0.75 * low + (high - low) / 2) for rent, high, low in zip(rents, busy, quiet, strict=True)
+    )
+    assert best(result)["usd_per_hour"] == near(usd)
+
+
+def test_an_api_is_billed_for_the_mean_load_and_its_cached_prompts(call, tmp_path):
+    """Three quarters of each prompt are shared. The mean hour has 7,200 requests."""
+    lengths = words("--model llama-3.2-1b --gpu l4 --prefix-len 768 --input-len 256 --output-len 4")
+    api = [f"--api-usd-per-million-{key}" for key in ("input=1", "cached-input=0.1", "output=0")]
+    curve = ("--load-curve", write_curve(tmp_path, [1, 3]), "--slo", "ttft:p99:1000")
+    cost = best(call("plan", *lengths, *ONE_LAYOUT, *curve, *api))["cost"]
+    assert cost["api"]["usd_per_hour"] == pytest.approx(7200 * (256 + 76.8) / 1e6, rel=0.01)
+
+
 def test_a_long_trace_is_sized_by_the_hour(call, warptime, tmp_path):
     """Each hour has as many requests. Those of the second take a replica some seconds each."""
     prompts = {0: 100, 1: 16000, 3: 100}
@@ -166,6 +192,8 @@ def test_no_fleet_has_no_schedule(warptime, tmp_path):
         ("--load-curve CURVE --max-concurrency 2", "no limit on users"),
         ("--load-curve CURVE --fixed-fleet", "give --request-rate 2 instead"),
         ("--load-curve CURVE --min-replicas 1.5", "a whole number"),
+        ("--load-curve CURVE --schedule-csv CURVE", "name the same file"),
+        ("--load-curve CURVE --users 2", "no limit on users"),
         ("--request-rate 2 --startup-s 60", "--startup-s needs a schedule"),
         ("--request-rate 2 --rank-by blend", "--rank-by blend needs a schedule"),
     ],

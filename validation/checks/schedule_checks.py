@@ -29,6 +29,11 @@ def write_curve(path: Path, rates: Sequence[float]) -> Path:
     return path
 
 
+def timed_plan(*options: object) -> tuple[Result, float]:
+    before = os.times().children_user
+    return result_of("plan", *options), os.times().children_user - before
+
+
 def over_limit(fleet: Result, replicas: int, rate: float, slowdown: float, *question: object) -> float:
     """The worst latency over its limit. Slower hardware is the same as that much more load, with each
     latency that much longer."""
@@ -79,7 +84,10 @@ def trace_schedule_holds(scratch: Path) -> Iterator[Figure]:
     lines = [[f"{3600 * i + at:.6f},{a},{b}\n" for at, a, b in hour] for i, hour in enumerate(hours)]
     question = "--model llama-3.1-8b --slo ttft:p99:3000 --slo tpot:p90:60"
     whole = write("whole.csv", [line for hour in lines for line in hour])
-    plan = result_of("plan", question, "--gpu a40 --tp 1 --pp 1", ONE_POOL, "--trace", whole)
+    options = (question, "--gpu a40 --tp 1 --pp 1", ONE_POOL, "--trace", whole)
+    plan, own_s = timed_plan(*options)
+    fixed_s = timed_plan(*options, "--fixed-fleet")[1]
+    yield below(f"CPU time over the fixed fleet's {fixed_s:.1f} s", own_s / fixed_s, 2)
     fleet, held = plan["candidates"][plan["recommended"]], 0
     for row, hour in zip(plan["schedule"], lines, strict=True):
         replay = (question, "--trace", write("hour.csv", hour))
@@ -92,9 +100,7 @@ def trace_schedule_holds(scratch: Path) -> Iterator[Figure]:
 
 def schedule_speed(scratch: Path) -> Iterator[Figure]:
     def cpu_s(*options: object) -> float:
-        before = os.times().children_user
-        result_of("plan --model llama-3.1-8b --workload chat --slo ttft:p99:1000", *options)
-        return os.times().children_user - before
+        return timed_plan("--model llama-3.1-8b --workload chat --slo ttft:p99:1000", *options)[1]
 
     draw = random.Random(1)
     month = [rate * (draw.uniform(0.8, 1) if hour > 23 else 1) for hour, rate in enumerate(day_of(100, 720))]

@@ -233,7 +233,7 @@ int wt_curve_times_settle(struct wt_curve_times *times, struct wt_error *err)
         read_in_either_order(times, &form, err))
         return -1;
     if (form.day == DATE || !form.bare)
-        times->read_as = form.day == DATE ? "dates" : "times of day";
+        times->read_as = form.day == DATE ? "dates" : "a clock's";
     turn_if_newest_first(times);
     if (form.day == NO_DAY || form.day == WEEKDAY)
         unwrap(times, form.day == WEEKDAY ? WEEK_S : WT_DAY_S);

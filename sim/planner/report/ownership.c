@@ -169,11 +169,12 @@ static void put_notes(const struct wt_page *page, const struct ways *ways)
 void wt_page_ownership(const struct wt_page *page)
 {
     struct ways ways = {0};
-    add_way(&ways, page->chosen, "rent", "rent", "Rent");
+    const char *rent = page->scheduled ? "Rent up to" : "Rent";
+    add_way(&ways, page->chosen, "rent", "rent", rent);
     add_way(&ways, page->chosen, "reserve", "reserve", "Reserve");
     add_way(&ways, page->chosen, "buy", "buy", "Buy");
     add_way(&ways, page->chosen, "blend", "blend", "A blend for");
-    add_way(&ways, cheaper_fleet(page, "rent"), "rent", "rent other", "Rent");
+    add_way(&ways, cheaper_fleet(page, "rent"), "rent", "rent other", rent);
     add_way(&ways, cheaper_fleet(page, "buy"), "buy", "buy other", "Buy");
     add_way(&ways, page->chosen, "api", "api", "Pay an API");
     if (!ways.count)
