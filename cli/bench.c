@@ -10,6 +10,7 @@
 #include "sim/bench/bench.h"
 #include "sim/bench/sender.h"
 #include "sim/engines/list.h"
+#include "sim/estimate/steady.h"
 #include "sim/serving/sustained.h"
 
 #include <math.h>
@@ -113,6 +114,10 @@ static void add_sustained(const struct wt_workload *workload, json_t *result)
     double rate = json_is_true(json_object_get(result, "keeps_up"))
                       ? wt_offered_request_rate(result) * completed / (double)workload->count
                       : wt_steady_request_rate(result);
+    if (wt_workload_is_closed(workload))
+        rate = workload->users && !(wt_number_at(result, "max_concurrency") > 0)
+                   ? wt_lasting_users_rate(workload, result, 1) * completed / (double)workload->count
+                   : wt_number_at(result, "request_throughput");
     wt_report_sustained((struct wt_sustained){rate, wt_number_at(result, "total_input_tokens") / completed,
                                               wt_number_at(result, "total_output_tokens") / completed, NAN},
                         result);
@@ -160,6 +165,8 @@ static int serve(const struct wt_options *options, const struct wt_bench *benche
          wt_layout_for_engine(&fleet.layout, fleet.engine, options, &hardware.gpu, err) ||
          wt_routing_find(options->router, &fleet.routing, err)))
         return -1;
+    if (!options->router)
+        fleet.routing = wt_usual_routing(benches->workload);
     int status = options->url ? 0 : wt_bench_engine(benches, &hardware, &fleet, results, err);
     for (size_t i = 0; status == 0 && options->url && i < json_array_size(results); i++)
         status = wt_bench_url(&benches[i], options->url, json_array_get(results, i), err);

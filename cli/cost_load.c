@@ -52,15 +52,17 @@ static int read_pool(struct wt_cost_load *load, const json_t *object, const json
     const char *id = wt_text_at(object, WT_KEY(gpu));
     if (wt_gpu_find(id, &load->gpus[index], NULL))
         load->gpus[index] = gpu_named(id);
-    double gpus, power_w;
+    double gpus, power_w, offload_gib;
     const json_t *with_power = json_object_get(object, WT_KEY(power_per_gpu_w)) ? object : whole;
     if (read_number(load, object, WT_KEY(gpus), 1e7, &gpus, err) ||
+        read_number(load, object, WT_KEY(offload_gib_per_gpu), 1e7, &offload_gib, err) ||
         read_either(load, with_power, WT_KEY(sustained_power_per_gpu_w), WT_KEY(power_per_gpu_w), 1e5,
                     &power_w, err))
         return -1;
     if (gpus < 1 || gpus > floor(gpus))
         return wt_bad_input(err, "%s: gpus %g is not a count of GPUs", load->source, gpus);
-    load->pools[index] = (struct wt_cost_pool){&load->gpus[index], isnan(gpus) ? 0 : (int64_t)gpus, power_w};
+    load->pools[index] = (struct wt_cost_pool){&load->gpus[index], isnan(gpus) ? 0 : (int64_t)gpus, power_w,
+                                               fmax(offload_gib, 0)};
     if (!json_object_get(object, WT_KEY(usage)))
         return 0;
     struct wt_gpu_usage *usage = &load->usages[load->fleet.usage_count++];
@@ -164,7 +166,8 @@ static int read_served(struct wt_cost_load *load, const json_t *served, struct w
     if (read_throughput(load, served, err) || read_either(load, served, WT_KEY(cached_input_fraction),
                                                           WT_KEY(prefix_cache_hit_rate), 1, &cached, err))
         return -1;
-    fleet->cached_input_fraction = fmax(cached, 0);
+    fleet->cached_input_fraction =
+        fmin(fmax(cached, 0) + fmax(wt_number_at(served, WT_KEY(offload_hit_rate)), 0), 1);
     fleet->gpus_source = fleet->power_source = fleet->output_source = fleet->input_source = load->source;
     for (size_t i = 0; i < json_array_size(pools); i++)
         if (read_pool(load, json_array_get(pools, i), served, err))

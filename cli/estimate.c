@@ -120,7 +120,8 @@ static int estimate(const struct wt_options *options, const struct wt_loaded_dep
     struct wt_workload longer = {0};
     struct wt_workload_options drawn = options->workload;
     drawn.num_prompts = POPULATION;
-    bool redraws = !drawn.trace && loads->asked.items[0].workload.count < POPULATION;
+    drawn.users = WT_MIN(drawn.users, 1); /* One user goes through whole sessions. */
+    bool redraws = !drawn.trace && (drawn.users || loads->asked.items[0].workload.count < POPULATION);
     int status = redraws ? wt_workload_make(&longer, &drawn, err) : 0;
     for (size_t i = 0; status == 0 && i < loads->asked.count; i++) {
         const struct wt_asked_load *load = &loads->asked.items[i];

@@ -9,7 +9,8 @@
 static json_t *describe(const struct wt_workload_options *given, const struct wt_workload *workload,
                         int64_t max_concurrency)
 {
-    double usual_rate = given->trace ? NAN : INFINITY, usual_burstiness = given->trace ? NAN : 1;
+    bool has_own_pace = given->trace || wt_workload_is_closed(workload);
+    double usual_rate = has_own_pace ? NAN : INFINITY, usual_burstiness = has_own_pace ? NAN : 1;
     json_t *result = wt_result_new();
     json_object_update_new(
         result,
@@ -20,6 +21,7 @@ static json_t *describe(const struct wt_workload_options *given, const struct wt
                   "max_concurrency", max_concurrency ? json_integer(max_concurrency) : json_null(), "seed",
                   (json_int_t)given->seed));
     json_object_set_new(result, "trace_read_as", wt_workload_reading(workload));
+    wt_workload_report_sessions(workload, result);
     return result;
 }
 

@@ -10,7 +10,9 @@
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/confidence.h"
 #include "sim/planner/report/report.h"
+#include "sim/serving/router.h"
 #include "sim/serving/sustained.h"
+#include "traces/turns.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -112,12 +114,33 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     return 0;
 }
 
+static int read_users(struct wt_plan_request *request, struct wt_error *err)
+{
+    static const double USUAL_ANSWER_S = 10;
+    const struct wt_workload *workload = request->workload;
+    if (workload->turns_wait && !request->router)
+        request->router = wt_routing_name(wt_usual_routing(workload));
+    if (workload->users && request->max_concurrency)
+        return wt_bad_input(err, "plan takes --users or --max-concurrency, not both");
+    if (workload->users)
+        request->max_concurrency = workload->users;
+    else if (wt_workload_is_closed(workload))
+        return wt_bad_input(
+            err,
+            "these turns wait for each other, so plan needs --users N for the sessions that are "
+            "under way at once. If an answer takes %g s, each request a second is %.3g users",
+            USUAL_ANSWER_S, 1 / wt_user_request_rate(workload, USUAL_ANSWER_S));
+    return 0;
+}
+
 static int read_rate(struct wt_plan_request *request, const struct wt_options *options, struct wt_error *err)
 {
+    if (read_users(request, err))
+        return -1;
     request->request_rate = wt_offered_rate(request->workload, options->workload.request_rate);
     if (request->mix && (isinf(request->request_rate) || request->max_concurrency))
-        return wt_bad_input(
-            err, "--mix needs a rate of arrival, from --request-rate or a trace, and no --max-concurrency");
+        return wt_bad_input(err, "--mix needs a rate of arrival, from --request-rate or a trace, and no "
+                                 "--max-concurrency or --users");
     if (isfinite(request->request_rate) || request->max_concurrency)
         return 0;
     if (request->growth != 1)
@@ -125,12 +148,13 @@ static int read_rate(struct wt_plan_request *request, const struct wt_options *o
                             "--growth needs a load to multiply: give --request-rate or --max-concurrency");
     if (isinf(options->workload.request_rate))
         return 0;
-    return wt_bad_input(err,
-                        "plan needs to know the load: --request-rate R for R requests a second, "
-                        "--load-curve FILE for a day's rates, "
-                        "--max-concurrency N for N users at once, or --request-rate inf for one burst of %zu "
-                        "requests",
-                        request->workload->count);
+    return wt_bad_input(
+        err,
+        "plan needs to know the load: --request-rate R for R requests a second, "
+        "--load-curve FILE for a day's rates, "
+        "--users N or --max-concurrency N for N users at once, or --request-rate inf for one burst of %zu "
+        "requests",
+        request->workload->count);
 }
 
 static int read_engine(struct wt_plan_request *request, struct inputs *inputs,

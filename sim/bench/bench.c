@@ -6,6 +6,7 @@
 #include "sim/bench/placement.h"
 #include "sim/bench/servers.h"
 #include "sim/emulator/run/breakdown.h"
+#include "sim/serving/offload.h"
 #include "sim/serving/secrets.h"
 
 #include <inttypes.h>
@@ -27,6 +28,8 @@ static void report_engine(const struct wt_servers *servers, struct wt_counters b
     double hits = after.prefix_hit_tokens - before.prefix_hit_tokens;
     double preemptions = after.preemptions - before.preemptions;
     wt_backends_report(&facts->backends, result);
+    if (json_object_get(result, "offload_gib_per_gpu"))
+        wt_report_offload_hits(after.external_hit_tokens - before.external_hit_tokens, queried, result);
     wt_features_report(servers->features, after.drafts - before.drafts,
                        after.accepted_tokens - before.accepted_tokens, result);
     json_object_update_new(

@@ -196,7 +196,7 @@ int wt_servers_warm_up(struct wt_servers *servers, const struct wt_workload *wor
 struct wt_counters wt_servers_counters(const struct wt_servers *servers)
 {
     if (!servers->fleet->engine->launcher->parse_counters)
-        return (struct wt_counters){NAN, NAN, NAN, NAN, NAN};
+        return (struct wt_counters){NAN, NAN, NAN, NAN, NAN, NAN};
     char *all = wt_format("%s", "");
     for (size_t i = 0; i < servers->replicas.count; i++) {
         char *metrics, *earlier = all;

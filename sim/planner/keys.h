@@ -17,7 +17,7 @@
     X(max_request_rate) X(mean_e2el_ms) X(mean_gpus) X(mean_input_tokens) X(mean_kw) X(mean_output_tokens) \
     X(mean_request_rate) X(measured_ms) X(measured_runs) X(median_tpot_ms) X(median_ttft_ms) X(meets_slo) \
     X(met) X(metric) X(min_replicas) X(model) X(months) X(name) X(new_replicas) X(num_prompts) X(of) \
-    X(on_demand) X(on_demand_gpus) X(out_of_memory) X(output_lens) X(output_throughput) \
+    X(on_demand) X(on_demand_gpus) X(offload_gib_per_gpu) X(offload_hit_rate) X(out_of_memory) X(output_lens) X(output_throughput) \
     X(output_tokens_per_s) X(over_time) X(owned) X(p90_ttft_ms) X(p99_e2el_ms) X(p99_itl_ms) X(p99_tpot_ms) \
     X(p99_ttft_ms) X(passed_over) X(peak) X(peak_kw) X(peak_request_rate) X(peak_usd_per_hour) \
     X(planned_request_rate) X(pool_replicas) X(pools) X(power_per_gpu_w) X(pp) X(prefill_replicas) \

@@ -145,6 +145,21 @@ static void add_given(json_t *list, const char *name, const char *label, struct 
         add(list, name, json_string(label), amount.value, unit, option_or_default(name, true));
 }
 
+static void add_offload(json_t *list, const struct wt_costing *costing)
+{
+    const struct wt_amount *price = &costing->terms.host_memory_usd_per_gib;
+    if (costing->offload_gib == 0)
+        return;
+    add(list, "offload_gib", json_string("Host memory for KV caches"), costing->offload_gib, "GiB",
+        origin(costing->fleet->gpus_source));
+    add(list, "host_memory_usd_per_gib", json_string("Its price, bought or within a rent"), price->value,
+        "USD/GiB",
+        price->given
+            ? option_or_default("host_memory_usd_per_gib", true)
+            : by_default("host_memory_usd_per_gib",
+                         "assumed, from NEMIX's $76,999 for 4 TiB of DDR5 RDIMMs; 0 if the servers have it"));
+}
+
 static void add_prices(json_t *list, const struct wt_costing *costing)
 {
     const struct wt_cost_terms *terms = &costing->terms;
@@ -241,6 +256,7 @@ json_t *wt_costing_assumptions(const struct wt_costing *costing)
         add(list, "input_tokens_per_s", json_string("Prompts"), fleet->input_tokens_per_s, "tokens/s",
             origin(fleet->input_source));
     add_prices(list, costing);
+    add_offload(list, costing);
     add_power(list, costing);
     add_rating(list, costing);
     add_upkeep(list, costing);

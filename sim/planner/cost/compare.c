@@ -185,6 +185,8 @@ static void describe_fleet(const struct wt_costing *costing, json_t *result)
         json_t *pool = json_pack("{so sI}", WT_KEY(gpu), wt_json_text(*lot->gpu->id ? lot->gpu->id : NULL),
                                  WT_KEY(gpus), (json_int_t)lot->gpus);
         put(pool, "power_per_gpu_w", lot->loaded_w);
+        if (lot->offload_gib > 0)
+            put(pool, WT_KEY(offload_gib_per_gpu), lot->offload_gib / (double)lot->gpus);
         if (lot->usage)
             wt_gpu_usage_describe(lot->usage, pool);
         json_array_append_new(pools, pool);

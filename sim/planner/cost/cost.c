@@ -48,6 +48,7 @@ static struct wt_cost_terms with_defaults(struct wt_cost_terms terms)
     default_to(&terms.opex_fraction, 0.12);
     default_to(&terms.usd_per_kwh, 0.12);
     default_to(&terms.pue, 1.4);
+    default_to(&terms.host_memory_usd_per_gib, 19);
     default_to(&terms.host_power_per_gpu_w, 250);
     default_to(&terms.kg_co2_per_kwh, 0.4);
     default_to(&terms.api_usd_per_million_output, NAN);
@@ -124,6 +125,7 @@ static void add_pool(struct wt_costing *costing, const struct wt_cost_pool *pool
         lot->power_is_tdp = true;
     }
     lot->gpus += pool->gpus;
+    lot->offload_gib += pool->offload_gib_per_gpu * (double)pool->gpus;
     lot->loaded_w += (power_w - lot->loaded_w) * (double)pool->gpus / (double)lot->gpus;
 }
 
@@ -194,6 +196,22 @@ static void complete_lot(const struct wt_costing *costing, struct wt_lot *lot)
     find_usage(costing->fleet, lot);
 }
 
+/* No price list has memory by the hour, so a renter pays what an owner would for its capital and upkeep. */
+static void add_offload(struct wt_costing *costing, const struct wt_lot *lot)
+{
+    const struct wt_cost_terms *terms = &costing->terms;
+    double usd = lot->offload_gib * terms->host_memory_usd_per_gib.value;
+    double usd_per_hour = usd / wt_present_usd(costing, 1, terms->years.value) +
+                          usd * terms->opex_fraction.value / WT_HOURS_PER_YEAR;
+    costing->offload_gib += lot->offload_gib;
+    costing->offload_usd += usd;
+    costing->purchase_usd += terms->buy_usd.given ? 0 : usd;
+    /* A rent that follows the load is made of fleets that have theirs. */
+    costing->rent_usd_per_used_hour += lot->usage ? 0 : usd_per_hour;
+    costing->fixed_rent_usd_per_hour += terms->utilization.value * usd_per_hour;
+    costing->reserve_usd_per_hour += usd_per_hour;
+}
+
 static void add_up_prices(struct wt_costing *costing)
 {
     const struct wt_cost_terms *terms = &costing->terms;
@@ -210,6 +228,7 @@ static void add_up_prices(struct wt_costing *costing)
         costing->reserve_usd_per_hour += lot->reserve.usd;
         costing->server_usd += lot->server_usd;
         costing->purchase_usd += lot->buy.usd + lot->server_usd;
+        add_offload(costing, lot);
     }
     costing->resale_usd = terms->resale_fraction.given ? terms->resale_fraction.value * costing->purchase_usd
                                                        : terms->resale_usd.value;
@@ -372,7 +391,7 @@ static double usd_per_hour(const struct wt_costing *costing, enum wt_cost_basis 
 int64_t wt_paid_gpus(const struct wt_pricing *pricing, const struct wt_gpu *gpu, int64_t gpus,
                      enum wt_cost_basis basis)
 {
-    struct wt_cost_fleet fleet = {&(struct wt_cost_pool){gpu, gpus, NAN}, .pool_count = 1};
+    struct wt_cost_fleet fleet = {&(struct wt_cost_pool){gpu, gpus, .power_per_gpu_w = NAN}, .pool_count = 1};
     struct wt_costing costing = wt_costing_of(pricing, &fleet);
     free(costing.lots.items);
     return basis == WT_OWNED ? costing.owned_gpus : costing.rented_gpus;

@@ -17,7 +17,7 @@ struct wt_cost_terms {
     struct wt_amount usd_per_kwh, pue, host_power_w, host_power_per_gpu_w, idle_power_per_gpu_w;
     struct wt_amount opex_usd_per_year, hosting_usd_per_kw_month, kg_co2_per_kwh, usd_per_tonne_co2;
     struct wt_amount api_usd_per_million_input, api_usd_per_million_output, utilization;
-    struct wt_amount server_usd_per_gpu, opex_fraction, reserved_discount;
+    struct wt_amount server_usd_per_gpu, opex_fraction, reserved_discount, host_memory_usd_per_gib;
     struct wt_amount api_usd_per_million_cached_input, cached_input_fraction;
 };
 
@@ -39,8 +39,9 @@ void wt_pricing_release(struct wt_pricing *pricing);
 /* GPUs of one type. Pools of the same type are ordered together, so they share servers. */
 struct wt_cost_pool {
     const struct wt_gpu *gpu;
-    int64_t gpus;           /* All of them, spares included. */
-    double power_per_gpu_w; /* Their mean under the load. NAN if not known, which counts as the TDP. */
+    int64_t gpus;               /* All of them, spares included. */
+    double power_per_gpu_w;     /* Their mean under the load. NAN if not known, which counts as the TDP. */
+    double offload_gib_per_gpu; /* Of host memory, for a KV cache. */
 };
 
 struct wt_cost_fleet {

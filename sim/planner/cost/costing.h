@@ -12,6 +12,7 @@ struct wt_lot {
     const struct wt_gpu *gpu;
     int64_t gpus;
     double loaded_w, idle_w, rated_w; /* Of one GPU. */
+    double offload_gib;
     bool power_is_tdp;
     const struct wt_gpu_usage *usage; /* NULL if all are needed whenever the load runs. */
     double mean_gpus;                 /* That are needed then. */
@@ -29,7 +30,8 @@ struct wt_costing {
     WT_ARRAY(struct wt_lot) lots;
     int64_t gpus, rented_gpus, reserved_gpus, owned_gpus;
     double rent_usd_per_used_hour, purchase_usd, server_usd, resale_usd; /* The purchase has the servers. */
-    double host_w, rated_kw;                                             /* Of what is owned. */
+    double offload_gib, offload_usd; /* The purchase has this memory too, and rents what owning it costs. */
+    double host_w, rated_kw;         /* Of what is owned. */
     double loaded_kw, idle_kw, mean_kw; /* The same at the meter, so with the PUE. */
     /* Means over all hours, used or not. */
     double rent_usd_per_hour, reserve_usd_per_hour, api_usd_per_hour, buy_usd_per_hour;

@@ -98,6 +98,9 @@ static void describe_hardware(json_t *candidate, const struct wt_fleet *fleet, c
                                      WT_KEY(spare_replicas), first->rig->request->spare, WT_KEY(peak_kw),
                                      wt_fleet_peak_kw(fleet), WT_KEY(kv_cache_tokens),
                                      (json_int_t)wt_estimator_limits(first->rig->estimator).kv_cache_tokens));
+    if (bill->pools[0].offload_gib_per_gpu > 0)
+        json_object_set_new(candidate, WT_KEY(offload_gib_per_gpu),
+                            json_real(bill->pools[0].offload_gib_per_gpu));
     if (fleet->part_count > 1)
         describe_mix(candidate, pools);
     if (json_array_size(pools) > 1) {
@@ -131,6 +134,12 @@ static void describe_risks(json_t *candidate, const struct wt_fleet *fleet)
         if (wt_price_state(request->pricing, design->gpu->id, request->basis) == WT_STALE_PRICE)
             add_once(caveats,
                      json_string("its price is much older than other GPUs', so it is ranked after them"));
+        double offload_gib = wt_estimator_limits(part->rig->estimator).offload_gib_per_gpu;
+        if (offload_gib > 0)
+            add_once(caveats,
+                     json_sprintf("the servers need %g GiB of free memory in /dev/shm for each GPU, which "
+                                  "the cost includes",
+                                  offload_gib));
         if (design->quantization)
             add_once(caveats, json_string("quantisation changes the model's answers"));
         if (wt_design_gpus(design) > wt_gpus_per_node(design->gpu, part->rig->request->gpus_per_node))
@@ -139,6 +148,9 @@ static void describe_risks(json_t *candidate, const struct wt_fleet *fleet)
         if (design->prefill_tp)
             add_once(caveats, json_string("the two pools need a proxy that sends each request through both"));
     }
+    if (fleet->parts[0].rig->traffic->whole.turns_wait && fleet->parts[0].size.replicas > 1)
+        add_once(caveats,
+                 json_sprintf("the figures assume a %s router", fleet->parts[0].rig->request->router));
     if (fleet->part_count > 1)
         add_once(unchecked, json_string("routing by the length of the prompt"));
     double failed = wt_figure_at(candidate, WT_KEY(failed));

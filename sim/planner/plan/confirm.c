@@ -13,6 +13,7 @@
 #include "sim/planner/plan/slurm.h"
 #include "sim/planner/plan/store.h"
 #include "sim/serving/secrets.h"
+#include "traces/sessions.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -55,9 +56,29 @@ static const char *why_not_confirmable(const struct wt_fleet *fleet)
     return wt_design_gpus(&rig->design) > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
 }
 
+/* One replica's users, from the start of their sessions. */
+static struct window users_window(const struct wt_fleet_part *part)
+{
+    enum { TURNS_EACH = 8 };
+    const struct wt_workload *whole = &part->rig->traffic->whole;
+    size_t *kept = wt_alloc(whole->count, sizeof *kept), count = 0;
+    for (size_t i = 0; i < whole->count; i++)
+        if (!wt_estimator_refuses(part->rig->estimator, &whole->requests[i]))
+            kept[count++] = i;
+    struct window window = {.workload = wt_excerpt(whole, kept, count)};
+    free(kept);
+    int64_t users = (int64_t)ceil((double)whole->users * part->rig->request->growth / part->size.replicas);
+    if (count)
+        wt_sessions_give_to_users(&window.workload, users, (size_t)WT_MAX(LEAST_REQUESTS, TURNS_EACH * users),
+                                  NULL);
+    return window;
+}
+
 /* Requests that are too long have been counted as failed already, and bench refuses them. */
 static struct window cut_window(const struct wt_fleet_part *part)
 {
+    if (part->rig->traffic->whole.users)
+        return users_window(part);
     const struct wt_plan_request *request = part->rig->request;
     double replicas = part->size.replicas;
     double share = fmax(LEAST_REQUESTS,
@@ -94,6 +115,15 @@ static uint64_t digest_requests(const struct wt_workload *workload)
         if (one->block_count)
             digest =
                 wt_digest(digest, &workload->block_ids[one->first_block], one->block_count * sizeof(int64_t));
+        const int64_t turn[] = {one->session,   one->think_ns, one->after,
+                                one->passage,   one->copy,     one->thinks_from_sending,
+                                workload->users};
+        if (one->session || one->passage)
+            digest = wt_digest(digest, turn, sizeof turn);
+    }
+    WT_EACH(passage, workload->passages) {
+        const int32_t fields[] = {passage->parent, passage->end_tokens, passage->common};
+        digest = wt_digest(digest, fields, sizeof fields);
     }
     return digest;
 }

@@ -1,5 +1,6 @@
 #include "sim/planner/plan/design.h"
 
+#include "sim/estimate/spec.h"
 #include "sim/serving/secrets.h"
 
 #include <libgen.h>
@@ -29,6 +30,10 @@ static void add_flags(struct wt_words *words, const struct wt_design *design,
                                             .running_requests = design->running_requests,
                                             .quantization = design->quantization},
                       request->flags, words);
+    if (design->offload_gib) {
+        wt_words_add(words, request->engine->scheduler->offload_flag);
+        WT_PUSH(words->list, wt_format("%d", design->offload_gib));
+    }
 }
 
 char **wt_design_flags(const struct wt_design *design, const struct wt_plan_request *request)
@@ -82,7 +87,8 @@ char *wt_design_label(const struct wt_design *design)
                  {design->ep, 1, "ep ", ""},
                  {design->prefill_tp, 0, "prefill pool of tp ", ""},
                  {design->step_tokens, 0, "", " tokens a step"},
-                 {design->running_requests, 0, "", " at once"}};
+                 {design->running_requests, 0, "", " at once"},
+                 {design->offload_gib, 0, "", " GiB offloaded"}};
     char *details = wt_format("%s", design->quantization ? design->quantization : "");
     for (size_t i = 0; i < WT_COUNT(parts); i++)
         if (parts[i].count != parts[i].usual)

@@ -9,7 +9,8 @@ struct wt_design {
     const struct wt_gpu *gpu;
     char *quantization; /* NULL for the model as it is. */
     int32_t tp, pp, dp, ep;
-    int32_t prefill_tp;                                    /* 0 without a prefill pool. */
+    int32_t prefill_tp;  /* 0 without a prefill pool. */
+    int32_t offload_gib; /* Of host memory for each data-parallel rank's cache, or 0. */
     int32_t step_tokens, running_requests, context_tokens; /* 0 leaves each to the engine and the user. */
 };
 

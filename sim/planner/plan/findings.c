@@ -41,7 +41,8 @@ void wt_note_trials(struct wt_findings *findings, struct wt_rig *rig)
             continue;
         struct wt_fleet fleet = wt_fleet_of(rig, run->point.size);
         struct wt_cost_pool pool = {rig->design.gpu, wt_fleet_gpus(&fleet),
-                                    wt_figure_at(run->result, WT_KEY(power_per_gpu_w))};
+                                    wt_figure_at(run->result, WT_KEY(power_per_gpu_w)),
+                                    wt_estimator_limits(rig->estimator).offload_gib_per_gpu};
         double usd_per_hour = wt_pool_usd_per_hour(request, pool);
         char *label = wt_fleet_label(&fleet);
         json_array_append_new(findings->tried,

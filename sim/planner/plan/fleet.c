@@ -90,7 +90,8 @@ void wt_fleet_list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
     for (size_t i = 0; i < fleet->part_count; i++) {
         const struct wt_fleet_part *part = &fleet->parts[i];
         bill->pools[i] =
-            (struct wt_cost_pool){part->rig->design.gpu, wt_size_gpus(part->rig, part->size), NAN};
+            (struct wt_cost_pool){part->rig->design.gpu, wt_size_gpus(part->rig, part->size), NAN,
+                                  wt_estimator_limits(part->rig->estimator).offload_gib_per_gpu};
     }
 }
 
@@ -125,7 +126,8 @@ static void add_tokens(struct wt_cost_fleet *to, const struct wt_fleet_part *par
         if (!wt_estimator_refuses(part->rig->estimator, one))
             input += one->prompt_tokens, output += one->output_tokens;
     to->input_tokens_per_s += input * copies_per_s;
-    double cached = fmax(wt_figure_at(run_at(part, load), WT_KEY(prefix_cache_hit_rate)), 0);
+    double cached = fmax(wt_figure_at(run_at(part, load), WT_KEY(prefix_cache_hit_rate)), 0) +
+                    fmax(wt_figure_at(run_at(part, load), WT_KEY(offload_hit_rate)), 0);
     if (input > 0)
         to->cached_input_fraction +=
             (cached - to->cached_input_fraction) * input * copies_per_s / to->input_tokens_per_s;

@@ -6,6 +6,7 @@
 #include "sim/engines/list.h"
 #include "sim/planner/plan/store.h"
 #include "sim/serving/secrets.h"
+#include "traces/packed.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -20,38 +21,6 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err)
         outcome = json_pack("{so}", "out_of_memory", wt_json_text(err->message));
     json_decref(results);
     return outcome;
-}
-
-/* Rows of arrival, prompt, output and then block ids. */
-static json_t *pack_requests(const struct wt_workload *workload)
-{
-    json_t *rows = json_array();
-    for (const struct wt_request *one = workload->requests; one < workload->requests + workload->count;
-         one++) {
-        json_t *row = json_pack("[Iii]", (json_int_t)one->arrival_ns, one->prompt_tokens, one->output_tokens);
-        for (size_t i = 0; i < one->block_count; i++)
-            json_array_append_new(row, json_integer(workload->block_ids[one->first_block + i]));
-        json_array_append_new(rows, row);
-    }
-    return rows;
-}
-
-static void unpack_requests(const json_t *rows, struct wt_workload *workload)
-{
-    WT_ARRAY(int64_t) block_ids = {0};
-    workload->count = json_array_size(rows);
-    workload->requests = wt_alloc(workload->count, sizeof *workload->requests);
-    size_t index;
-    json_t *row;
-    json_array_foreach(rows, index, row) {
-        size_t first_block = block_ids.count;
-        for (size_t i = 3; i < json_array_size(row); i++)
-            WT_PUSH(block_ids, json_integer_value(json_array_get(row, i)));
-        workload->requests[index] = (struct wt_request){
-            json_integer_value(json_array_get(row, 0)), (int32_t)json_integer_value(json_array_get(row, 1)),
-            (int32_t)json_integer_value(json_array_get(row, 2)), first_block, block_ids.count - first_block};
-    }
-    workload->block_ids = block_ids.items;
 }
 
 /* The file is an array, packed and unpacked by the same forms. */
@@ -92,7 +61,7 @@ int wt_job_save(const void *saved, const char *stem, const char *store_folder, s
                   features->acceptance_rate.value, features->draft_model ? features->draft_model : "",
                   features->lora_adapters, features->lora_rank, (json_int_t)job->bench.max_concurrency,
                   (json_int_t)workload->seed, workload->prefix_tokens, workload->adapters,
-                  workload->block_tokens, job->key, wt_json_texts(flags), slos, pack_requests(workload));
+                  workload->block_tokens, job->key, wt_json_texts(flags), slos, wt_workload_pack(workload));
     wt_words_free(flags);
     return wt_job_write(file, stem, WT_JOB_FILE, err)
                ? -1
@@ -134,7 +103,7 @@ static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
     json_array_foreach(slos, index, item)
         if (!json_is_string(item) || wt_slo_parse(&saved->slos[index], json_string_value(item), err))
             return wt_fail(err, "the job's objectives are damaged");
-    unpack_requests(rows, &saved->workload);
+    wt_workload_unpack(rows, &saved->workload);
     features->acceptance_rate.given = has_rate;
     features->draft_model = *draft ? draft : NULL;
     job->bench = (struct wt_bench){job->bench.model, &saved->workload, concurrency, saved->slos,

@@ -94,7 +94,8 @@ static void list_types(struct mix *mix, const struct wt_findings *findings)
 {
     enum { LARGE_ORDER = 128 };
     WT_EACH(design, findings->staples) {
-        double usd = wt_pool_usd_per_hour(mix->request, (struct wt_cost_pool){design->gpu, LARGE_ORDER, NAN});
+        double usd = wt_pool_usd_per_hour(
+            mix->request, (struct wt_cost_pool){design->gpu, LARGE_ORDER, .power_per_gpu_w = NAN});
         if (isnan(usd))
             continue;
         WT_PUSH(mix->types, *design);

@@ -141,7 +141,9 @@ static json_t *list_assumptions(const struct wt_plan_request *request, const str
                                : "Costs and power are at today's load, with the spares idle. The fleet is "
                                  "fixed, and does not scale "
                                  "with the load.",
-        LOADS[traffic->kind]);
+        traffic->whole.users ? "The users have long been at work. Each waits for its answer and then for the "
+                               "turn's delay, and starts another session when one ends."
+                             : LOADS[traffic->kind]);
     if (!request->gpus_are_named)
         json_array_append_new(
             list,

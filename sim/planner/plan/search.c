@@ -2,6 +2,7 @@
 
 #include "model/gpu/links.h"
 #include "sim/planner/plan/learned_layouts.h"
+#include "sim/planner/plan/offload.h"
 #include "sim/planner/plan/parallel.h"
 #include "sim/planner/plan/sizing.h"
 
@@ -15,6 +16,7 @@ struct group {
     wt_designs pending; /* For the next round. */
     wt_designs started; /* The layouts that the engine starts with. */
     struct wt_design best;
+    bool may_offload;
     int64_t best_gpus;        /* 0 while there is none. */
     double most_rate_per_gpu; /* Of any design, when it is kept full. */
     int32_t
@@ -59,6 +61,8 @@ static void try_design(void *job)
                     "its cache is too small for %.3g%% of the requests, which it would refuse", 100 * share);
     attempt->found =
         !only_starts && !refused && wt_size_find(attempt->rig, attempt->most_gpus, &attempt->size);
+    if (attempt->found && attempt->design.offload_gib)
+        attempt->rig = wt_shrink_offload(attempt->rig, attempt->size);
 }
 
 static void reject_attempt(const struct attempt *attempt)
@@ -104,8 +108,10 @@ static void follow_up(const struct attempt *attempt)
 {
     const struct wt_design *design = &attempt->design;
     const struct wt_rig *rig = attempt->rig;
-    if (!rig->estimator || design->step_tokens || design->running_requests || design->prefill_tp)
+    if (!rig->estimator || design->step_tokens || design->running_requests || design->prefill_tp ||
+        design->offload_gib)
         return;
+    attempt->group->may_offload = wt_may_offload(rig);
     WT_PUSH(attempt->group->started, *design);
     if (rig->request->prefill_pool == WT_PREFILL_POOL_ONLY ||
         (!attempt->found && rig->miss.cause == WT_CAUSE_TOO_LONG))
@@ -132,7 +138,7 @@ static int64_t most_gpus_of(const struct search *search, const struct group *gro
     for (int64_t stride = 1 << 20; stride; stride /= 2)
         if (within + stride <= most &&
             wt_pool_usd_per_hour(search->request, (struct wt_cost_pool){group->layouts.items[0].gpu,
-                                                                        within + stride, 0}) < budget)
+                                                                        .gpus = within + stride}) < budget)
             within += stride;
     return group->best_gpus ? within : WT_MAX(within, FEW_GPUS);
 }
@@ -159,14 +165,17 @@ static void settle(struct attempt *attempt)
     int64_t gpus = attempt->found ? wt_size_gpus(rig, attempt->size) : 0;
     if (gpus && (!group->best_gpus || gpus < group->best_gpus)) {
         group->best_gpus = gpus;
-        if (!attempt->design.prefill_tp)
+        if (!attempt->design.prefill_tp && !attempt->design.offload_gib)
             group->best = attempt->design;
         struct search *search = attempt->search;
         struct wt_fleet fleet = wt_fleet_of(rig, attempt->size);
         if (wt_fleet_peak_kw(&fleet) <= search->request->max_kw)
-            search->least_usd_per_hour = fmin(
-                search->least_usd_per_hour,
-                wt_pool_usd_per_hour(search->request, (struct wt_cost_pool){rig->design.gpu, gpus, NAN}));
+            search->least_usd_per_hour =
+                fmin(search->least_usd_per_hour,
+                     wt_pool_usd_per_hour(
+                         search->request,
+                         (struct wt_cost_pool){rig->design.gpu, gpus, NAN,
+                                               wt_estimator_limits(rig->estimator).offload_gib_per_gpu}));
         WT_PUSH(search->findings->fleets, fleet);
         return;
     }
@@ -266,6 +275,29 @@ static int search_prefill_pools(struct search *search, struct wt_error *err)
     return 0;
 }
 
+/* These come last, as their memory may cost more than the GPUs that they save. The best design goes first. */
+static int search_offload(struct search *search, struct wt_error *err)
+{
+    bool more = true;
+    for (size_t index = 0; more; index++) {
+        more = false;
+        WT_EACH(group, search->groups) {
+            if (!group->may_offload || index > group->started.count)
+                continue;
+            more = true;
+            const struct wt_design *best = &group->best,
+                                   *design = index ? &group->started.items[index - 1] : best;
+            bool is_best = design->tp == best->tp && design->pp == best->pp && design->dp == best->dp &&
+                           design->ep == best->ep && !best->step_tokens && !best->running_requests;
+            if (design->gpu && !(index && is_best))
+                WT_PUSH(group->pending, wt_with_offload(*design));
+        }
+        if (play_round(search, false, err))
+            return -1;
+    }
+    return 0;
+}
+
 static int make_groups(struct search *search, struct wt_error *err)
 {
     WT_EACH(gpu, search->request->gpus) {
@@ -320,8 +352,11 @@ int wt_search(const struct wt_plan_request *request, const struct wt_traffic *tr
     struct search search = {request, traffic, .findings = findings, .must_serve_all = must_serve_all,
                             .least_usd_per_hour = INFINITY};
     int status = make_groups(&search, err) || search_layouts(&search, err) ? -1 : 0;
-    if (status == 0 && request->prefill_pool != WT_PREFILL_POOL_NEVER)
+    if (status == 0 && (request->prefill_pool == WT_PREFILL_POOL_ONLY ||
+                        (request->prefill_pool == WT_PREFILL_POOL_AUTO && !request->fixed.offload_bytes)))
         status = search_prefill_pools(&search, err);
+    if (status == 0)
+        status = search_offload(&search, err);
     WT_EACH(group, search.groups) {
         if (group->started.count &&
             (!group->best.gpu || wt_design_gpus(&group->best) > wt_design_gpus(group->started.items)))

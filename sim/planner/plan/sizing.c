@@ -68,12 +68,15 @@ static struct wt_point rung(const struct ladder *ladder, int32_t count)
     return point;
 }
 
-/* With a replica for each request in flight, more of them change nothing. */
+/* With a replica for each request in flight, more of them change nothing, unless sessions need their caches.
+ */
 static bool more_may_help(const struct ladder *ladder, int32_t count)
 {
     struct wt_rig *rig = ladder->rig;
     if (rig->error || rig->miss.cause == WT_CAUSE_TOO_LONG)
         return false;
+    if (rig->traffic->whole.users && wt_workload_shares(&rig->traffic->whole))
+        return count < rig->traffic->whole.users;
     return !(rig->miss.most_in_flight > 0 && count >= rig->miss.most_in_flight);
 }
 

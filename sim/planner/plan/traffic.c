@@ -112,10 +112,6 @@ struct wt_traffic *wt_traffic_draw(const struct wt_plan_request *request, struct
 {
     enum wt_traffic_kind kind = kind_of(request, request->workload, request->request_rate);
     struct wt_workload whole;
-    if (wt_workload_is_closed(request->workload) && !(request->workload->users && request->max_concurrency)) {
-        wt_error_set(err, WT_BAD_INPUT, "plan cannot size a fleet for these sessions");
-        return NULL;
-    }
     if (kind == WT_TRAFFIC_TIMED || kind == WT_TRAFFIC_BURST)
         whole = wt_excerpt_cycled(request->workload, request->workload->count, 0);
     else if (request->workload->users ? draw_sessions(&whole, request, err) : draw_more(&whole, request, err))
