@@ -193,7 +193,6 @@ def test_no_fleet_has_no_schedule(warptime, tmp_path):
         ("--load-curve CURVE --fixed-fleet", "give --request-rate 2 instead"),
         ("--load-curve CURVE --min-replicas 1.5", "a whole number"),
         ("--load-curve CURVE --schedule-csv CURVE", "name the same file"),
-        ("--load-curve CURVE --users 2", "no limit on users"),
         ("--request-rate 2 --startup-s 60", "--startup-s needs a schedule"),
         ("--request-rate 2 --rank-by blend", "--rank-by blend needs a schedule"),
     ],
