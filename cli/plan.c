@@ -1,5 +1,6 @@
 /* warptime plan: the cheapest fleet for a workload. */
 #include "sim/planner/plan/plan.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "cli/commands.h"
 #include "cli/deployment.h"
@@ -7,13 +8,17 @@
 #include "cli/result.h"
 #include "cli/scaling.h"
 #include "model/gpu/spec.h"
+#include "sim/engines/list.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/confidence.h"
+#include "sim/planner/plan/deploy.h"
+#include "sim/planner/plan/merge.h"
 #include "sim/planner/report/report.h"
 #include "sim/serving/router.h"
 #include "sim/serving/sustained.h"
 #include "traces/turns.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -197,6 +202,8 @@ static int write_outputs(const json_t *result, const struct wt_options *options,
         status |= wt_plan_write_schedule_csv(result, options->plan.schedule_csv, err);
     if (options->plan.report)
         status |= wt_report_write(result, options->plan.report, err);
+    if (options->plan.deploy)
+        status |= wt_plan_deploy(result, options->gpus_per_node, options->plan.deploy, err);
     status |= wt_result_write(result, options, err);
     wt_print_plan(wt_table_stream(options), result);
     fflush(wt_table_stream(options));
@@ -204,9 +211,11 @@ static int write_outputs(const json_t *result, const struct wt_options *options,
     return status;
 }
 
-int wt_command_plan(const struct wt_options *given, struct wt_error *err)
+/* Adds its result to `plans` if it has one, as it may after a failure too. */
+static int plan_for(const char *engine, const struct wt_options *given, json_t *plans, struct wt_error *err)
 {
     struct wt_options settled = *given;
+    settled.engine = engine;
     const struct wt_options *options = &settled;
     const struct wt_plan_options *plan = &options->plan;
     struct inputs inputs = {0};
@@ -245,7 +254,7 @@ int wt_command_plan(const struct wt_options *given, struct wt_error *err)
         json_object_set_new(json_object_get(result, WT_KEY(workload)), WT_KEY(trace_read_as),
                             wt_workload_reading(&inputs.workload));
         wt_engine_line_warn(&inputs.line, result);
-        status |= write_outputs(result, options, err);
+        json_array_append(plans, result);
     }
     json_decref(result);
     free(request.gpus.items);
@@ -257,5 +266,54 @@ int wt_command_plan(const struct wt_options *given, struct wt_error *err)
     wt_model_free(inputs.cost_model);
     wt_engine_line_release(&inputs.line);
     wt_llm_free(&inputs.llm);
+    return status;
+}
+
+static int check_engines(char **names, const struct wt_options *options, struct wt_error *err)
+{
+    for (char **name = names; *name; name++)
+        if (!wt_engine_find(g_strstrip(*name), err))
+            return -1;
+    for (char **name = names; *name; name++)
+        if (g_strv_contains((const char *const *)name + 1, *name))
+            return wt_bad_input(err, "--engine has %s twice", *name);
+    if (names[1] && options->engine_version)
+        return wt_bad_input(err, "--engine-version is of one engine, and --engine lists several");
+    return 0;
+}
+
+static int check_deploying(const struct wt_plan_options *plan, struct wt_error *err)
+{
+    if (plan->deploy && plan->mix)
+        return wt_bad_input(err,
+                            "--deploy cannot go with --mix: no engine's router chooses by a request's size");
+    return plan->deploy && wt_folder_make(plan->deploy, err) ? wt_bad_input(err, "--deploy: %s", err->message)
+                                                             : 0;
+}
+
+/* An engine that has no fleet does not keep another from having one. */
+int wt_command_plan(const struct wt_options *options, struct wt_error *err)
+{
+    g_auto(GStrv) engines =
+        g_strsplit(options->engine ? options->engine : wt_engine_find(NULL, NULL)->name, ",", -1);
+    if (check_engines(engines, options, err) || check_deploying(&options->plan, err))
+        return -1;
+    json_t *plans = json_array();
+    int status = -1;
+    for (char **engine = engines; *engine; engine++) {
+        struct wt_error why;
+        bool failed = plan_for(*engine, options, plans, &why), ends = failed && why.status != WT_INFEASIBLE;
+        status = ends ? -1 : failed ? status : 0;
+        if (ends || (failed && engine == engines))
+            *err = why;
+        if (ends)
+            break;
+    }
+    if (json_array_size(plans) && (status == 0 || err->status != WT_BAD_INPUT)) {
+        json_t *result = wt_plans_merge(plans);
+        status |= write_outputs(result, options, err);
+        json_decref(result);
+    }
+    json_decref(plans);
     return status;
 }

@@ -40,5 +40,7 @@ const struct wt_option wt_plan_options[] = {
     {"--schedule-csv", "FILE", PLAN, TEXT, FIELD(plan.schedule_csv), "write the schedule as a table", ANY},
     {"--report", "FILE.html", PLAN, TEXT, FIELD(plan.report), "write a page for whoever signs the order",
      ANY},
+    {"--deploy", "FOLDER", PLAN, TEXT, FIELD(plan.deploy),
+     "write Kubernetes manifests for the recommended fleet", ANY},
     {0},
 };

@@ -12,7 +12,7 @@ struct wt_plan_options {
     struct wt_amount growth, startup_s, min_replicas;
     double max_kw, confidence;
     bool mix, fixed_fleet;
-    const char *load_curve, *csv, *schedule_csv, *report;
+    const char *load_curve, *csv, *deploy, *schedule_csv, *report;
 };
 
 #endif

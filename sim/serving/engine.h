@@ -21,6 +21,8 @@ struct wt_engine {
     const char *role_flag, *roles[WT_ROLE_COUNT];
     const char *overrides_flag; /* Takes a JSON object that changes the model's config. */
 
+    const struct wt_containers *containers; /* For `plan --deploy`: see containers.h. */
+
     /* Each of the rest may be NULL. */
 
     /* Makes the flags' degrees of parallelism mean what a layout's do, and the reverse. `options` is the

@@ -1,6 +1,7 @@
 #include "sim/engines/vllm/vllm.h"
 
 #include "sim/engines/vllm/features.h"
+#include "sim/serving/containers.h"
 
 static int read_features(struct wt_features *features, const struct wt_feature_options *options,
                          const struct wt_llm *llm, struct wt_flags *flags, struct wt_error *err)
@@ -11,6 +12,21 @@ static int read_features(struct wt_features *features, const struct wt_feature_o
 }
 
 #define NIXL(role) "{\"kv_connector\":\"NixlConnector\",\"kv_role\":\"" role "\"}"
+
+static const struct wt_containers CONTAINERS = {
+    .image = "vllm/vllm-openai:v",
+    .node_flags = "--nnodes $NODES --node-rank $NODE_RANK --master-addr $LEADER",
+    .follower_flags = " --headless",
+    .address_variable = "VLLM_NIXL_SIDE_CHANNEL_HOST",
+    .router_package = "vllm-router==0.2.0",
+    .router_command = "vllm-router",
+    .router_pools_flag = "--vllm-pd-disaggregation",
+    .after_prefill_url = "",
+    .policies = {[WT_ROUTING_LEAST_LOADED] = "least_load",
+                 [WT_ROUTING_ROUND_ROBIN] = "round_robin",
+                 [WT_ROUTING_PREFIX_AWARE] = "cache_aware",
+                 [WT_ROUTING_SESSION_AFFINE] = "cache_aware"},
+};
 
 const struct wt_engine wt_vllm = {
     .name = "vllm",
@@ -23,6 +39,7 @@ const struct wt_engine wt_vllm = {
     .serve_command = "vllm serve",
     .role_flag = "--kv-transfer-config",
     .roles = {[WT_ROLE_PREFILL] = NIXL("kv_producer"), [WT_ROLE_DECODE] = NIXL("kv_consumer")},
+    .containers = &CONTAINERS,
     .overrides_flag = "--hf-overrides",
     .read_settings = wt_vllm_read_settings,
     .read_features = read_features,
