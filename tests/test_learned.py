@@ -92,7 +92,7 @@ def test_the_cache_follows_the_limits_and_the_card(estimate):
 
 
 def test_host_work_is_the_files(estimate, changed):
-    slow = changed(host_prefill_ns=10**8, host_graph_prefill_ns=10**8)
+    slow = changed(host_mixed_ns=10**8, host_graph_mixed_ns=10**8)
     assert estimate(learned=slow)["median_ttft_ms"] > estimate()["median_ttft_ms"] + 50
     assert (
         estimate("--host-speed inf", learned=slow)["mean_ttft_ms"]

@@ -1,5 +1,7 @@
 #include "model/profile/op_json.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -71,7 +73,7 @@ static void put(json_t *object, const char *key, json_t *value)
 
 json_t *wt_profiled_op_json(const struct wt_profiled_op *op)
 {
-    json_t *json = json_pack("{ss ss}", "name", op->name, "kind", KINDS[op->op.kind]);
+    json_t *json = json_pack("{so ss}", "name", wt_json_text(op->name), "kind", KINDS[op->op.kind]);
     put(json, wt_impl_field.name, fixed_json(&op->op, &wt_impl_field));
     const struct wt_op_field *fields = wt_op_fields(op->op.kind);
     for (size_t i = 0; fields[i].name; i++)
@@ -138,9 +140,9 @@ static int read_fixed(struct wt_op *op, const struct wt_op_field *field, const j
 }
 
 static int read_launches(struct wt_launches launches[WT_BRACKETS], const char *key, const json_t *rows,
-                         struct wt_error *err)
+                         double most, struct wt_error *err)
 {
-    bool even = is_amount(rows, MOST_LAUNCHES), valid = even || json_is_array(rows);
+    bool even = is_amount(rows, most), valid = even || json_is_array(rows);
     for (int i = 0; even && i < WT_BRACKETS; i++)
         launches[i] = (struct wt_launches){json_number_value(rows), 1};
     int earlier = -1;
@@ -150,7 +152,7 @@ static int read_launches(struct wt_launches launches[WT_BRACKETS], const char *k
         int64_t least = json_integer_value(json_array_get(row, 0));
         int first = wt_bracket_of(least);
         valid = first > earlier && least == (first ? (1 << (first - 1)) + 1 : 1) &&
-                json_array_size(row) <= 3 && is_amount(count, MOST_LAUNCHES) &&
+                json_array_size(row) <= 3 && is_amount(count, most) &&
                 (!factor || is_amount(factor, MOST_LAUNCHES));
         for (int bracket = earlier = first; bracket < WT_BRACKETS; bracket++)
             launches[bracket] =
@@ -173,7 +175,7 @@ static int read_member(struct wt_profiled_op *op, const char *key, json_t *value
                                    : read_fixed(&op->op, &fields[i], value, err);
     for (int kind = 0; kind < WT_STEP_KIND_COUNT; kind++)
         if (strcmp(key, STEPS[kind]) == 0)
-            return read_launches(op->launches[kind], key, value, err);
+            return read_launches(op->launches[kind], key, value, MOST_LAUNCHES, err);
     if (strcmp(key, wt_impl_field.name) == 0)
         return read_fixed(&op->op, &wt_impl_field, value, err);
     int index = 0;
@@ -217,4 +219,23 @@ int wt_profiled_op_read(struct wt_profiled_op *op, json_t *json, struct wt_error
         if (read_member(op, key, value, err))
             return -1;
     return check_whole(&op->op, json, err);
+}
+
+json_t *wt_bracket_times_json(const double times_ns[WT_BRACKETS])
+{
+    struct wt_launches rows[WT_BRACKETS];
+    for (int i = 0; i < WT_BRACKETS; i++)
+        rows[i] = (struct wt_launches){round(times_ns[i]), 1};
+    json_t *json = launches_json(rows);
+    return json ? json : json_integer(0);
+}
+
+int wt_bracket_times_read(double times_ns[WT_BRACKETS], const char *key, const json_t *json, double most_ns,
+                          struct wt_error *err)
+{
+    struct wt_launches rows[WT_BRACKETS] = {0};
+    int status = read_launches(rows, key, json, most_ns, err);
+    for (int i = 0; i < WT_BRACKETS; i++)
+        times_ns[i] = fmin(rows[i].count * rows[i].factor, most_ns);
+    return status;
 }

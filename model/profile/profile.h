@@ -31,9 +31,11 @@ struct wt_profiled_op {
     struct wt_launches launches[WT_STEP_KIND_COUNT][WT_BRACKETS];
 };
 
-/* The time for which the engine's thread works to launch all layers. It is 0 where no such step was seen. */
+/* The work of the engine's thread. */
 struct wt_profiled_host {
-    double decode_ns, graph_decode_ns, prefill_ns, graph_prefill_ns;
+    /* To launch all layers, without graphs and with them, by the bracket of the padded tokens. It is 0 for a
+     * kind of step that was not seen. */
+    double layers_ns[WT_STEP_KIND_COUNT][2][WT_BRACKETS];
     /* The rest of its work for a step of decodes, and for each of them. */
     double step_ns, sequence_ns;
 };

@@ -13,7 +13,7 @@ enum { VERSION = 1, MOST_OPS = 4096, MOST_GPUS = 1024 };
 
 static const struct member {
     const char *key;
-    enum { TEXT, TEXT_OR_NULL, COUNT, LARGE_COUNT, TIME } type;
+    enum { TEXT, TEXT_OR_NULL, COUNT, LARGE_COUNT, TIME, TIMES } type;
     size_t offset;
     int64_t least, most;
 } MEMBERS[] = {
@@ -21,7 +21,7 @@ static const struct member {
     {                                                                                                        \
         key, type, offsetof(struct wt_profile, member), least, most                                          \
     }
-#define HOST(member) MEMBER("host_" #member, TIME, host.member, 0, INT64_C(100000000000))
+#define HOST(name, type, member) MEMBER("host_" name "_ns", type, host.member, 0, INT64_C(100000000000))
     MEMBER("model", TEXT, model, 0, 0),
     MEMBER("model_type", TEXT, model_type, 0, 0),
     MEMBER("config_digest", TEXT, config_digest, 0, 0),
@@ -39,12 +39,14 @@ static const struct member {
     MEMBER("most_tokens", COUNT, most_tokens, 1, INT32_MAX),
     MEMBER("most_sequences", COUNT, most_sequences, 1, INT32_MAX),
     MEMBER("longest_absorbed_tokens", COUNT, longest_absorbed_tokens, 0, INT32_MAX),
-    HOST(decode_ns),
-    HOST(graph_decode_ns),
-    HOST(prefill_ns),
-    HOST(graph_prefill_ns),
-    HOST(step_ns),
-    HOST(sequence_ns),
+    HOST("decode", TIMES, layers_ns[WT_STEP_DECODE][false]),
+    HOST("graph_decode", TIMES, layers_ns[WT_STEP_DECODE][true]),
+    HOST("prefill", TIMES, layers_ns[WT_STEP_PREFILL][false]),
+    HOST("graph_prefill", TIMES, layers_ns[WT_STEP_PREFILL][true]),
+    HOST("mixed", TIMES, layers_ns[WT_STEP_MIXED][false]),
+    HOST("graph_mixed", TIMES, layers_ns[WT_STEP_MIXED][true]),
+    HOST("step", TIME, step_ns),
+    HOST("sequence", TIME, sequence_ns),
 #undef HOST
 #undef MEMBER
 };
@@ -54,6 +56,8 @@ static json_t *member_json(const struct wt_profile *profile, const struct member
     const void *value = (const char *)profile + member->offset;
     if (member->type == TEXT || member->type == TEXT_OR_NULL)
         return wt_json_text(*(const char *const *)value);
+    if (member->type == TIMES)
+        return wt_bracket_times_json(value);
     return json_integer(member->type == COUNT  ? *(const int32_t *)value
                         : member->type == TIME ? llround(*(const double *)value)
                                                : *(const int64_t *)value);
@@ -112,6 +116,8 @@ static int read_member(struct wt_profile *profile, const struct member *member, 
                    ? 0
                    : wt_bad_input(err, "\"%s\" must be a text", member->key);
     }
+    if (member->type == TIMES)
+        return wt_bracket_times_read(value, member->key, json, (double)member->most, err);
     int64_t number = json_is_integer(json) ? json_integer_value(json) : -1;
     if (number < member->least || number > member->most)
         return wt_bad_input(err, "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, member->key,

@@ -1,6 +1,7 @@
 #include "sim/estimate/batch.h"
 
 #include "sim/estimate/features.h"
+#include "sim/estimate/learned.h"
 
 #include <string.h>
 
@@ -206,6 +207,8 @@ void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *
         coast(rank, step, output);
     else if (!quiet || lane->sequences.count)
         plan_afresh(rank, now_ns, step, output);
+    if (step->cost && rank->spec->host == &rank->spec->learned_host)
+        step->extra_host_ns += wt_learned_layers_ns(rank->spec, step, output->decoded);
     output->notes = (int32_t)(rank->notes.count - earlier_notes);
     for (size_t i = earlier_notes; i < rank->notes.count; i++)
         output->finished += rank->notes.items[i].kind == WT_NOTE_FINISH;

@@ -3,27 +3,33 @@
 #include "model/step/profiled.h"
 
 #include <math.h>
+#include <string.h>
 
-/* Where the engine ran no such step in a graph, one without stands in. A recurrent layer's prefills take
- * longer to launch than its decodes. */
-static void take_layers(struct wt_host_costs *host, const struct wt_profiled_host *seen,
-                        const struct wt_replica_spec *spec)
+/* For a step that was not seen, one without a graph stands in, or else another kind. But a recurrent layer
+ * launches much more for a prefill than for a decode, which then takes the usual time. */
+double wt_learned_layers_ns(const struct wt_replica_spec *spec, const struct wt_planned_step *step,
+                            bool decodes)
 {
-    double layers = spec->footprint.layers, recurrent = spec->footprint.recurrent_layers;
-    double graph_decode_ns = seen->graph_decode_ns > 0 ? seen->graph_decode_ns : seen->decode_ns;
-    double graph_prefill_ns = seen->graph_prefill_ns > 0 ? seen->graph_prefill_ns : seen->prefill_ns;
-    double scans_ns = recurrent == 0                   ? 0
-                      : spec->settings.no_whole_graphs ? fmax(graph_prefill_ns - graph_decode_ns, 0)
-                      : seen->decode_ns > 0            ? fmax(seen->prefill_ns - seen->decode_ns, 0)
-                                            : fmin(host->recurrent_ns * recurrent, graph_prefill_ns);
-    host->recurrent_ns = scans_ns / fmax(recurrent, 1);
-    host->layer_ns[WT_LAUNCH_GRAPH] = graph_decode_ns / layers;
-    host->layer_ns[WT_LAUNCH_PIECES] = fmax(graph_prefill_ns - scans_ns, 0) / layers;
-    double plain_ns = seen->prefill_ns > 0 ? seen->prefill_ns - scans_ns : seen->decode_ns;
-    if (plain_ns <= 0)
-        return;
-    host->layer_ns[spec->launch_without_graph] = plain_ns / layers;
-    host->experts_ns = host->all_reduce_ns = host->latent_ns = 0;
+    enum wt_step_kind kind = step->tokens <= step->sequences ? WT_STEP_DECODE
+                             : decodes                       ? WT_STEP_MIXED
+                                                             : WT_STEP_PREFILL;
+    const enum wt_step_kind order[] = {kind, WT_STEP_MIXED, WT_STEP_PREFILL};
+    size_t choices = kind == WT_STEP_DECODE && spec->footprint.recurrent_layers ? 1 : WT_COUNT(order);
+    const struct wt_profiled_host *seen = &wt_stepper_profile(spec->stepper)->host;
+    int bracket = wt_bracket_of(step->padded_tokens);
+    for (size_t i = 0; i < choices; i++)
+        for (int graph = step->launch != spec->launch_without_graph; graph >= 0; graph--) {
+            double ns = seen->layers_ns[order[i]][graph][bracket];
+            if (ns > 0)
+                return ns;
+        }
+    return wt_reference_host.layer_ns[step->launch] * spec->footprint.layers;
+}
+
+static void leave_layers_out(struct wt_host_costs *host)
+{
+    memset(host->layer_ns, 0, sizeof host->layer_ns);
+    host->experts_ns = host->all_reduce_ns = host->latent_ns = host->recurrent_ns = 0;
 }
 
 /* The thread that was watched does only a part of the rest, so it can only show that a model needs more. */
@@ -88,7 +94,7 @@ int wt_spec_follow_profile(struct wt_replica_spec *spec, const struct wt_deploym
     spec->learned_host = *spec->host;
     spec->host = &spec->learned_host;
     spec->indexer_host_ns = 0;
-    take_layers(&spec->learned_host, &profile->host, spec);
+    leave_layers_out(&spec->learned_host);
     take_rest(&spec->learned_host, &profile->host);
     return explain_cache(spec, deployment, profile, err);
 }

@@ -3,6 +3,7 @@
 #include "sim/learn/formula.h"
 
 #include <gsl/gsl_statistics_double.h>
+#include <math.h>
 #include <stdlib.h>
 
 static double layers_ns(const struct wt_recorded_step *step)
@@ -19,15 +20,33 @@ static bool has_graph(const struct wt_recorded_step *step)
     return false;
 }
 
-static double median_layers_ns(const struct wt_recorded_steps *recording, bool decodes, bool graph)
+/* 0 if there is no such step. */
+static double median_layers_ns(const struct wt_recorded_steps *recording, enum wt_step_kind kind, bool graph,
+                               int bracket)
 {
     WT_ARRAY(double) times = {0};
     WT_EACH(step, recording->steps)
-        if ((wt_step_kind_of(&step->sizes) == WT_STEP_DECODE) == decodes && has_graph(step) == graph)
+        if (wt_step_kind_of(&step->sizes) == kind && wt_profiled_bracket(false, &step->sizes) == bracket &&
+            has_graph(step) == graph)
             WT_PUSH(times, WT_MAX(layers_ns(step), 1));
     double median = times.count ? gsl_stats_median(times.items, 1, times.count) : 0;
     free(times.items);
     return median;
+}
+
+/* A bracket with no steps, or with nearly the time of the one below, takes that. Those before the first take
+ * its. */
+static void fit_layers(double times_ns[WT_BRACKETS], const struct wt_recorded_steps *recording,
+                       enum wt_step_kind kind, bool graph)
+{
+    static const double ALIKE = 0.01;
+    double below_ns = 0;
+    for (int i = 0; i < WT_BRACKETS; i++) {
+        double ns = median_layers_ns(recording, kind, graph, i);
+        times_ns[i] = below_ns = ns > 0 && fabs(ns - below_ns) > ALIKE * ns ? ns : below_ns;
+    }
+    for (int i = WT_BRACKETS - 2; i >= 0; i--)
+        times_ns[i] = times_ns[i] > 0 ? times_ns[i] : times_ns[i + 1];
 }
 
 /* From the end of the step before, where both have the same decodes: any other work is a request's own. */
@@ -57,9 +76,8 @@ static void fit_rest(struct wt_profiled_host *host, const struct wt_recorded_ste
 
 void wt_fit_host(struct wt_profiled_host *host, const struct wt_recorded_steps *recording)
 {
-    *host = (struct wt_profiled_host){.decode_ns = median_layers_ns(recording, true, false),
-                                      .graph_decode_ns = median_layers_ns(recording, true, true),
-                                      .prefill_ns = median_layers_ns(recording, false, false),
-                                      .graph_prefill_ns = median_layers_ns(recording, false, true)};
+    for (int kind = 0; kind < WT_STEP_KIND_COUNT; kind++)
+        for (int graph = 0; graph < 2; graph++)
+            fit_layers(host->layers_ns[kind][graph], recording, kind, graph);
     fit_rest(host, recording);
 }

@@ -65,6 +65,23 @@ static struct series *series_of(struct fitting *fitting, const struct wt_recorde
     return &fitting->series.items[fitting->series.count - 1];
 }
 
+/* With only what a file holds of it, so that the factor covers all else. */
+static double plain_ns(struct fitting *fitting, const struct wt_op_record *record)
+{
+    const struct wt_op *op = &record->op;
+    if (op->kind == WT_OP_ATTENTION)
+        return (double)record->price_ns;
+    struct wt_op plain;
+    memset(&plain, 0, sizeof plain);
+    plain.kind = op->kind;
+    plain.impl = op->impl;
+    for (const struct wt_op_field *field = wt_op_fields(op->kind); field->name; field++)
+        wt_field_set(&plain, field, wt_field_get(op, field));
+    if (op->kind == WT_OP_MOE)
+        plain.moe.skew = op->moe.skew;
+    return (double)wt_pricer_price(&fitting->pricer, &plain).time_ns;
+}
+
 static void sight(struct fitting *fitting, const struct wt_recorded_step *step, const struct wt_op_record *op)
 {
     struct sighting *sighting =
@@ -75,9 +92,7 @@ static void sight(struct fitting *fitting, const struct wt_recorded_step *step, 
         sighting->sums[i] += (double)wt_field_get(&op->op, &fields[i]);
     sighting->lengths.query_tokens += op->decodes.query_tokens + op->prefills.query_tokens;
     sighting->lengths.context_tokens += op->decodes.context_tokens + op->prefills.context_tokens;
-    sighting->plain_ns +=
-        (double)(op->op.kind == WT_OP_ATTENTION ? op->price_ns
-                                                : wt_pricer_price(&fitting->pricer, &op->op).time_ns);
+    sighting->plain_ns += plain_ns(fitting, op);
     sighting->added_ns += (double)op->price_ns * (wt_is_beside(step, op) ? step->beside_share : 1);
 }
 

@@ -45,7 +45,7 @@ static void climb(struct probes *probes)
         for (int decode = 0; decode <= i % 3; decode++)
             send(probes, 20 + 7 * decode, 12);
         pause_for(probes, 25);
-        send(probes, tokens, 1);
+        send(probes, tokens - tokens / 16, 1); /* With the decodes it is still in its bracket. */
         pause_for(probes, 700 + tokens / 8);
     }
 }

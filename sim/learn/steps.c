@@ -1,5 +1,7 @@
 #include "sim/learn/steps.h"
 
+#include "model/profile/fields.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -145,6 +147,9 @@ int wt_steps_cut(struct wt_recorded_steps *recording, int64_t logits, struct wt_
     WT_EACH(op, recording->ops) {
         if (op->op.kind == WT_OP_SPARSE_ATTENTION)
             return wt_refuse_sparse_attention(err);
+        if (!wt_op_fields(op->op.kind))
+            return wt_fail(err, "a learned file cannot hold an op of the kind '%s'",
+                           wt_op_kind_name(op->op.kind));
         /* A convolution does not touch the state, and has its width from whichever launch came before. */
         if (op->op.kind == WT_OP_LINEAR_ATTENTION && op->op.linear.part == WT_LINEAR_CONVOLUTION)
             op->op.linear.narrow_state = false;

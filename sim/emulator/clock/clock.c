@@ -14,7 +14,7 @@ int64_t wt_clock_now_ns(void)
 
 int64_t wt_clock_work_ns(void)
 {
-    return wt_self.work_ns;
+    return wt_self.slot ? wt_self.slot->meter.host_ns : 0;
 }
 
 int wt_clock_warps(void)

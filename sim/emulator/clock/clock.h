@@ -11,7 +11,7 @@ extern "C" {
 
 /* The calling thread's time. Cheap, and never gives way to another thread. */
 int64_t wt_clock_now_ns(void);
-/* The host time that it has been charged for so far, at a host speed of 1. */
+/* The host time that it has been charged for so far, the driver's included. */
 int64_t wt_clock_work_ns(void);
 
 /* 0 while time follows the wall clock, as when `bench` starts a server. Otherwise a number that differs for
