@@ -51,11 +51,10 @@ int wt_settle_scaling(struct wt_plan_request *request, struct wt_load_curve *cur
                        : plan->schedule_csv       ? "--schedule-csv"
                        : asks_for_blend           ? "--rank-by blend"
                                                   : NULL;
-    return idle
-               ? wt_bad_input(
-                     err,
-                     "%s needs a schedule: give --load-curve, or a trace of three hours or more with none of "
-                     "--request-rate, --max-concurrency, --mix and --fixed-fleet",
-                     idle)
-               : 0;
+    return idle ? wt_bad_input(
+                      err,
+                      "%s needs a schedule: give --load-curve, or a trace of several hours with none of "
+                      "--request-rate, --max-concurrency, --mix and --fixed-fleet",
+                      idle)
+                : 0;
 }
