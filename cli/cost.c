@@ -61,6 +61,9 @@ static void print_ownership(FILE *out, const json_t *result)
     wt_print_blend(out, json_object_get(result, WT_KEY(blend)));
     if (*wt_text_at(result, WT_KEY(break_even)))
         fprintf(out, "%-12s%s\n", "Break-even", wt_text_at(result, WT_KEY(break_even)));
+    const json_t *points = json_object_get(result, WT_KEY(tipping_points));
+    for (size_t i = 0; i < json_array_size(points); i++)
+        fprintf(out, "%-12s%s\n", i ? "" : "But", wt_text_at(json_array_get(points, i), "text"));
     if (!isnan(wt_number_at(buy, WT_KEY(usd_per_hour)))) {
         fprintf(out, "%-12s%s for %.0f GPU%s%s. An hour:", "Buying",
                 wt_usd(wt_number_at(buy, WT_KEY(purchase_usd))).text, wt_number_at(buy, WT_KEY(gpus)),

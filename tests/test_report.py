@@ -154,7 +154,8 @@ def read_off(figure, dot):
 
 def test_the_recommendation_is_the_plans(pages, plan):
     text, chosen = pages["real"][1200]["text"], plan["candidates"][plan["recommended"]]
-    assert f"Rent {chosen['label']}" in text["recommendation"]
+    assert f"Rent {chosen['cost']['rent']['gpus']} NVIDIA" in text["recommendation"]
+    assert f"For your engineers: {chosen['label']}" in text["recommendation"]
     assert number_in(text["monthly"]) == pytest.approx(730 * chosen["usd_per_hour"], abs=0.5)
     assert number_in(text["per-token"]) == pytest.approx(chosen["usd_per_million_output_tokens"], rel=0.01)
     assert number_in(text["gpus"]) == chosen["gpus"]
@@ -235,7 +236,8 @@ def test_other_outcomes(pages):
     owned, infeasible, confirmed = (
         pages[name][1200]["text"] for name in ("owned", "infeasible", "confirmed")
     )
-    assert "Buy 8 x h100-sxm" in owned["recommendation"]
+    assert "Buy 8 NVIDIA H100 80GB HBM3 GPUs, for $" in owned["recommendation"]
+    assert "Renting is cheapest if" in owned["ownership"] or "Buying is cheapest if" in owned["ownership"]
     assert "is assumed for its servers" in owned["caveats"]
     assert "No fleet meets" in infeasible["recommendation"]
     assert "came closest" in infeasible["status"]

@@ -28,7 +28,7 @@
     X(server_usd) X(share) X(simulator) X(slo_at_risk) X(slos) X(slowdown) X(software) X(source) X(spare) \
     X(spare_replicas) X(stale) X(stale_price) X(start_s) X(startup_s) X(statistic) X(status) X(step_s) \
     X(sustained_input_throughput) X(sustained_output_throughput) X(sustained_power_per_gpu_w) X(term_months) \
-    X(time) X(total_input_tokens) X(total_output_tokens) X(total_usd) X(tp) X(trace) X(trace_read_as) \
+    X(time) X(total_input_tokens) X(total_output_tokens) X(total_usd) X(tipping_points) X(tp) X(trace) X(trace_read_as) \
     X(tried) X(ttfts) X(unchecked) X(unit) X(usage) X(usd) X(usd_per_hour) X(usd_per_million_output_tokens) \
     X(usd_per_month) X(value) X(value_ms) X(variables) X(warnings) X(ways_to_narrow) X(weighed) X(window) \
     X(workload) X(worst_window) X(years)

@@ -140,20 +140,20 @@ static json_t *over_time(const struct wt_costing *costing, const struct wt_blend
 
 /* There is no cheapest among fewer than two, nor if the least cost is stale or leaves something out. A blend
  * has to beat the way that it is all of by more than rounding. */
-static json_t *cheapest(const struct wt_costing *costing, const struct wt_blend *blend)
+const char *wt_cheapest_way(const struct wt_costing *costing, double blend_usd_per_hour, bool blend_is_stale)
 {
     static const char *const names[] = {"rent", "buy", "api", "reserve", "blend"};
     const double usd[] = {costing->rent_usd_per_hour, costing->buy_usd_per_hour, costing->api_usd_per_hour,
-                          costing->reserve_usd_per_hour, wt_blend_usd_per_hour(blend) * (1 + 1e-9)};
+                          costing->reserve_usd_per_hour, blend_usd_per_hour * (1 + 1e-9)};
     const bool unsure[] = {wt_is_stale(costing, WT_RENT_PER_HOUR), wt_is_stale(costing, WT_BUY_NEW),
                            wt_api_leaves_out_prompts(costing), wt_is_stale(costing, WT_RESERVED_PER_HOUR),
-                           blend->stale};
+                           blend_is_stale};
     size_t best = 0, priced = 0;
     for (size_t i = 0; i < WT_COUNT(usd); i++) {
         best = usd[i] < fmin(usd[best], INFINITY) ? i : best;
         priced += i + 1 < WT_COUNT(usd) && !isnan(usd[i]);
     }
-    return priced > 1 && !unsure[best] ? json_string(names[best]) : json_null();
+    return priced > 1 && !unsure[best] ? names[best] : NULL;
 }
 
 static json_t *break_even_in_words(const struct wt_costing *costing)
@@ -217,7 +217,9 @@ json_t *wt_cost_compare(const struct wt_pricing *pricing, const struct wt_cost_f
     json_object_set_new(result, WT_KEY(buy), buy(&costing));
     json_object_set_new(result, WT_KEY(api), way_to_pay(&costing, costing.api_usd_per_hour));
     json_object_set_new(result, WT_KEY(blend), describe_blend(&costing, &blend));
-    json_object_set_new(result, WT_KEY(cheapest), cheapest(&costing, &blend));
+    json_object_set_new(result, WT_KEY(cheapest),
+                        wt_json_text(wt_cheapest_way(&costing, wt_blend_usd_per_hour(&blend), blend.stale)));
+    json_object_set_new(result, WT_KEY(tipping_points), wt_costing_tipping_points(&costing));
     put(result, "break_even_months", wt_break_even_months(&costing));
     put(result, "break_even_utilization", wt_break_even_utilization(&costing));
     json_object_set_new(result, WT_KEY(break_even), break_even_in_words(&costing));

@@ -60,6 +60,11 @@ const struct wt_quote *wt_lot_quote(const struct wt_lot *lot, enum wt_offer_kind
 bool wt_leaves_out_servers(const struct wt_costing *costing);
 bool wt_api_leaves_out_prompts(const struct wt_costing *costing);
 
+/* The key of a way to pay, or NULL if none is surely the cheapest. The blend's price is NAN without one. */
+const char *wt_cheapest_way(const struct wt_costing *costing, double blend_usd_per_hour, bool blend_is_stale);
+/* A new array, or null without a cheapest way or with a schedule. */
+json_t *wt_costing_tipping_points(const struct wt_costing *costing);
+
 /* New arrays. */
 json_t *wt_costing_assumptions(const struct wt_costing *costing);
 /* The rows of the user's list that bear on the fleet and that its cost does not use. */

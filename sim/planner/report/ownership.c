@@ -166,6 +166,20 @@ static void put_notes(const struct wt_page *page, const struct ways *ways)
     wt_html(page->out, "</p>\n");
 }
 
+static void put_tipping_points(const struct wt_page *page)
+{
+    const json_t *points = json_object_get(page->cost, WT_KEY(tipping_points));
+    if (!json_is_array(points))
+        return;
+    wt_html(page->out,
+            "<p id=\"tipping\"><b>What would change the verdict</b> for the recommended fleet%s</p>\n<ul "
+            "class=\"sentences\">\n",
+            json_array_size(points) ? ", one thing at a time:" : ": no one price or term, within reason.");
+    for (size_t i = 0; i < json_array_size(points); i++)
+        wt_html(page->out, "<li>%s</li>\n", wt_text_at(json_array_get(points, i), "text"));
+    wt_html(page->out, "</ul>\n");
+}
+
 void wt_page_ownership(const struct wt_page *page)
 {
     struct ways ways = {0};
@@ -194,6 +208,7 @@ void wt_page_ownership(const struct wt_page *page)
     wt_html(page->out, "</p>\n");
     put_table(page, &ways);
     draw_spending(page, &ways);
+    put_tipping_points(page);
     put_notes(page, &ways);
     wt_html(page->out, "</section>\n");
     WT_EACH(way, ways)

@@ -1,4 +1,5 @@
 /* The top of the page: what to order, and how sure that is. */
+#include "model/gpu/gpu.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/report/page.h"
 
@@ -89,7 +90,7 @@ static void put_size_tile(const struct wt_page *page)
     if (spares > 0)
         wt_html(page->out, "; includes %s spare replica%s", wt_figure(spares).text, spares > 1 ? "s" : "");
     if (paid > gpus)
-        wt_html(page->out, "; whole servers hold %s", wt_figure(paid).text);
+        wt_html(page->out, "; %s are paid for, as servers come whole", wt_figure(paid).text);
     wt_html(page->out, "</small></dd></div>\n");
 }
 
@@ -242,6 +243,20 @@ static void put_refusal(const struct wt_page *page)
                 wt_text_at(closest, WT_KEY(label)), wt_text_at(closest, WT_KEY(reason)));
 }
 
+/* Servers are paid for whole, so this may be more GPUs than the fleet uses. */
+static void put_what_is_paid_for(const struct wt_page *page)
+{
+    const json_t *way = json_object_get(page->cost, page->way);
+    double gpus = fmax(wt_figure_at(way, WT_KEY(gpus)), wt_figure_at(page->chosen, WT_KEY(gpus)));
+    double usd = wt_figure_at(way, page->owned ? WT_KEY(purchase_usd) : WT_KEY(usd_per_month));
+    struct wt_gpu gpu;
+    bool is_named = json_array_size(json_object_get(page->cost, WT_KEY(pools))) <= 1 &&
+                    wt_gpu_find(wt_text_at(page->chosen, WT_KEY(gpu)), &gpu, NULL) == 0;
+    wt_html(page->out, "%s %s GPU%s", wt_figure(gpus).text, is_named ? gpu.name : "", gpus == 1 ? "" : "s");
+    if (!isnan(usd))
+        wt_html(page->out, ", for %s%s", wt_usd(usd).text, page->owned ? "" : " a month");
+}
+
 static void put_order(const struct wt_page *page)
 {
     bool priced = !isnan(wt_figure_at(page->chosen, WT_KEY(usd_per_hour)));
@@ -251,13 +266,15 @@ static void put_order(const struct wt_page *page)
             : page->owned      ? "Buy"
                                : "Rent",
             page->scheduled && !page->owned ? " up to" : "");
-    wt_html_label(page->out, wt_text_at(page->chosen, WT_KEY(label)));
+    put_what_is_paid_for(page);
     wt_html(page->out, "</h1>\n<p class=\"lead\">%s that serves ",
             !priced       ? "A fleet"
             : blended     ? "The cheapest fleet"
             : page->owned ? "The cheapest fleet to own"
                           : "The cheapest fleet to rent");
     put_question(page);
+    wt_html(page->out, "</p>\n<p class=\"note\">For your engineers: ");
+    wt_html_label(page->out, wt_text_at(page->chosen, WT_KEY(label)));
     wt_html(page->out, "</p>\n<dl class=\"tiles\">\n");
     put_price_tiles(page);
     put_size_tile(page);
