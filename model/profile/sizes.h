@@ -82,7 +82,8 @@ static inline void wt_step_add(struct wt_step_sizes *sizes, struct wt_sequence_g
     }
     of[WT_SIZE_PREFILLS] += group.sequences;
     of[WT_SIZE_PREFILL_TOKENS] += group.query_tokens;
-    of[WT_SIZE_LONGEST_PREFILL] = WT_MAX(of[WT_SIZE_LONGEST_PREFILL], group.query_tokens / group.sequences);
+    of[WT_SIZE_LONGEST_PREFILL] =
+        WT_MAX(of[WT_SIZE_LONGEST_PREFILL], group.query_tokens / WT_MAX(group.sequences, 1));
     if (!group.absorbed) {
         of[WT_SIZE_EXPANDED_TOKENS] += group.query_tokens;
         of[WT_SIZE_CACHED_TOKENS] += WT_MAX(group.context_tokens - group.query_tokens, 0);
