@@ -51,6 +51,10 @@ static void print_fleet(FILE *out, const json_t *result)
             fprintf(out, "%s%.0f", index ? " + " : " ", json_number_value(count));
         fprintf(out, " requests");
     }
+    if (wt_number_at(result, "prefill_replicas") > 0)
+        fprintf(out, "; prefills on %.0f x tp %.0f, dp %.0f, ep %.0f",
+                wt_number_at(result, "prefill_replicas"), wt_number_at(result, "prefill_tp"),
+                wt_number_at(result, "prefill_dp"), wt_number_at(result, "prefill_ep"));
     fputc('\n', out);
     if (*wt_text_at(result, "every_rank_because"))
         fprintf(out, "%-12sall were run: %s\n", "Ranks", wt_text_at(result, "every_rank_because"));
@@ -78,11 +82,10 @@ static void print_backends(FILE *out, const json_t *result)
 
 static void print_summary(FILE *out, const json_t *result, bool own_engine)
 {
-    if (own_engine)
-        fprintf(out, "\n%s on %.0f x virtual %s\n", wt_text_at(result, "model"), wt_number_at(result, "gpus"),
-                wt_text_at(result, "gpu"));
-    else
-        fprintf(out, "\n%s at %s\n", wt_text_at(result, "model"), wt_text_at(result, "url"));
+    char *gpus = wt_gpus_text(result, "virtual ");
+    fprintf(out, "\n%s %s %s\n", wt_text_at(result, "model"), own_engine ? "on" : "at",
+            own_engine ? gpus : wt_text_at(result, "url"));
+    free(gpus);
     wt_print_load(out, result);
     if (!own_engine)
         return;
@@ -155,6 +158,7 @@ static int serve(const struct wt_options *options, const struct wt_bench *benche
                                    .log_path = options->engine_log,
                                    .features = options->features,
                                    .gguf_type = options->gguf_type,
+                                   .prefill_replicas = options->prefill_replicas,
                                    .every_rank = options->every_rank};
     if (!options->model)
         return wt_bad_input(err, "bench needs --model M, such as --model llama-3.1-8b. %s",
@@ -167,7 +171,12 @@ static int serve(const struct wt_options *options, const struct wt_bench *benche
         return -1;
     if (!options->router)
         fleet.routing = wt_usual_routing(benches->workload);
-    int status = options->url ? 0 : wt_bench_engine(benches, &hardware, &fleet, results, err);
+    struct wt_loaded_prefill prefill;
+    int status = wt_prefill_load(&prefill, options, err);
+    fleet.prefill = prefill.choices;
+    if (status == 0 && !options->url)
+        status = wt_bench_engine(benches, &hardware, &fleet, results, err);
+    wt_prefill_release(&prefill);
     for (size_t i = 0; status == 0 && options->url && i < json_array_size(results); i++)
         status = wt_bench_url(&benches[i], options->url, json_array_get(results, i), err);
     return status;

@@ -53,7 +53,8 @@ static void report_replicas(const struct wt_servers *servers, const struct wt_lo
             sent += one->replica == (int32_t)replica;
             failed |= one->replica == (int32_t)replica && one->error[0];
         }
-        json_array_append_new(counts, json_integer(sent));
+        if (replica < (size_t)servers->fleet->replicas)
+            json_array_append_new(counts, json_integer(sent));
         servers->replicas.items[replica].log->keep |= failed && !servers->session->stop_signal;
     }
     const char *kept = NULL;
@@ -95,6 +96,16 @@ static void report_token_energy(json_t *result)
                         wt_json_number(tokens > 0 ? energy_j / tokens : NAN));
 }
 
+static int64_t unloaded_gpu_ns(const struct wt_servers *servers, const struct wt_load *load)
+{
+    const struct wt_bench_fleet *fleet = servers->fleet;
+    int64_t gpus = (int64_t)fleet->layout.tp * fleet->layout.pp * fleet->layout.dp;
+    if (!fleet->prefill_replicas)
+        return gpus * wt_load_unloaded_ns(load);
+    int64_t prefill_gpus = (servers->session->setup.gpus - gpus * fleet->replicas) / fleet->prefill_replicas;
+    return gpus * load->header->unloaded_ns[0] + prefill_gpus * load->header->unloaded_ns[1];
+}
+
 /* Release the span even if this fails. */
 static int measure(const struct wt_bench *bench, struct wt_servers *servers, struct wt_load *load,
                    struct wt_span *span, json_t *result, struct wt_error *err)
@@ -108,8 +119,7 @@ static int measure(const struct wt_bench *bench, struct wt_servers *servers, str
         status = wt_bench_report_load(bench, load, result, err);
     }
     if (status == 0) {
-        int gpus = servers->session->setup.gpus, replicas = servers->fleet->replicas;
-        wt_breakdown_report(span, gpus, gpus / replicas * wt_load_unloaded_ns(load), result);
+        wt_breakdown_report(span, servers->session->setup.gpus, unloaded_gpu_ns(servers, load), result);
         report_token_energy(result);
         json_object_set_new(result, "load_generator_cpu_s", json_real((double)load->header->cpu_ns / 1e9));
     }
@@ -252,8 +262,10 @@ static int read_flags(struct wt_flags *flags, const struct wt_bench_fleet *fleet
     char **words = wt_with_throwaway_secrets(fleet->engine, fleet->engine_flags);
     int status = wt_flags_read(flags, fleet->engine, words, err);
     wt_words_free(words);
-    if (status == 0 && fleet->replicas > 1 && wt_flag_given(flags, "--port"))
-        return wt_bad_input(err, "the engine flag --port cannot go with --replicas, as each needs its own");
+    if (status == 0 && wt_servers_count(fleet) > 1 && wt_flag_given(flags, "--port"))
+        return wt_bad_input(
+            err,
+            "the engine flag --port cannot go with --replicas or --prefill-replicas, as each needs its own");
     return status;
 }
 
@@ -281,37 +293,89 @@ static int read_inputs(struct inputs *inputs, const struct wt_bench *bench,
     return 0;
 }
 
-int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
-                    const struct wt_bench_fleet *fleet, json_t *results, struct wt_error *err)
+static void release_inputs(struct inputs *inputs)
+{
+    json_decref(inputs->feature_settings);
+    wt_features_release(&inputs->features);
+    wt_flags_release(&inputs->flags);
+    wt_llm_free(&inputs->llm);
+}
+
+/* What it assumes is taken to be what the decode pool does. */
+static int add_prefill_pool(struct inputs *inputs, const struct wt_bench *bench, struct wt_bench_pools *pools,
+                            struct wt_session_setup *gpus, json_t *results, struct wt_error *err)
+{
+    json_t *unreported = json_deep_copy(results);
+    int status = read_inputs(inputs, bench, &pools->prefill, &pools->prefill_hardware.gpu, unreported, err) ||
+                 wt_bench_pools_place(pools, &inputs->llm, gpus, json_array_get(results, 0), err);
+    json_decref(unreported);
+    if (status)
+        wt_error_set(err, err->status, "with the prefill pool, %s", err->message);
+    return status ? -1 : 0;
+}
+
+static struct wt_servers_setup setup_of(const char *program, const struct inputs *inputs,
+                                        const struct wt_bench_fleet *fleet,
+                                        const struct wt_bench_pools *pools)
+{
+    return (struct wt_servers_setup){program,
+                                     &inputs->llm,
+                                     fleet,
+                                     &inputs->server_flags,
+                                     &inputs->features,
+                                     inputs->feature_settings,
+                                     .pools = pools};
+}
+
+/* With `pools`, the fleet is their decode pool. */
+static int bench_fleet(const struct wt_bench *bench, struct wt_session_setup gpus,
+                       const struct wt_bench_fleet *fleet, struct wt_bench_pools *pools, json_t *results,
+                       struct wt_error *err)
 {
     json_t *result = json_array_get(results, 0);
-    struct wt_session_setup gpus = *hardware;
-    if (gpus.host_time == WT_HOST_TIME_USUAL && fleet->engine->launcher->work_is_countable)
-        gpus.host_time = WT_HOST_TIME_COUNTED;
-    /* Measured time would grow with what the two cores do to each other. */
-    gpus.has_sides = gpus.host_time == WT_HOST_TIME_COUNTED;
-    struct inputs inputs = {.feature_settings = json_array()};
+    struct inputs inputs = {.feature_settings = json_array()},
+                  prefill_inputs = {.feature_settings = json_array()};
     char *program = NULL;
     struct wt_session *session = NULL;
     int status = -1;
     if (read_inputs(&inputs, bench, fleet, &gpus.gpu, results, err) == 0 &&
         wt_placement_make(fleet, &inputs.llm, &gpus, err) == 0 &&
+        (!pools || add_prefill_pool(&prefill_inputs, bench, pools, &gpus, results, err) == 0) &&
         (program = wt_launcher_program(fleet->engine, err))) {
         wt_placement_describe(fleet, &inputs.llm, &gpus.gpu, result);
-        json_object_update_new(result, json_pack("{so ss so}", "model", wt_json_text(inputs.llm.name),
-                                                 "engine", fleet->engine->name, "engine_flags",
-                                                 wt_masked_json(fleet->engine, fleet->engine_flags)));
-        struct wt_servers_setup setup = {
-            program, &inputs.llm, fleet, &inputs.server_flags, &inputs.features, inputs.feature_settings};
+        json_object_set_new(result, "model", wt_json_text(inputs.llm.name));
+        struct wt_servers_setup setup = setup_of(program, &inputs, fleet, pools),
+                                prefill =
+                                    setup_of(program, &prefill_inputs, pools ? &pools->prefill : NULL, pools);
+        setup.prefill = pools ? &prefill : NULL;
         wt_folding_choose(&setup, &gpus, result);
         if ((session = wt_session_new(&gpus, err)))
             status = bench_in_session(bench, session, &setup, results, err);
     }
     wt_session_free(session);
     free(program);
-    json_decref(inputs.feature_settings);
-    wt_features_release(&inputs.features);
-    wt_flags_release(&inputs.flags);
-    wt_llm_free(&inputs.llm);
+    release_inputs(&inputs);
+    release_inputs(&prefill_inputs);
+    return status;
+}
+
+int wt_bench_engine(const struct wt_bench *bench, const struct wt_session_setup *hardware,
+                    const struct wt_bench_fleet *fleet, json_t *results, struct wt_error *err)
+{
+    struct wt_session_setup gpus = *hardware;
+    if (gpus.host_time == WT_HOST_TIME_USUAL && fleet->engine->launcher->work_is_countable)
+        gpus.host_time = WT_HOST_TIME_COUNTED;
+    /* Measured time would grow with what the two cores do to each other. */
+    gpus.has_sides = gpus.host_time == WT_HOST_TIME_COUNTED;
+    json_object_update_new(json_array_get(results, 0),
+                           json_pack("{ss so}", "engine", fleet->engine->name, "engine_flags",
+                                     wt_masked_json(fleet->engine, fleet->engine_flags)));
+    if (!fleet->prefill_replicas)
+        return bench_fleet(bench, gpus, fleet, NULL, results, err);
+    struct wt_bench_pools pools;
+    int status = wt_bench_pools_split(&pools, fleet, &gpus, err)
+                     ? -1
+                     : bench_fleet(bench, gpus, &pools.decode, &pools, results, err);
+    wt_bench_pools_release(&pools);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "sim/bench/launcher.h"
 #include "sim/emulator/run/session.h"
 #include "sim/serving/features.h"
-#include "sim/serving/router.h"
+#include "sim/serving/pools.h"
 #include "sim/serving/slo.h"
 #include "traces/workload.h"
 
@@ -27,8 +27,10 @@ struct wt_bench_fleet {
     const char *log_path; /* Of the first replica; the others add their number. May be NULL. */
     struct wt_feature_options features;
     const struct wt_engine *engine;
-    const char *gguf_type; /* May be NULL. */
-    bool every_rank;       /* Is to be a process, and none is folded. */
+    const char *gguf_type;    /* May be NULL. */
+    int32_t prefill_replicas; /* With any, the others only decode. */
+    struct wt_prefill_choices prefill;
+    bool every_rank; /* Is to be a process, and none is folded. */
 };
 
 /* The fleet decides the hardware's `gpus`, `gpus_per_node` and `routing_skew`. `results` is an array, and

@@ -10,16 +10,26 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A server takes its port long after it is started, so the system may offer the same one again. */
-static int choose_port(const struct wt_servers *servers, int wanted, struct wt_error *err)
+/* A server takes its ports long after it is started, so the system may offer the same ones again. */
+static bool is_taken(const struct wt_servers *servers, int port)
+{
+    bool taken = false;
+    WT_EACH(replica, servers->replicas)
+        taken |= replica->port == port ||
+                 (port >= replica->first_side_port && port < replica->first_side_port + replica->side_ports);
+    return taken;
+}
+
+/* The first of so many in a row. */
+static int choose_ports(const struct wt_servers *servers, int wanted, int count, struct wt_error *err)
 {
     for (;;) {
-        int port = wt_free_port(wanted, err);
-        bool taken = false;
-        WT_EACH(replica, servers->replicas)
-            taken |= replica->port == port;
-        if (!taken)
-            return port;
+        int first = wt_free_port(wanted, err), found = 0;
+        while (first > 0 && found < count && first + found <= UINT16_MAX &&
+               !is_taken(servers, first + found) && (found == 0 || wt_free_port(first + found, NULL) > 0))
+            found++;
+        if (first < 0 || found == count)
+            return first;
     }
 }
 
@@ -47,30 +57,58 @@ static struct wt_engine_log *open_log(const struct wt_bench_fleet *fleet, size_t
     return log;
 }
 
-static const struct wt_child *spawn(struct wt_servers *servers, const struct wt_server_launch *launch,
-                                    int log_fd, struct wt_error *err)
+/* What one replica adds to the environment is not the next one's. */
+static const struct wt_child *spawn(struct wt_servers *servers, const struct wt_servers_setup *setup,
+                                    const struct wt_server_launch *launch,
+                                    const struct wt_served_replica *replica, struct wt_error *err)
 {
+    struct wt_environment *environment = &servers->session->environment,
+                          shared = wt_environment_copy(environment);
     json_t *listed = servers->replicas.count ? json_array() : json_incref(servers->settings);
-    char **argv = servers->fleet->engine->launcher->command(launch, &servers->session->environment, listed);
+    char **argv = servers->fleet->engine->launcher->command(launch, environment, listed);
+    bool prefills = setup->pools && !setup->prefill;
+    bool failed = (setup->pools && wt_bench_pools_connect(setup->pools, replica->first_side_port, environment,
+                                                          listed, err)) ||
+                  (prefills && wt_session_enter_pool(servers->session, &setup->pools->prefill_hardware, err));
     const struct wt_child *process =
-        wt_session_spawn(servers->session, &(struct wt_spawn){argv, log_fd, true}, err);
+        failed ? NULL
+               : wt_session_spawn(servers->session, &(struct wt_spawn){argv, replica->log->fd, true}, err);
     wt_words_free(argv);
     json_decref(listed);
+    wt_environment_release(environment);
+    *environment = shared;
     return process;
 }
 
-/* `launch` has what all replicas share. */
-static int start_replica(struct wt_servers *servers, struct wt_server_launch launch,
-                         const struct wt_server_flags *flags, struct wt_error *err)
+static int gpus_of(const struct wt_layout *layout)
 {
-    size_t index = servers->replicas.count;
-    struct wt_served_replica replica = {.port = choose_port(servers, flags->port, err)};
-    if (replica.port < 0 || make_address(&servers->addresses[index], flags, replica.port, err) ||
-        !(replica.log = open_log(servers->fleet, index, err)))
+    return layout->tp * layout->pp * layout->dp;
+}
+
+/* The next of the fleet. `setup` is the first pool's. */
+static int start_replica(struct wt_servers *servers, const struct wt_servers_setup *setup,
+                         const char *model_path, struct wt_error *err)
+{
+    int index = (int)servers->replicas.count, decoders = WT_MIN(index, setup->fleet->replicas);
+    const struct wt_servers_setup *own = index < setup->fleet->replicas ? setup : setup->prefill;
+    const struct wt_layout *layout = &own->fleet->layout;
+    struct wt_served_replica replica = {.gpu = own == setup ? &servers->session->setup.gpu
+                                                            : &setup->pools->prefill_hardware.gpu,
+                                        .side_ports = setup->pools ? layout->dp : 0};
+    replica.port = choose_ports(servers, own->flags->port, 1 + replica.side_ports, err);
+    replica.first_side_port = replica.port + 1;
+    if (replica.port < 0 || make_address(&servers->addresses[index], own->flags, replica.port, err) ||
+        !(replica.log = open_log(servers->fleet, (size_t)index, err)))
         return -1;
-    launch.port = replica.port;
-    launch.first_gpu = (int)index * launch.situation.gpus;
-    if (!(replica.process = spawn(servers, &launch, replica.log->fd, err))) {
+    struct wt_server_launch launch = {
+        setup->program,
+        model_path,
+        servers->load_setup.model,
+        servers->scratch_folder,
+        replica.port,
+        decoders * gpus_of(&setup->fleet->layout) + (index - decoders) * gpus_of(layout),
+        .situation = {replica.gpu, gpus_of(layout), setup->llm, layout, own->flags->all}};
+    if (!(replica.process = spawn(servers, own, &launch, &replica, err))) {
         wt_engine_log_free(replica.log);
         return -1;
     }
@@ -104,7 +142,7 @@ static int wait_until_ready(struct wt_servers *servers, bool or_compiled, struct
         if (!replica || (or_compiled && phase->compiled))
             return 0;
         char detail[32] = "";
-        if (servers->fleet->replicas > 1)
+        if (wt_servers_count(servers->fleet) > 1)
             snprintf(detail, sizeof detail, "replica %td", replica - servers->replicas.items);
         wt_progress_show(&servers->progress, phase->name, detail);
         if (wt_servers_watch(servers, err))
@@ -118,21 +156,28 @@ static int start_all(struct wt_servers *servers, const struct wt_servers_setup *
 {
     const struct wt_session_setup *hardware = &servers->session->setup;
     const struct wt_bench_fleet *fleet = servers->fleet;
-    struct wt_server_launch launch = {setup->program, model_path, servers->load_setup.model,
-                                      servers->scratch_folder,
-                                      .situation = {&hardware->gpu, hardware->gpus / fleet->replicas,
-                                                    setup->llm, &fleet->layout, setup->flags->all}};
-    if (start_replica(servers, launch, setup->flags, err))
+    if (start_replica(servers, setup, model_path, err))
         return -1;
     json_array_extend(servers->settings, setup->feature_settings);
-    wt_say("%s on %d x virtual %s; %s logs to %s", setup->llm->name, hardware->gpus, hardware->gpu.name,
-           fleet->engine->title, servers->replicas.items[0].log->path);
+    wt_say("%s on %d x virtual %s%s; %s logs to %s", setup->llm->name,
+           fleet->replicas * gpus_of(&fleet->layout), hardware->gpu.name,
+           setup->prefill ? " and a prefill pool" : "", fleet->engine->title,
+           servers->replicas.items[0].log->path);
     if (wait_until_ready(servers, true, err))
         return -1;
-    while (servers->replicas.count < (size_t)fleet->replicas)
-        if (start_replica(servers, launch, setup->flags, err))
+    while (servers->replicas.count < wt_servers_count(fleet))
+        if (start_replica(servers, setup, model_path, err))
             return -1;
     return wait_until_ready(servers, false, err);
+}
+
+static void add_prefill_pool(struct wt_spread *spread, const struct wt_bench_fleet *pool)
+{
+    const struct wt_handover_rules *rules = pool->engine->launcher->handover;
+    spread->prefill_replicas = pool->replicas;
+    spread->prefill_ranks = pool->layout.dp;
+    snprintf(spread->handover_key, sizeof spread->handover_key, "%s", rules->key);
+    snprintf(spread->handover_asking, sizeof spread->handover_asking, "%s", rules->asking);
 }
 
 int wt_servers_start(struct wt_servers *servers, struct wt_session *session,
@@ -144,7 +189,7 @@ int wt_servers_start(struct wt_servers *servers, struct wt_session *session,
     *servers = (struct wt_servers){session,
                                    fleet,
                                    setup->features,
-                                   .addresses = wt_alloc((size_t)fleet->replicas, sizeof *servers->addresses),
+                                   .addresses = wt_alloc(wt_servers_count(fleet), sizeof *servers->addresses),
                                    .settings = json_array(),
                                    .guard = -1,
                                    .shared_files = json_object(),
@@ -155,6 +200,8 @@ int wt_servers_start(struct wt_servers *servers, struct wt_session *session,
                                                  .tokenizer = flags->other_tokenizer ? NULL : llm,
                                                  .first_id = llm->first_ordinary_id,
                                                  .id_count = llm->ordinary_id_count};
+    if (setup->prefill)
+        add_prefill_pool(&servers->load_setup.spread, setup->prefill->fleet);
     wt_progress_init(&servers->progress);
     if ((session->setup.fold > 1 &&
          wt_environment_add_plugin(&session->environment, fleet->engine->name, err)) ||
@@ -166,7 +213,8 @@ int wt_servers_start(struct wt_servers *servers, struct wt_session *session,
     free(model_path);
     if (status == 0)
         servers->load_setup.spread.cache_tokens =
-            servers->replicas.items[0].log->facts.kv_cache_tokens * fleet->layout.dp;
+            servers->replicas.items[setup->prefill ? fleet->replicas : 0].log->facts.kv_cache_tokens *
+            (setup->prefill ? setup->prefill->fleet : fleet)->layout.dp;
     return status;
 }
 

@@ -5,6 +5,7 @@
 #include "sim/bench/bench.h"
 #include "sim/bench/engine_log.h"
 #include "sim/bench/load.h"
+#include "sim/bench/pools.h"
 #include "sim/bench/progress.h"
 #include "sim/emulator/run/span.h"
 
@@ -15,12 +16,17 @@ struct wt_servers_setup {
     const struct wt_server_flags *flags;
     const struct wt_features *features;
     json_t *feature_settings; /* The flags that were added for those. */
+    /* With two pools, the rest is the decode pool's, and this has the same of the other. */
+    const struct wt_bench_pools *pools;
+    const struct wt_servers_setup *prefill;
 };
 
 struct wt_served_replica {
     const struct wt_child *process;
     struct wt_engine_log *log;
+    const struct wt_gpu *gpu;
     int port;
+    int first_side_port, side_ports; /* On which the ranks of two pools meet. */
     bool ready;
 };
 
@@ -28,7 +34,8 @@ struct wt_servers {
     struct wt_session *session;
     const struct wt_bench_fleet *fleet;
     const struct wt_features *features;
-    WT_ARRAY(struct wt_served_replica) replicas; /* Those that have been started. */
+    WT_ARRAY(struct wt_served_replica)
+    replicas; /* Those that have been started. Any that prefill come last. */
     struct wt_endpoint *addresses;
     struct wt_load_setup load_setup; /* How to address them. */
     json_t *settings;                /* Of the first. */
@@ -39,6 +46,11 @@ struct wt_servers {
     const char *stage; /* For errors: "during start-up". */
     int64_t peak_host_bytes, next_memory_sample_ns;
 };
+
+static inline size_t wt_servers_count(const struct wt_bench_fleet *fleet)
+{
+    return (size_t)fleet->replicas + (size_t)fleet->prefill_replicas;
+}
 
 /* Returns once all are ready. Stop the engine even if this fails; that finishes the session too. */
 int wt_servers_start(struct wt_servers *servers, struct wt_session *session,
@@ -56,7 +68,7 @@ int wt_servers_serve(struct wt_servers *servers, struct wt_load *load, struct wt
  * compiled before it. */
 int wt_servers_warm_up(struct wt_servers *servers, const struct wt_workload *workload, struct wt_error *err);
 
-/* Summed over the replicas. */
+/* Summed over the replicas. Of two pools, only the one that prefills counts prefixes. */
 struct wt_counters wt_servers_counters(const struct wt_servers *servers);
 
 /* Waits a moment and follows the logs. Fails if the run has to end, or if a replica has. */

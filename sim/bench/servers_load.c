@@ -126,12 +126,14 @@ int wt_servers_serve(struct wt_servers *servers, struct wt_load *load, struct wt
 static int warm_up_with(struct wt_servers *servers, struct wt_workload_options options, struct wt_error *err)
 {
     struct wt_load_setup setup = servers->load_setup;
-    setup.spread = (struct wt_spread){servers->fleet->replicas, WT_ROUTING_ROUND_ROBIN,
-                                      .ranks = servers->fleet->layout.dp};
+    setup.spread.routing = WT_ROUTING_ROUND_ROBIN;
+    setup.spread.ranks = servers->fleet->layout.dp;
     const char *rank_header = servers->fleet->engine->launcher->rank_header;
     snprintf(setup.spread.rank_header, sizeof setup.spread.rank_header, "%s", rank_header ? rank_header : "");
-    options.num_prompts *= (int64_t)setup.spread.replicas * setup.spread.ranks;
-    options.request_rate *= setup.spread.replicas * setup.spread.ranks;
+    int32_t ranks = WT_MAX(setup.spread.replicas * setup.spread.ranks,
+                           setup.spread.prefill_replicas * setup.spread.prefill_ranks);
+    options.num_prompts *= ranks;
+    options.request_rate *= ranks;
     struct wt_workload workload;
     if (wt_workload_make(&workload, &options, err))
         return -1;
@@ -193,12 +195,12 @@ int wt_servers_warm_up(struct wt_servers *servers, const struct wt_workload *wor
     return 0;
 }
 
-struct wt_counters wt_servers_counters(const struct wt_servers *servers)
+static struct wt_counters counters_from(const struct wt_servers *servers, size_t first)
 {
     if (!servers->fleet->engine->launcher->parse_counters)
         return (struct wt_counters){NAN, NAN, NAN, NAN, NAN, NAN};
     char *all = wt_format("%s", "");
-    for (size_t i = 0; i < servers->replicas.count; i++) {
+    for (size_t i = first; i < servers->replicas.count; i++) {
         char *metrics, *earlier = all;
         bool answered =
             wt_http_get(&servers->addresses[i], "/metrics", ANSWER_TIMEOUT_S, &metrics, NULL) == 200;
@@ -210,5 +212,16 @@ struct wt_counters wt_servers_counters(const struct wt_servers *servers)
     }
     struct wt_counters counters = servers->fleet->engine->launcher->parse_counters(all ? all : "");
     free(all);
+    return counters;
+}
+
+struct wt_counters wt_servers_counters(const struct wt_servers *servers)
+{
+    struct wt_counters counters = counters_from(servers, 0);
+    if (servers->fleet->prefill_replicas) {
+        struct wt_counters prefills = counters_from(servers, (size_t)servers->fleet->replicas);
+        counters.prefix_queried_tokens = prefills.prefix_queried_tokens;
+        counters.prefix_hit_tokens = prefills.prefix_hit_tokens;
+    }
     return counters;
 }

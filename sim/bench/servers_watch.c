@@ -85,14 +85,14 @@ int wt_servers_report_death(struct wt_servers *servers, const struct wt_served_r
 {
     const struct wt_child *process = replica->process;
     const char *title = servers->fleet->engine->title;
-    char *who = servers->fleet->replicas > 1
+    char *who = wt_servers_count(servers->fleet) > 1
                     ? wt_format("replica %td of %s", replica - servers->replicas.items, title)
                     : wt_format("%s", title);
     wt_engine_log_follow(replica->log);
     /* An engine may kill itself after an error. */
     if (replica->log->facts.out_of_memory)
         wt_error_set(err, WT_INFEASIBLE, "%s ran out of GPU memory %s: this deployment does not fit on %s%s",
-                     who, servers->stage, servers->session->setup.gpu.id,
+                     who, servers->stage, replica->gpu->id,
                      replica->ready
                          ? ". It had started, so let its KV cache take a smaller fraction of the memory"
                          : "");

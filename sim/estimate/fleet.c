@@ -217,11 +217,10 @@ int wt_fleet_serve(const struct wt_pools *pools, const struct wt_trial *trial, s
                                      wt_alloc(pools->prefill_replicas ? trial->workload->count : 0,
                                               sizeof *fleet.fabric.sources)},
                           .misses = wt_alloc(trial->slo_count, sizeof *fleet.misses)};
-    /* A cached prefix is of no use to a replica that does not prefill. */
-    bool by_load = pools->prefill_replicas && pools->routing == WT_ROUTING_PREFIX_AWARE;
     wt_tournament_init(&fleet.events, count, WT_NEVER);
-    wt_router_init(&fleet.decoders, by_load ? WT_ROUTING_LEAST_LOADED : pools->routing, pools->replicas,
-                   trial->workload, cached_tokens, fleet.replicas);
+    wt_router_init(&fleet.decoders,
+                   pools->prefill_replicas ? wt_decode_routing(pools->routing) : pools->routing,
+                   pools->replicas, trial->workload, cached_tokens, fleet.replicas);
     if (pools->prefill_replicas)
         wt_router_init(&fleet.prefillers, pools->routing, pools->prefill_replicas, trial->workload,
                        cached_tokens, fleet.replicas + pools->replicas);

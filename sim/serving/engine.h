@@ -19,6 +19,9 @@ struct wt_engine {
     /* A launch line is this, the model, and flags. */
     const char *serve_command;
     const char *role_flag, *roles[WT_ROLE_COUNT];
+    /* Its values give experts an all-to-all that also crosses nodes, and the last one the engine's usual way.
+     */
+    const char *exchange_flag, *exchanges[WT_ROLE_COUNT], *usual_exchange;
     const char *overrides_flag; /* Takes a JSON object that changes the model's config. */
 
     const struct wt_containers *containers; /* For `plan --deploy`: see containers.h. */

@@ -64,7 +64,7 @@ static void mistakes_are_named(void **state)
         {WT_FORM_RUN, WORDS("--realtime=no"), "takes no value"},
         {WT_FORM_RUN, WORDS("--time"), "no option --time"},
         {WT_FORM_RUN, WORDS("--timelime", "x"), "Did you mean --timeline"},
-        {BENCH, WORDS("--prefill-tp", "4"), "not supported yet"},
+        {BENCH, WORDS("--url", "u", "--prefill-replicas", "1"), "cannot go with --url"},
         {WT_FORM_LIST, WORDS("extra"), "unexpected argument 'extra'"},
         {BENCH, WORDS("llama"), "unexpected argument 'llama'"},
         {BENCH, WORDS("--max-num-seqs", "8"), "go after `--`"},

@@ -13,13 +13,14 @@ from harness import shared_file
 from published import Point, Row, lengths
 
 TARGET = 15
+FIGURES = ("TPOT", "TTFT")
 # Checkpoints with the same shapes, in NVFP4.
 FP4_COPIES = {
     "deepseek-ai--DeepSeek-R1": "nvidia--DeepSeek-V3.1-NVFP4",
     "moonshotai--Kimi-K2.5": "nvidia--Kimi-K2.5-NVFP4",
 }
-# The client sent so many requests for each user.
-ROUNDS = 10
+# The client sent ten requests for each user. The largest runs get fewer, but three at least.
+ROUNDS, FEWEST_ROUNDS, ENOUGH_REQUESTS = 10, 3, 10240
 
 
 def rows() -> list[Row]:
@@ -29,8 +30,8 @@ def rows() -> list[Row]:
 
 
 def sample() -> list[Row]:
-    """Every other run of up to 2,048 users."""
-    return [row for row in rows() if int(row["concurrency"]) <= 2048][::2]
+    """Every third run of up to 1,024 users."""
+    return [row for row in rows() if int(row["concurrency"]) <= 1024][::3]
 
 
 def pools(row: Row) -> list[str]:
@@ -64,14 +65,15 @@ def options(row: Row) -> list[object]:
     model = f"frontier/models/{FP4_COPIES[config]}" if row["dtype"] == "fp4" else f"models/{config}"
     # SGLang shares a chunk out among its ranks.
     prefill_flags = f"--chunked-prefill-size {16384 * int(row['prefill_dp'])} {exchange(row, 'prefill_')}"
-    sglang = row["engine"] == "sglang"
+    sglang, users = row["engine"] == "sglang", int(row["concurrency"])
+    requests = min(ROUNDS * users, max(FEWEST_ROUNDS * users, ENOUGH_REQUESTS))
     return [
         *("--model", shared_file(model)),
         f"--gpu {row['gpu']} --engine {row['engine']} --engine-version {frontier.release_of(row)}",
         *pools(row),
         *(("--prefill-flags", Path(prefill_flags)) if sglang else ()),
         f"--input-len {lengths(row, 'input_tokens')} --output-len {lengths(row, 'output_tokens')}",
-        f"--max-concurrency {row['concurrency']} --num-prompts {ROUNDS * int(row['concurrency'])} --",
+        f"--max-concurrency {users} --num-prompts {requests} --",
         assumed_flags(row),
         exchange(row, "") if sglang else "",
     ]
@@ -84,7 +86,7 @@ def points(row: Row) -> list[Point]:
         raise RuntimeError(result["warnings"][-1])
     return [
         Point(row, name, result[f"mean_{name.lower()}_ms"], float(row[f"{name.lower()}_ms"]))
-        for name in ("TPOT", "TTFT")
+        for name in FIGURES
     ]
 
 

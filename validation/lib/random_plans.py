@@ -111,9 +111,9 @@ def meets(fleet: Result, part: float, asked: str, load: Load) -> bool:
     *prefill, serving = fleet.get("pools", [fleet])
     layout = [f"--{key} {serving[key]}" for key in ("gpu", "tp", "pp", "dp", "ep")]
     layout.append(f"--replicas {max(1, int(serving['replicas'] * part))}")
-    layout += [
-        f"--prefill-tp {p['tp']} --prefill-replicas {max(1, int(p['replicas'] * part))}" for p in prefill
-    ]
+    for pool in prefill:
+        layout += [f"--prefill-{key} {pool[key]}" for key in ("tp", "dp", "ep")]
+        layout.append(f"--prefill-replicas {max(1, int(pool['replicas'] * part))}")
     result = estimate(asked, *layout, *load.options, "--", *map(Path, serving["engine_flags"]))
 
     def is_met(slo: Result) -> bool:

@@ -35,12 +35,14 @@ static json_t *describe_pool(const struct wt_fleet_part *part, enum wt_role role
     struct wt_design design = role == WT_ROLE_PREFILL ? wt_design_of_prefill(&rig->design) : rig->design;
     json_int_t replicas =
         (role == WT_ROLE_PREFILL ? part->size.prefill_replicas : part->size.replicas) + rig->request->spare;
+    char **flags = wt_design_flags(&design, rig->request, role);
+    json_t *masked = wt_masked_json(rig->request->engine, flags);
+    wt_words_free(flags);
     return json_pack("{so si si si si so sI sI so so}", WT_KEY(gpu), wt_json_text(design.gpu->id), WT_KEY(tp),
                      design.tp, WT_KEY(pp), design.pp, WT_KEY(dp), design.dp, WT_KEY(ep), design.ep,
                      WT_KEY(quantization), wt_json_text(design.quantization), WT_KEY(replicas), replicas,
-                     WT_KEY(gpus), replicas * wt_design_gpus(&design), WT_KEY(engine_flags),
-                     wt_masked_json(rig->request->engine, rig->flags), WT_KEY(launch),
-                     taken_text(wt_design_launch(&design, rig->request, role)));
+                     WT_KEY(gpus), replicas * wt_design_gpus(&design), WT_KEY(engine_flags), masked,
+                     WT_KEY(launch), taken_text(wt_design_launch(&design, rig->request, role)));
 }
 
 static json_t *list_pools(const struct wt_fleet *fleet, const struct wt_bill *bill)
@@ -145,6 +147,9 @@ static void describe_risks(json_t *candidate, const struct wt_fleet *fleet)
         if (wt_design_gpus(design) > wt_gpus_per_node(design->gpu, part->rig->request->gpus_per_node))
             add_once(caveats, json_string("a replica spans several nodes, and the command needs the engine's "
                                           "flags that join them"));
+        struct wt_design prefill = wt_design_of_prefill(design);
+        if (wt_design_is_wide(design, request) || wt_design_is_wide(&prefill, request))
+            add_once(caveats, json_string("the engine needs DeepEP's kernels"));
         if (design->prefill_tp)
             add_once(caveats, json_string("the two pools need a proxy that sends each request through both"));
     }

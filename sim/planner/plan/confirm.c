@@ -20,10 +20,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { WINDOW_S = 60, LEAST_REQUESTS = 50, MOST_REQUESTS = 600 };
+enum { WINDOW_S = 60, LEAST_REQUESTS = 50, MOST_REQUESTS = 600, MOST_SERVERS = 8 };
 
-/* One replica's share of the busiest window. */
+/* The share of the busiest window that one replica gets, or the fewest of two pools. */
 struct window {
+    struct wt_size size;
+    bool is_eased; /* One of the pools has less to do than in the whole fleet. */
     struct wt_workload workload;
     int64_t max_concurrency;
 };
@@ -43,6 +45,18 @@ int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err
     return status;
 }
 
+static int32_t count_shares(struct wt_size size)
+{
+    return size.prefill_replicas ? WT_MIN(size.replicas, size.prefill_replicas) : size.replicas;
+}
+
+static struct wt_size smallest_share(struct wt_size size)
+{
+    int32_t shares = count_shares(size);
+    return (struct wt_size){(size.replicas + shares - 1) / shares,
+                            (size.prefill_replicas + shares - 1) / shares};
+}
+
 static const char *why_not_confirmable(const struct wt_fleet *fleet)
 {
     const struct wt_rig *rig = fleet->parts[0].rig;
@@ -51,9 +65,19 @@ static const char *why_not_confirmable(const struct wt_fleet *fleet)
     free(program);
     if (!installed)
         return "the engine is not on PATH";
-    if (fleet->part_count > 1 || rig->design.prefill_tp)
-        return "bench runs only fleets of one pool";
-    return wt_design_gpus(&rig->design) > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
+    if (fleet->part_count > 1)
+        return "bench runs no mix of GPUs";
+    struct wt_design prefill = wt_design_of_prefill(&rig->design);
+    struct wt_size size = smallest_share(fleet->parts[0].size);
+    if (size.prefill_replicas && !rig->request->engine->launcher->handover)
+        return "bench cannot run this engine in separate pools";
+    if (wt_design_is_wide(&rig->design, rig->request) || wt_design_is_wide(&prefill, rig->request))
+        return "bench cannot run DeepEP's kernels";
+    if (size.replicas + size.prefill_replicas > MOST_SERVERS)
+        return "its pools are so unequal that too many servers would have to run";
+    int64_t gpus = (int64_t)size.replicas * wt_design_gpus(&rig->design) +
+                   (int64_t)size.prefill_replicas * wt_design_gpus(&prefill);
+    return gpus > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
 }
 
 /* One replica's users, from the start of their sessions. */
@@ -80,7 +104,7 @@ static struct window cut_window(const struct wt_fleet_part *part)
     if (part->rig->traffic->whole.users)
         return users_window(part);
     const struct wt_plan_request *request = part->rig->request;
-    double replicas = part->size.replicas;
+    double replicas = count_shares(part->size);
     double share = fmax(LEAST_REQUESTS,
                         fmin(WINDOW_S * request->request_rate * request->growth / replicas, MOST_REQUESTS));
     const struct wt_workload *whole = &part->rig->traffic->whole;
@@ -95,7 +119,10 @@ static struct window cut_window(const struct wt_fleet_part *part)
         if (!wt_estimator_refuses(part->rig->estimator, one))
             kept[count++] = i;
     }
-    struct window window = {wt_excerpt(&all, kept, count),
+    struct window window = {smallest_share(part->size),
+                            (part->size.replicas + part->size.prefill_replicas) % count_shares(part->size) !=
+                                0,
+                            wt_excerpt(&all, kept, count),
                             (int64_t)ceil((double)request->max_concurrency * request->growth / replicas)};
     free(kept);
     wt_workload_free(&all);
@@ -190,6 +217,11 @@ static json_t *make_key(const struct wt_rig *rig, const struct window *window, j
         WT_KEY(requests), wt_digest_json(digest_requests(&window->workload)), WT_KEY(seed),
         (json_int_t)window->workload.seed, WT_KEY(max_concurrency), (json_int_t)window->max_concurrency,
         WT_KEY(slos), slos);
+    if (window->size.prefill_replicas)
+        json_object_set_new(key, WT_KEY(pools),
+                            json_pack("[iiiii]", window->size.replicas, window->size.prefill_replicas,
+                                      rig->design.prefill_tp, rig->design.prefill_dp,
+                                      rig->design.prefill_ep));
     const struct wt_features *features = wt_estimator_features(rig->estimator);
     wt_features_report(features, NAN, NAN, key);
     if (features->speculation.draft.config)
@@ -209,8 +241,9 @@ static struct wt_job make_job(const struct wt_rig *rig, const struct window *win
          .host_speed = request->host_speed,
          .seed = window->workload.seed,
          .cost_model_path = request->cost_model_path},
-        {layout_of(rig), .replicas = 1, .engine_flags = rig->flags, .features = request->features,
-         .engine = request->engine}};
+        {layout_of(rig), .replicas = window->size.replicas, .prefill_replicas = window->size.prefill_replicas,
+         .prefill = {rig->design.prefill_tp, rig->design.prefill_dp, .ep = rig->design.prefill_ep},
+         .engine_flags = rig->flags, .features = request->features, .engine = request->engine}};
 }
 
 static void mark(json_t *candidate, const char *status, const char *reason)
@@ -231,9 +264,10 @@ static double value_of(const json_t *result, size_t slo)
 
 /* The window is the worst of the workload, and its requests are dealt in turn with no router to even them
  * out. So a fleet that meets an objective may miss it there, by the estimate too. The engine then only has to
- * be no further above the estimate than the whole workload has room for. */
+ * be no further above the estimate than the whole workload has room for. That is also what it
+ * has to be if the window is eased. */
 static bool compare(json_t *candidate, const struct wt_plan_request *request, const json_t *estimated,
-                    const json_t *measured)
+                    const json_t *measured, bool is_eased)
 {
     json_t *slos = json_array();
     char *missed = NULL;
@@ -242,7 +276,7 @@ static bool compare(json_t *candidate, const struct wt_plan_request *request, co
         const struct wt_slo *slo = &request->slos[i];
         double measured_ms = value_of(measured, i), estimated_ms = value_of(estimated, i);
         double scaled_ms = value_of(candidate, i) * measured_ms / estimated_ms;
-        bool over = measured_ms > slo->limit_ms, met = !over || scaled_ms <= slo->limit_ms;
+        bool over = measured_ms > slo->limit_ms, met = (!over && !is_eased) || scaled_ms <= slo->limit_ms;
         scaled_any |= over;
         json_array_append_new(slos, json_pack("{ss ss sf so so so sb}", WT_KEY(metric),
                                               wt_latency_name(slo->metric), WT_KEY(statistic), slo->statistic,
@@ -275,15 +309,17 @@ static bool judge(struct wt_fleet *fleet, const struct window *window, const jso
         return false;
     }
     json_object_set(fleet->candidate, WT_KEY(confirmed), measured);
-    json_t *estimated = wt_rig_estimate(rig, (struct wt_trial){.workload = &window->workload,
-                                                               .rate_scale = 1,
-                                                               .replicas = 1,
-                                                               .max_concurrency = window->max_concurrency,
-                                                               .slos = rig->request->slos,
-                                                               .slo_count = rig->request->slo_count});
+    json_t *estimated =
+        wt_rig_estimate(rig, (struct wt_trial){.workload = &window->workload,
+                                               .rate_scale = 1,
+                                               .replicas = window->size.replicas,
+                                               .prefill_replicas = window->size.prefill_replicas,
+                                               .max_concurrency = window->max_concurrency,
+                                               .slos = rig->request->slos,
+                                               .slo_count = rig->request->slo_count});
     json_object_set_new(json_object_get(fleet->candidate, WT_KEY(confirmation)), WT_KEY(estimated),
                         estimated);
-    return compare(fleet->candidate, rig->request, estimated, measured);
+    return compare(fleet->candidate, rig->request, estimated, measured, window->is_eased);
 }
 
 struct finalist {

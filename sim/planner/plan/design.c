@@ -18,13 +18,50 @@ struct wt_design wt_design_of_prefill(const struct wt_design *design)
 {
     struct wt_design prefill = *design;
     prefill.tp = design->prefill_tp;
+    prefill.dp = design->prefill_dp;
+    prefill.ep = design->prefill_ep;
     return prefill;
 }
 
+bool wt_design_is_wide(const struct wt_design *design, const struct wt_plan_request *request)
+{
+    enum { LARGEST_SERVER = 8 };
+    return design->dp > 1 && design->ep > LARGEST_SERVER && !request->fixed.separate_ranks &&
+           !wt_flag_given(request->flags, request->engine->exchange_flag);
+}
+
+/* The larger replicas go first, and the smaller fill the gaps. */
+int64_t wt_design_span(const struct wt_design *design, int64_t replicas, int64_t prefill_replicas,
+                       int32_t node)
+{
+    struct wt_design prefill = wt_design_of_prefill(design);
+    struct {
+        int64_t gpus, count;
+    } pools[] = {{wt_design_gpus(design), replicas},
+                 {wt_design_gpus(&prefill), prefill.tp ? prefill_replicas : 0}},
+      large = pools[pools[1].gpus > pools[0].gpus], small = pools[pools[1].gpus <= pools[0].gpus];
+    int64_t all = large.gpus * large.count + small.gpus * small.count;
+    if (large.gpus > node)
+        return all;
+    int64_t each = node / large.gpus, full = large.count / each, last = large.count % each * large.gpus;
+    int64_t left = small.count ? small.count - full * (node % large.gpus / small.gpus) : 0;
+    if (left <= 0)
+        return WT_MAX(all, last ? full * node + last : (full - 1) * node + each * large.gpus);
+    if (last + left * small.gpus <= node)
+        return full * node + last + left * small.gpus;
+    left -= (node - last) / small.gpus;
+    each = node / small.gpus;
+    return (full + 1 + (left - 1) / each) * node + ((left - 1) % each + 1) * small.gpus;
+}
+
 static void add_flags(struct wt_words *words, const struct wt_design *design,
-                      const struct wt_plan_request *request)
+                      const struct wt_plan_request *request, enum wt_role role)
 {
     wt_words_add_all(words, request->engine_flags);
+    if (wt_design_is_wide(design, request)) {
+        wt_words_add(words, request->engine->exchange_flag);
+        wt_words_add(words, request->engine->exchanges[role]);
+    }
     wt_settings_spell(&(struct wt_settings){.context_tokens = design->context_tokens,
                                             .step_tokens = design->step_tokens,
                                             .running_requests = design->running_requests,
@@ -36,10 +73,24 @@ static void add_flags(struct wt_words *words, const struct wt_design *design,
     }
 }
 
-char **wt_design_flags(const struct wt_design *design, const struct wt_plan_request *request)
+char **wt_design_flags(const struct wt_design *design, const struct wt_plan_request *request,
+                       enum wt_role role)
 {
     struct wt_words words = {0};
-    add_flags(&words, design, request);
+    add_flags(&words, design, request, role);
+    return wt_words_end(&words);
+}
+
+char **wt_design_prefill_flags(const struct wt_design *design, const struct wt_plan_request *request)
+{
+    const struct wt_engine *engine = request->engine;
+    struct wt_design prefill = wt_design_of_prefill(design);
+    bool wide = wt_design_is_wide(&prefill, request);
+    if (!design->prefill_tp || (!wide && !wt_design_is_wide(design, request)))
+        return NULL;
+    struct wt_words words = {0};
+    wt_words_add(&words, engine->exchange_flag);
+    wt_words_add(&words, wide ? engine->exchanges[WT_ROLE_PREFILL] : engine->usual_exchange);
     return wt_words_end(&words);
 }
 
@@ -69,7 +120,7 @@ char *wt_design_launch(const struct wt_design *design, const struct wt_plan_requ
         wt_words_add(&words, engine->role_flag);
         wt_words_add(&words, engine->roles[role]);
     }
-    add_flags(&words, design, request);
+    add_flags(&words, design, request, role);
     char **all = wt_words_end(&words), *command = wt_format("%s", engine->serve_command);
     wt_append_masked(&command, engine, all);
     wt_words_free(all);
@@ -86,6 +137,8 @@ char *wt_design_label(const struct wt_design *design)
                  {design->dp, 1, "dp ", ""},
                  {design->ep, 1, "ep ", ""},
                  {design->prefill_tp, 0, "prefill pool of tp ", ""},
+                 {WT_MAX(design->prefill_dp, 1), 1, "dp ", ""},
+                 {WT_MAX(design->prefill_ep, 1), 1, "ep ", ""},
                  {design->step_tokens, 0, "", " tokens a step"},
                  {design->running_requests, 0, "", " at once"},
                  {design->offload_gib, 0, "", " GiB offloaded"}};

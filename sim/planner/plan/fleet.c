@@ -1,6 +1,7 @@
 #include "sim/planner/plan/fleet.h"
 
 #include "base/json.h"
+#include "model/gpu/links.h"
 #include "model/price/power.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/replay.h"
@@ -42,13 +43,27 @@ int64_t wt_fleet_needed_gpus(const struct wt_fleet *fleet)
     return gpus;
 }
 
+/* Where only whole racks can be had, the gaps that replicas leave in them may take one more. */
+static int64_t held_gpus(const struct wt_rig *rig, struct wt_size size)
+{
+    const struct wt_plan_request *request = rig->request;
+    const struct wt_gpu *gpu = rig->design.gpu;
+    int32_t node = wt_gpus_per_node(gpu, request->gpus_per_node);
+    int64_t gpus = wt_size_gpus(rig, size),
+            span = wt_design_span(&rig->design, size.replicas + request->spare,
+                                  size.prefill_replicas + request->spare, node);
+    bool takes_more = (span - 1) / node > (gpus - 1) / node &&
+                      wt_paid_gpus(request->pricing, gpu, 1, request->basis) >= node;
+    return takes_more ? span : gpus;
+}
+
 /* Pools of one type of GPU share servers. */
 static int64_t idle_gpus(const struct wt_fleet *fleet, const struct wt_rig *rig)
 {
     int64_t gpus = 0;
     for (const struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++)
         if (part->rig->design.gpu == rig->design.gpu)
-            gpus += wt_size_gpus(part->rig, part->size);
+            gpus += held_gpus(part->rig, part->size);
     return wt_paid_gpus(rig->request->pricing, rig->design.gpu, gpus, rig->request->basis) - gpus;
 }
 
@@ -57,14 +72,18 @@ void wt_fleet_fill(struct wt_fleet *fleet)
     for (struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++) {
         const struct wt_design *design = &part->rig->design;
         struct wt_size *size = &part->size;
-        for (int64_t room = idle_gpus(fleet, part->rig); room > 0;) {
+        int64_t paid = held_gpus(part->rig, *size) + idle_gpus(fleet, part->rig);
+        for (;;) {
             bool prefill_is_behind = (int64_t)size->prefill_replicas * part->needed.replicas <
                                      (int64_t)size->replicas * part->needed.prefill_replicas;
-            bool decode_fits = wt_design_gpus(design) <= room;
-            if (design->prefill_tp && design->prefill_tp <= room && (prefill_is_behind || !decode_fits))
-                size->prefill_replicas++, room -= design->prefill_tp;
+            bool decode_fits =
+                held_gpus(part->rig, (struct wt_size){size->replicas + 1, size->prefill_replicas}) <= paid;
+            bool prefill_fits =
+                held_gpus(part->rig, (struct wt_size){size->replicas, size->prefill_replicas + 1}) <= paid;
+            if (design->prefill_tp && prefill_fits && (prefill_is_behind || !decode_fits))
+                size->prefill_replicas++;
             else if (decode_fits)
-                size->replicas++, room -= wt_design_gpus(design);
+                size->replicas++;
             else
                 break;
         }
@@ -89,9 +108,8 @@ void wt_fleet_list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
     *bill = (struct wt_bill){.fleet = {bill->pools, .pool_count = fleet->part_count}};
     for (size_t i = 0; i < fleet->part_count; i++) {
         const struct wt_fleet_part *part = &fleet->parts[i];
-        bill->pools[i] =
-            (struct wt_cost_pool){part->rig->design.gpu, wt_size_gpus(part->rig, part->size), NAN,
-                                  wt_estimator_limits(part->rig->estimator).offload_gib_per_gpu};
+        bill->pools[i] = (struct wt_cost_pool){part->rig->design.gpu, held_gpus(part->rig, part->size), NAN,
+                                               wt_estimator_limits(part->rig->estimator).offload_gib_per_gpu};
     }
 }
 

@@ -25,7 +25,7 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err)
 
 /* The file is an array, packed and unpacked by the same forms. */
 #define PLACE_FORM "[ssss]"
-#define LAYOUT_FORM "[iiiii f f]"
+#define LAYOUT_FORM "[iiiii f f ii iii]"
 #define FEATURES_FORM "[i bf s ii]"
 #define LOAD_FORM "[I I i i i]"
 
@@ -56,8 +56,9 @@ int wt_job_save(const void *saved, const char *stem, const char *store_folder, s
         json_pack("[" PLACE_FORM LAYOUT_FORM FEATURES_FORM LOAD_FORM "Oooo]", store_folder,
                   job->fleet.engine->name, job->bench.model, cost_model ? cost_model : "", layout->tp,
                   layout->pp, layout->dp, layout->ep, layout->gpus_per_node, layout->routing_skew,
-                  isinf(job->hardware.host_speed) ? 0 : job->hardware.host_speed,
-                  features->speculative_tokens, features->acceptance_rate.given,
+                  isinf(job->hardware.host_speed) ? 0 : job->hardware.host_speed, job->fleet.replicas,
+                  job->fleet.prefill_replicas, job->fleet.prefill.tp, job->fleet.prefill.dp,
+                  job->fleet.prefill.ep, features->speculative_tokens, features->acceptance_rate.given,
                   features->acceptance_rate.value, features->draft_model ? features->draft_model : "",
                   features->lora_adapters, features->lora_rank, (json_int_t)job->bench.max_concurrency,
                   (json_int_t)workload->seed, workload->prefix_tokens, workload->adapters,
@@ -90,10 +91,11 @@ static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
     if (json_unpack(file, "[" PLACE_FORM LAYOUT_FORM FEATURES_FORM LOAD_FORM "oooo!]", &saved->store_folder,
                     &engine, &job->bench.model, &cost_model, &layout->tp, &layout->pp, &layout->dp,
                     &layout->ep, &layout->gpus_per_node, &layout->routing_skew, &host_speed,
-                    &features->speculative_tokens, &has_rate, &features->acceptance_rate.value, &draft,
-                    &features->lora_adapters, &features->lora_rank, &concurrency, &seed,
-                    &saved->workload.prefix_tokens, &saved->workload.adapters, &saved->workload.block_tokens,
-                    &job->key, &flags, &slos, &rows))
+                    &job->fleet.replicas, &job->fleet.prefill_replicas, &job->fleet.prefill.tp,
+                    &job->fleet.prefill.dp, &job->fleet.prefill.ep, &features->speculative_tokens, &has_rate,
+                    &features->acceptance_rate.value, &draft, &features->lora_adapters, &features->lora_rank,
+                    &concurrency, &seed, &saved->workload.prefix_tokens, &saved->workload.adapters,
+                    &saved->workload.block_tokens, &job->key, &flags, &slos, &rows))
         return wt_fail(err, "the job's file is missing or damaged. The cache must be shared with every node");
     size_t index;
     json_array_foreach(flags, index, item)
@@ -112,7 +114,6 @@ static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
                                               .host_speed = host_speed > 0 ? host_speed : INFINITY,
                                               .seed = saved->workload.seed = (uint64_t)seed,
                                               .cost_model_path = *cost_model ? cost_model : NULL};
-    job->fleet.replicas = 1;
     job->fleet.engine_flags = saved->flags.items;
     return (job->fleet.engine = wt_engine_find(engine, err)) ? 0 : -1;
 }

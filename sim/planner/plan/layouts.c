@@ -2,7 +2,7 @@
 
 #include "model/gpu/links.h"
 
-enum { MOST_STAGES = 16, MOST_STAGES_IN_NODE = 4 };
+enum { MOST_STAGES = 16, MOST_STAGES_IN_NODE = 4, WIDEST_EXPERTS = 64 };
 
 /* 0 where the degree is open. */
 static int fix_degree(const char *name, int32_t option, int64_t flagged, int32_t *degree,
@@ -58,13 +58,18 @@ int wt_list_layouts(wt_designs *layouts, const struct wt_plan_request *request, 
         return -1;
     int32_t gpus_per_node = wt_gpus_per_node(gpu, request->gpus_per_node);
     int32_t most_tp = fixed.tp ? 1 : gpus_per_node, most_pp = fixed.pp ? 1 : MOST_STAGES;
-    for (int32_t size = 1; size <= most_tp * most_pp; size *= 2)
+    bool may_widen = shape.experts && !fixed.tp && fixed.pp <= 1 && !fixed.dp && fixed.ep != 1;
+    for (int32_t size = 1; size <= WT_MAX(most_tp * most_pp, may_widen ? WIDEST_EXPERTS : 1); size *= 2) {
         for (int32_t pp = 1; pp <= WT_MIN(size, most_pp); pp *= 2) {
             struct wt_design design = {gpu, quantization, .tp = fixed.tp ? fixed.tp : size / pp,
                                        .pp = fixed.pp ? fixed.pp : pp, .dp = WT_MAX(fixed.dp, 1)};
             if (size / pp <= most_tp && (fixed.pp || is_sensible(&design, gpus_per_node)))
                 add_with_experts(layouts, design, &fixed, shape.experts > 0, flagged->separate_ranks);
         }
+        if (may_widen && size > most_tp && size <= WIDEST_EXPERTS && shape.experts % size == 0)
+            WT_PUSH(*layouts,
+                    (struct wt_design){gpu, quantization, .tp = 1, .pp = 1, .dp = size, .ep = size});
+    }
     return 0;
 }
 

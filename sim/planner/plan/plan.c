@@ -3,6 +3,7 @@
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/confirm.h"
 #include "sim/planner/plan/parallel.h"
+#include "sim/planner/plan/progress.h"
 #include "sim/planner/plan/replay.h"
 #include "sim/planner/plan/schedule.h"
 #include "sim/planner/plan/search.h"
@@ -294,6 +295,7 @@ int wt_plan(const struct wt_plan_request *request, json_t *result, struct wt_err
     if (!traffic)
         return -1;
     struct wt_findings findings = {.tried = json_array()};
+    wt_plan_progress_enter("searching");
     int status = wt_search(request, traffic, true, &findings, err);
     if (status == 0 && !findings.fleets.count && findings.some_refuse) {
         wt_findings_release(&findings);
@@ -303,7 +305,10 @@ int wt_plan(const struct wt_plan_request *request, json_t *result, struct wt_err
     if (status == 0 && request->mix)
         status = wt_search_mix(request, traffic, &findings, err);
     apply_power_cap(request, &findings);
-    if (status == 0 && (status = describe_all(&findings, err)) == 0) {
+    wt_plan_progress_enter("finding the fleets' margins");
+    status = status ? status : describe_all(&findings, err);
+    wt_plan_progress_enter(NULL);
+    if (status == 0) {
         status = wt_confirm(request, findings.fleets.items, findings.fleets.count, err);
         describe_request(request, traffic, result);
         status |= conclude(request, &findings, result, status ? NULL : err);

@@ -4,6 +4,7 @@
 #include "sim/estimate/excerpt.h"
 #include "sim/estimate/steady.h"
 #include "sim/planner/keys.h"
+#include "sim/planner/plan/progress.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -27,24 +28,27 @@ static void start(struct wt_rig *rig, struct wt_error *err)
     const struct wt_design *design = &rig->design;
     wt_estimator_free(rig->estimator);
     wt_words_free(rig->flags);
-    rig->flags = wt_design_flags(design, request);
-    struct wt_deployment deployment = {.llm = request->llm,
-                                       .gpu = design->gpu,
-                                       .cost_model = request->cost_model,
-                                       .engine = request->engine,
-                                       .engine_version = request->engine_version,
-                                       .router = request->router,
-                                       .layout = {design->tp, design->pp, design->dp, design->ep,
-                                                  wt_gpus_per_node(design->gpu, request->gpus_per_node),
-                                                  .routing_skew = request->routing_skew},
-                                       .replicas = 1,
-                                       .prefill_replicas = design->prefill_tp > 0,
-                                       .prefill = {design->prefill_tp},
-                                       .host_speed = request->host_speed,
-                                       .engine_flags = rig->flags,
-                                       .features = &request->features,
-                                       .waived_flags = request->waived_flags};
+    rig->flags = wt_design_flags(design, request, design->prefill_tp ? WT_ROLE_DECODE : WT_ROLE_SERVE);
+    char **prefill_flags = wt_design_prefill_flags(design, request);
+    struct wt_deployment deployment = {
+        .llm = request->llm,
+        .gpu = design->gpu,
+        .cost_model = request->cost_model,
+        .engine = request->engine,
+        .engine_version = request->engine_version,
+        .router = request->router,
+        .layout = {design->tp, design->pp, design->dp, design->ep,
+                   wt_gpus_per_node(design->gpu, request->gpus_per_node),
+                   .routing_skew = request->routing_skew},
+        .replicas = 1,
+        .prefill_replicas = design->prefill_tp > 0,
+        .prefill = {design->prefill_tp, design->prefill_dp, design->prefill_ep, .flags = prefill_flags},
+        .host_speed = request->host_speed,
+        .engine_flags = rig->flags,
+        .features = &request->features,
+        .waived_flags = request->waived_flags};
     rig->estimator = wt_estimator_new(&deployment, err);
+    wt_words_free(prefill_flags);
 }
 
 /* An engine may start only if each pool's cache holds one request of the whole context, and the cache's size
@@ -123,6 +127,7 @@ json_t *wt_rig_estimate(struct wt_rig *rig, struct wt_trial trial)
 {
     json_t *result = json_object();
     struct wt_error err;
+    wt_plan_progress_note(&rig->design);
     if (!rig->error && wt_estimator_run(rig->estimator, &trial, result, &err)) {
         rig->error = wt_duplicate(&err, sizeof err);
         json_object_clear(result);
@@ -149,6 +154,7 @@ double wt_rig_kept_full(struct wt_rig *rig, struct wt_trial trial)
 {
     struct wt_steady pace = {INFINITY, NAN};
     struct wt_error err;
+    wt_plan_progress_note(&rig->design);
     if (!rig->error && wt_kept_full(rig->estimator, trial, &pace, &err))
         rig->error = wt_duplicate(&err, sizeof err);
     return rig->error ? INFINITY : pace.requests_per_s;

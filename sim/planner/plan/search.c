@@ -13,9 +13,11 @@
 /* One GPU type and quantisation. In it, fewer GPUs never cost more, so a design has to beat a count. */
 struct group {
     wt_designs layouts;
-    wt_designs pending; /* For the next round. */
-    wt_designs started; /* The layouts that the engine starts with. */
-    struct wt_design best;
+    size_t next_layout;
+    wt_designs pending;             /* For the next round. */
+    wt_designs started;             /* The layouts that the engine starts with. */
+    struct wt_design best, prefill; /* The second has no GPU unless one has been chosen. */
+    double prefill_rate_per_gpu;
     bool may_offload;
     int64_t best_gpus;        /* 0 while there is none. */
     double most_rate_per_gpu; /* Of any design, when it is kept full. */
@@ -43,7 +45,7 @@ struct search {
     const struct wt_plan_request *request;
     const struct wt_traffic *traffic;
     struct wt_findings *findings;
-    bool must_serve_all;
+    bool must_serve_all, has_experts;
     WT_ARRAY(struct group) groups;
     double least_usd_per_hour; /* Some fleet within the power cap costs at most this. */
 };
@@ -97,7 +99,8 @@ static void note_throughput(const struct attempt *attempt)
     double per_gpu = attempt->design.prefill_tp || !wt_full_rates_bind(attempt->rig->traffic)
                          ? 0
                          : attempt->rig->full_rates[0] / gpus;
-    bool is_plain = gpus == attempt->design.tp && attempt->design.ep == 1;
+    bool is_plain =
+        gpus == attempt->design.tp && attempt->design.ep == 1 && !attempt->design.running_requests;
     if (is_plain && is_far_behind(attempt) && per_gpu > 0 && FAR_BEHIND * per_gpu < group->most_rate_per_gpu)
         group->too_wide = gpus;
     group->most_rate_per_gpu = fmax(group->most_rate_per_gpu, per_gpu);
@@ -113,7 +116,7 @@ static void follow_up(const struct attempt *attempt)
         return;
     attempt->group->may_offload = wt_may_offload(rig);
     WT_PUSH(attempt->group->started, *design);
-    if (rig->request->prefill_pool == WT_PREFILL_POOL_ONLY ||
+    if (rig->request->prefill_pool == WT_PREFILL_POOL_ONLY || wt_design_is_wide(design, rig->request) ||
         (!attempt->found && rig->miss.cause == WT_CAUSE_TOO_LONG))
         return;
     struct wt_engine_limits limits = wt_estimator_limits(rig->estimator);
@@ -151,7 +154,7 @@ static bool may_win(const struct search *search, const struct group *group, cons
     if (group->too_wide && design->tp * (design->prefill_tp ? 2 : 1) > group->too_wide)
         return false;
     double most_rate = FAR_BEHIND * group->most_rate_per_gpu * (double)most_gpus;
-    return !design->prefill_tp || most_rate == 0 ||
+    return !design->prefill_tp || design->dp > 1 || most_rate == 0 ||
            most_rate > search->request->request_rate * search->request->growth;
 }
 
@@ -219,24 +222,32 @@ static int play_round(struct search *search, bool scouts_only, struct wt_error *
     return status;
 }
 
-/* More stages only add memory, so a replica leaves its node only as far as it needs that. */
+/* More stages only add memory, so a replica leaves its node only as far as it needs that. Experts gain from
+ * more GPUs the larger they are, and then with DP attention. */
 static bool is_worth_trying(const struct search *search, const struct group *group,
                             const struct wt_design *layout)
 {
-    int32_t gpus = wt_design_gpus(layout);
-    return !group->started.count || gpus <= wt_gpus_per_node(layout->gpu, search->request->gpus_per_node) ||
-           gpus <= 2 * wt_design_gpus(group->started.items);
+    enum { LARGEST_SERVER = 8, MOST_TIMES_WIDER = 8 };
+    if (!group->started.count)
+        return true;
+    int32_t gpus = wt_design_gpus(layout), least = wt_design_gpus(group->started.items);
+    if (layout->dp > 1 && layout->ep > LARGEST_SERVER && !search->request->fixed.dp)
+        return gpus <= MOST_TIMES_WIDER * least;
+    int32_t node = wt_gpus_per_node(layout->gpu, search->request->gpus_per_node);
+    if (search->has_experts)
+        return gpus <= WT_MAX(WT_MIN(node, LARGEST_SERVER), layout->pp > 1 ? 2 * least : least);
+    return gpus <= node || gpus <= 2 * least;
 }
 
 static int search_layouts(struct search *search, struct wt_error *err)
 {
-    bool more = true;
-    for (size_t index = 0; more; index++) {
+    for (bool more = true; more;) {
         more = false;
         WT_EACH(group, search->groups)
-            if (index < group->layouts.count &&
-                is_worth_trying(search, group, &group->layouts.items[index])) {
-                WT_PUSH(group->pending, group->layouts.items[index]);
+            while (group->next_layout < group->layouts.count && !group->pending.count) {
+                const struct wt_design *layout = &group->layouts.items[group->next_layout++];
+                if (is_worth_trying(search, group, layout))
+                    WT_PUSH(group->pending, *layout);
                 more = true;
             }
         /* The second round has the batch limits that the first has asked for. */
@@ -248,11 +259,64 @@ static int search_layouts(struct search *search, struct wt_error *err)
     return 0;
 }
 
-/* A decode pool of each layout with tensor parallelism alone, behind prefill replicas that are as large, or
+static struct wt_design with_prefill_pool(struct wt_design decode, const struct wt_design *prefill)
+{
+    decode.prefill_tp = prefill->tp;
+    decode.prefill_dp = prefill->dp;
+    decode.prefill_ep = prefill->ep;
+    return decode;
+}
+
+/* With tensor parallelism alone, or with DP attention. */
+static bool suits_a_pool(const struct wt_design *design)
+{
+    return design->pp == 1 && (design->dp == 1 ? design->ep == 1 : design->ep > 1);
+}
+
+struct audition {
+    const struct search *search;
+    struct group *group;
+    struct wt_design design;
+    double rate_per_gpu; /* 0 if it does not start, or if a lone prompt is too slow on it. */
+};
+
+static void try_prefills(void *job)
+{
+    struct audition *one = job;
+    struct wt_rig *rig =
+        wt_rig_new(one->search->request, one->search->traffic, with_prefill_pool(one->design, &one->design));
+    if (rig->estimator && !wt_rig_refusals(rig) && wt_rig_may_pass_idle(rig, 1))
+        one->rate_per_gpu = wt_rig_full_rate(rig, WT_ROLE_PREFILL) / wt_design_gpus(&one->design);
+    wt_rig_free(rig);
+}
+
+/* Experts' layouts differ much in what they prefill. Each group takes the one that does the most for each
+ * GPU. */
+static void choose_prefill_layouts(struct search *search)
+{
+    enum { WIDEST = 16 };
+    WT_ARRAY(struct audition) auditions = {0};
+    WT_EACH(group, search->groups)
+        WT_EACH(design, group->started)
+            if (suits_a_pool(design) && wt_design_gpus(design) <= WIDEST &&
+                wt_design_gpus(design) < most_gpus_of(search, group))
+                WT_PUSH(auditions, (struct audition){search, group, .design = *design});
+    wt_in_parallel(try_prefills, auditions.items, auditions.count, sizeof *auditions.items);
+    WT_EACH(one, auditions)
+        if (one->rate_per_gpu > one->group->prefill_rate_per_gpu) {
+            one->group->prefill_rate_per_gpu = one->rate_per_gpu;
+            one->group->prefill = one->design;
+        }
+    free(auditions.items);
+}
+
+/* A decode pool of each layout that suits one. Without a chosen layout, its prefill replicas are as large, or
  * as small as can be. */
 static int search_prefill_pools(struct search *search, struct wt_error *err)
 {
-    bool tp_is_fixed = search->request->fixed.tp;
+    const struct wt_settings *fixed = &search->request->fixed;
+    if (search->has_experts && !fixed->tp && !fixed->dp && !fixed->ep)
+        choose_prefill_layouts(search);
     bool more = true;
     for (size_t index = 0; more; index++) {
         more = false;
@@ -260,14 +324,14 @@ static int search_prefill_pools(struct search *search, struct wt_error *err)
             if (index >= group->started.count)
                 continue;
             more = true;
-            struct wt_design design = group->started.items[index];
-            if (wt_design_gpus(&design) != design.tp || design.ep > 1)
+            struct wt_design design = group->started.items[index], smallest = design;
+            if (!suits_a_pool(&design))
                 continue;
-            design.prefill_tp = design.tp;
-            WT_PUSH(group->pending, design);
-            design.prefill_tp = group->started.items[0].tp;
-            if (design.prefill_tp != design.tp && !tp_is_fixed)
-                WT_PUSH(group->pending, design);
+            WT_PUSH(group->pending,
+                    with_prefill_pool(design, group->prefill.gpu ? &group->prefill : &design));
+            smallest.tp = group->started.items[0].tp;
+            if (!group->prefill.gpu && design.dp == 1 && smallest.tp != design.tp && !fixed->tp)
+                WT_PUSH(group->pending, with_prefill_pool(design, &smallest));
         }
         if (play_round(search, false, err))
             return -1;
@@ -351,6 +415,8 @@ int wt_search(const struct wt_plan_request *request, const struct wt_traffic *tr
 {
     struct search search = {request, traffic, .findings = findings, .must_serve_all = must_serve_all,
                             .least_usd_per_hour = INFINITY};
+    struct wt_llm_shape shape;
+    search.has_experts = wt_llm_shape_read(&shape, request->llm, NULL) == 0 && shape.experts;
     int status = make_groups(&search, err) || search_layouts(&search, err) ? -1 : 0;
     if (status == 0 && (request->prefill_pool == WT_PREFILL_POOL_ONLY ||
                         (request->prefill_pool == WT_PREFILL_POOL_AUTO && !request->fixed.offload_bytes)))
