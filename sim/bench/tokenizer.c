@@ -127,7 +127,10 @@ json_t *wt_tokenizer_json(const struct wt_llm *llm)
 json_t *wt_tokenizer_config_json(const struct wt_llm *llm)
 {
     static const char chat_template[] =
-        "{% for message in messages %}{{ message['role'] + ':\\n' }}{{ message['content'] }}{{ '\\n' }}"
+        "{% if tools %}{{ 'tools:\\n' }}"
+        "{% for tool in tools %}{{ tool | tojson }}{{ '\\n' }}{% endfor %}{% endif %}"
+        "{% for message in messages %}{{ message['role'] + ':\\n' }}{{ message['content'] or '' }}"
+        "{% for call in message['tool_calls'] or [] %}{{ call['function'] | tojson }}{% endfor %}{{ '\\n' }}"
         "{% endfor %}{% if add_generation_prompt %}{{ 'assistant:\\n' }}{% endif %}";
     /* Every role is stated, or a model's own tokenizer class would add its default beyond the vocabulary. */
     json_t *stop = llm->stop_ids.count ? special_text(llm, llm->stop_ids.ids[0]) : json_null();

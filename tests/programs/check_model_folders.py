@@ -32,6 +32,9 @@ def check_clients(tokenizer):
     chat = [{"role": "user", "content": "Hello"}]
     text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
     assert text == "user:\nHello\nassistant:\n", text
+    chat.append({"role": "assistant", "content": None, "tool_calls": [{"function": {"name": "a"}}]})
+    text = tokenizer.apply_chat_template(chat, tools=[{"name": "a"}, {"name": "b"}], tokenize=False)
+    assert text == 'tools:\n{"name": "a"}\n{"name": "b"}\nuser:\nHello\nassistant:\n{"name": "a"}\n', text
     requests = RandomDataset(random_seed=0).sample(tokenizer, 50, input_len=512, output_len=8)
     lengths = [len(tokenizer.encode(request.prompt)) for request in requests]
     # It draws from the whole vocabulary, single bytes included, and mends the length as well as it can.

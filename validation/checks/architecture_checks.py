@@ -9,7 +9,7 @@ from pathlib import Path
 import grammar_client
 from engine_runs import kept_bench
 from few_layers import write_few_layers
-from harness import Figure, Result, Server, below, engine_on_path, equal, shared_file
+from harness import Figure, Result, Server, at_least, below, engine_on_path, equal, shared_file
 
 PROMPT, OUTPUT, REQUESTS = 2304, 32, 8
 # The prompts are longer than the 2,048 keys that sparse attention chooses.
@@ -90,13 +90,13 @@ def is_as_asked(kind: str, reply: Result) -> bool:
     )
 
 
-def small_model(scratch: Path) -> Path:
-    return write_few_layers(model_named("Qwen3-0.6B"), scratch / "model")
+def few_layers_of(name: str, scratch: Path) -> Path:
+    return write_few_layers(model_named(name), scratch / name)
 
 
-def under_grammars(engine: str, flags: str, scratch: Path) -> Iterator[Figure]:
+def under_grammars(engine: str, flags: str, scratch: Path, model: str = "Qwen3-0.6B") -> Iterator[Figure]:
     with engine_on_path(engine):
-        server = Server(small_model(scratch), scratch, engine)
+        server = Server(few_layers_of(model, scratch), scratch, engine)
         server.command += flags.split()
         client = [sys.executable, grammar_client.__file__, server.url, str(scratch / "replies.json")]
         server.serve("h200-sxm", [client])
@@ -104,6 +104,8 @@ def under_grammars(engine: str, flags: str, scratch: Path) -> Iterator[Figure]:
     for asked in grammar_client.ASKED:
         right = sum(is_as_asked(kind, reply) for kind, reply in replies if kind == asked)
         yield equal(f"{engine}: valid replies, {asked}", right, grammar_client.EACH)
+    prompts = {kind: reply["usage"]["prompt_tokens"] for kind, reply in replies}
+    yield at_least(f"{engine}: prompt tokens of the tool's definition", prompts["tool"] - prompts["free"], 50)
 
 
 def structured_output(scratch: Path) -> Iterator[Figure]:
@@ -111,16 +113,17 @@ def structured_output(scratch: Path) -> Iterator[Figure]:
 
 
 def speculative_structured_output(scratch: Path) -> Iterator[Figure]:
-    """The model drafts for itself."""
+    """It also shows that experts start under plain `run`, though the host may have nvcc."""
     drafting = {
         "method": "draft_model",
-        "model": str(Server(small_model(scratch), scratch).folder),
+        "model": str(Server(few_layers_of("Mistral-7B-v0.1", scratch), scratch).folder),
         "num_speculative_tokens": 3,
         "rejection_sample_method": "synthetic",
         "synthetic_acceptance_rates": [0.8, 0.6, 0.4],
     }
     config = json.dumps(drafting, separators=(",", ":"))
-    yield from under_grammars("vllm", f"{TOOL_FLAGS} --speculative-config {config}", scratch)
+    flags = f"{TOOL_FLAGS} --enforce-eager --speculative-config {config}"
+    yield from under_grammars("vllm", flags, scratch, "Mixtral-8x7B-v0.1")
 
 
 def sglang_structured_output(scratch: Path) -> Iterator[Figure]:
