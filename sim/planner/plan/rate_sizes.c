@@ -32,7 +32,7 @@ struct bounds {
     int32_t most;
     bool scales_up;                /* Not with shared prefixes, which more replicas find less often. */
     WT_ARRAY(struct level) levels; /* From the highest load down. */
-    size_t *level_of_row;          /* SIZE_MAX for one without requests. */
+    size_t *level_of_row;
 };
 
 /* The first count at which each pool is at least `times` as large as at the test's, or the first at which one
@@ -150,16 +150,17 @@ static void list_levels(struct bounds *bounds)
         loads[i] = (struct row_load){load_of(bounds->rig, &curve->rows.items[i]), i};
     qsort(loads, curve->rows.count, sizeof *loads, by_falling_load);
     bounds->level_of_row = wt_alloc(curve->rows.count, sizeof *bounds->level_of_row);
-    double last = INFINITY;
+    struct level *levels = bounds->levels.items = wt_alloc(curve->rows.count, sizeof *levels);
+    size_t count = 0;
     for (size_t i = 0; i < curve->rows.count; i++) {
         /* A run at next to no load would last for years. */
-        double load = fmax(loads[i].load / loads[0].load, 1e-6);
-        if (loads[i].load > 0 && load * SAME_LOAD < last)
-            WT_PUSH(bounds->levels, (struct level){last = load, 0, 1, bounds->most});
-        bounds->level_of_row[loads[i].row] = loads[i].load > 0 ? bounds->levels.count - 1 : SIZE_MAX;
-        if (loads[i].load > 0)
-            bounds->levels.items[bounds->levels.count - 1].rows++;
+        double load = loads[i].load > 0 ? fmax(loads[i].load / loads[0].load, 1e-6) : 0;
+        if (!count || load * SAME_LOAD < levels[count - 1].load)
+            levels[count++] = (struct level){load, 0, load > 0, load > 0 ? bounds->most : 0};
+        levels[count - 1].rows++;
+        bounds->level_of_row[loads[i].row] = count - 1;
     }
+    bounds->levels.count = count;
     free(loads);
 }
 
@@ -197,8 +198,7 @@ static struct bounds first_bounds(struct wt_rig *rig, struct wt_size peak)
 static void finish(struct bounds *bounds, bool hopeful, struct wt_size *sizes)
 {
     for (size_t row = 0; row < bounds->rig->request->scaling.curve->rows.count; row++) {
-        size_t index = bounds->level_of_row[row];
-        const struct level *level = index == SIZE_MAX ? &(struct level){0} : &bounds->levels.items[index];
+        const struct level *level = &bounds->levels.items[bounds->level_of_row[row]];
         sizes[row] = wt_size_in_proportion(bounds->peak, hopeful ? level->low : level->high);
     }
     free(bounds->levels.items);
