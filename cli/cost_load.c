@@ -103,7 +103,14 @@ static void warn_of_service(struct wt_cost_load *load, const json_t *served, con
              load->source, wt_figure(load->fleet.output_tokens_per_s).text);
     else if (json_is_false(json_object_get(served, WT_KEY(meets_slo))))
         warn(load, "%s misses its SLO, so this fleet is too small for the load", load->source);
-    if (isinf(wt_figure_at(workload, WT_KEY(request_rate))))
+    if (json_is_true(json_object_get(workload, "turns_wait")) && !(wt_number_at(workload, "users") > 0) &&
+        !json_is_true(json_object_get(served, WT_KEY(keeps_up))) && json_object_get(served, WT_KEY(duration)))
+        warn(
+            load,
+            "the sessions of %s may have had long idle times, which this cost includes. For a load that goes "
+            "on, run it with --users",
+            load->source);
+    else if (isinf(wt_figure_at(workload, WT_KEY(request_rate))) && !(wt_number_at(workload, "users") > 0))
         warn(load,
              "%s was sent requests as fast as it took them, so this is the cost of a fleet that is always "
              "that busy. "

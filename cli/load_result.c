@@ -58,10 +58,9 @@ static void print_sessions(FILE *out, const json_t *workload)
 {
     if (!json_is_true(json_object_get(workload, "turns_wait")) && !(wt_number_at(workload, "users") > 0))
         return;
-    fprintf(out, "%-12s%.0f", "Sessions", wt_number_at(workload, "sessions"));
-    if (wt_number_at(workload, "users") > 0)
-        fprintf(out, ", of %.0f users", wt_number_at(workload, "users"));
-    fprintf(out, "; each turn waits for the answer before\n");
+    bool by_users = wt_number_at(workload, "users") > 0;
+    fprintf(out, "%-12s%.0f%s; each turn waits for the answer before\n", "Sessions",
+            wt_number_at(workload, by_users ? "users" : "sessions"), by_users ? " under way at once" : "");
 }
 
 void wt_print_trace(FILE *out, const json_t *workload)

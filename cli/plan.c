@@ -119,12 +119,16 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     return 0;
 }
 
-static int read_users(struct wt_plan_request *request, struct wt_error *err)
+static int read_users(struct wt_plan_request *request, const struct wt_options *options, struct wt_error *err)
 {
     static const double USUAL_ANSWER_S = 10;
     const struct wt_workload *workload = request->workload;
     if (workload->turns_wait && !request->router)
         request->router = wt_routing_name(wt_usual_routing(workload));
+    if (options->plan.load_curve && wt_workload_is_closed(workload))
+        return wt_bad_input(err,
+                            "--load-curve has rates of arrival, which users and turns that wait for each "
+                            "other do not follow. Plan for the peak with --users N");
     if (workload->users && request->max_concurrency)
         return wt_bad_input(err, "plan takes --users or --max-concurrency, not both");
     if (workload->users)
@@ -140,7 +144,7 @@ static int read_users(struct wt_plan_request *request, struct wt_error *err)
 
 static int read_rate(struct wt_plan_request *request, const struct wt_options *options, struct wt_error *err)
 {
-    if (read_users(request, err))
+    if (read_users(request, options, err))
         return -1;
     request->request_rate = wt_offered_rate(request->workload, options->workload.request_rate);
     if (request->mix && (isinf(request->request_rate) || request->max_concurrency))

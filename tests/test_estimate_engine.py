@@ -43,3 +43,26 @@ def test_both_serve_a_trace_alike(warptime, engine_bin, tmp_path):
         assert ours[key] == pytest.approx(real[key], rel=0.1), key
     # An arrival may catch one step or the next.
     assert ours["ttfts"] == pytest.approx(real["ttfts"], rel=0.1, abs=0.002)
+
+
+def test_both_fetch_offloaded_sessions_alike(warptime, engine_bin, tmp_path):
+    """Three sessions take turns on a cache that holds one. Such small pages come back through a kernel."""
+    lines = [
+        {"session_id": session, "input_length": 6000 + 1000 * turn, "output_length": 10}
+        | ({"delay": 3000} if turn else {"timestamp": 1000 * session})
+        for session in range(3)
+        for turn in range(3)
+    ]
+    (trace := tmp_path / "trace.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    model = write_config(tmp_path, num_key_value_heads=2)
+    options = ["--model", model, "--gpu", "h100-sxm", "--trace", trace, "--host-speed", "inf", "--json", "-"]
+    flags = "--enforce-eager --block-size 16 --num-gpu-blocks-override 560 --max-model-len 8192"
+    options += ["--", *flags.split(), "--kv-offloading-size", 64]
+    path = {"PATH": f"{engine_bin}:{os.environ['PATH']}"}
+    real = json.loads(warptime("bench", *options, env=os.environ | path, timeout=START_S).stdout)
+    ours = json.loads(warptime("estimate", *options).stdout)
+    assert real["offload_hit_tokens"] == pytest.approx(3 * (6000 + 7000), rel=0.01)
+    assert ours["offload_hit_tokens"] == pytest.approx(real["offload_hit_tokens"], rel=0.01)
+    assert real["offload_gib_per_gpu"] == 64 and real["peak_host_memory_bytes"] < 4e9
+    assert real["gpu_time_share"]["unknown"] == 0
+    assert ours["ttfts"] == pytest.approx(real["ttfts"], rel=0.1, abs=0.002)

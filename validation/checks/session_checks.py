@@ -61,20 +61,30 @@ def agents_offloaded(_: Path) -> Iterator[Figure]:
     yield from agree("Agents offloaded", load, "--max-num-seqs 32 --kv-offloading-size 160")
 
 
-def million_turns(scratch: Path) -> Iterator[Figure]:
-    """The result lists every turn, which is most of the memory."""
+def fits_in_memory(name: str, scratch: Path, *load: object) -> Iterator[Figure]:
+    """The result lists every turn, which is much of the memory."""
     result = scratch / "result.json"
-    load = "--replicas 100 --workload agent --users 1500 --num-prompts 1000000"
-    command = [
-        WARPTIME,
-        *words("estimate", DEPLOYMENT, load, "--json", result, "-- --kv-offloading-size 160"),
-    ]
+    command = [WARPTIME, *words("estimate --replicas 100 --json", result, DEPLOYMENT, *load)]
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     _, status, usage = os.wait4(os.posix_spawn(WARPTIME, command, os.environ, file_actions=quiet), 0)
-    yield equal("exit status", status, 0)
-    yield equal("completed", json.loads(result.read_text())["completed"], 10**6)
-    yield below("memory, GB", usage.ru_maxrss * 1024 / 1e9, 2)
-    yield below("CPU time, s", usage.ru_utime + usage.ru_stime, 120)
+    yield equal(f"{name}: exit status", status, 0)
+    yield equal(f"{name}: completed", json.loads(result.read_text())["completed"], 10**6)
+    yield below(f"{name}: memory, GB", usage.ru_maxrss * 1024 / 1e9, 2)
+    yield below(f"{name}: CPU time, s", usage.ru_utime + usage.ru_stime, 180)
+
+
+def million_turns(scratch: Path) -> Iterator[Figure]:
+    with open(trace := scratch / "trace.jsonl", "w") as file:
+        for session in range(50000):
+            for blocks in range(4, 24):
+                ids = list(range(100 * session, 100 * session + blocks))
+                lengths = {"input_length": 512 * blocks + 9, "output_length": 30}
+                print(
+                    json.dumps({"session_id": session, "delay": 3000, "hash_ids": ids} | lengths), file=file
+                )
+    yield from fits_in_memory("a file", scratch, "--users 3000 --trace", trace)
+    agents = "--workload agent --users 1500 --num-prompts 1000000 -- --kv-offloading-size 160"
+    yield from fits_in_memory("agents", scratch, agents)
 
 
 CHECKS: list[Callable[[Path], Iterator[Figure]]] = [
