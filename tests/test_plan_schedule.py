@@ -178,6 +178,15 @@ def test_a_long_trace_is_sized_by_the_hour(call, warptime, tmp_path):
     assert fixed["schedule"] is None and best(fixed)["usd_per_hour"] == best(result)["peak_usd_per_hour"]
 
 
+def test_a_quiet_hour_with_one_slow_request_does_not_get_the_peaks_fleet(call, tmp_path):
+    busy = [(i / 4, 3000, 2) for i in range(2000)]
+    quiet = [(3600 + 600 * i, 30000 if i == 2 else 100, 2) for i in range(12)]
+    question = ("--model", "llama-3.1-8b", "--gpu", "a40", "--slo", "ttft:p99:3000", *ONE_LAYOUT)
+    result = call("plan", *question, "--trace", write_trace(tmp_path, busy + quiet))
+    assert column(result, "replicas") == [best(result)["replicas"], 1, 1] and best(result)["replicas"] > 1
+    assert any("1 of the trace's hours" in warning for warning in result["warnings"])
+
+
 def test_no_fleet_has_no_schedule(warptime, tmp_path):
     curve = ("--load-curve", write_curve(tmp_path, [1, 2]), "--report", tmp_path / "plan.html")
     done = warptime("plan", *SERIAL, "--slo", "ttft:p99:0.1", *curve, "--json", "-", status=3)

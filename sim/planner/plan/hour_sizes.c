@@ -18,13 +18,15 @@ struct hour {
     struct wt_error *error;
 };
 
-/* The peak's fleet passes the whole trace. If it misses this hour alone, a few slow requests are too large a
- * share of it, and replicas beyond one for each request in flight change nothing. */
+/* The peak's fleet passes every window of the trace. In an hour with fewer requests than a window, a few slow
+ * ones may be too large a share for any fleet, and replicas beyond one for each request in flight change
+ * nothing. */
 static void settle_for_peak(struct hour *hour, struct wt_rig *rig)
 {
     struct wt_point point = wt_planned(rig, hour->peak);
     hour->size = hour->peak;
-    hour->misses = !wt_rig_passes(rig, point) && rig->miss.cause != WT_CAUSE_UNSTABLE;
+    hour->misses = hour->row->requests < hour->whole->traffic->peak_requests && !wt_rig_passes(rig, point) &&
+                   rig->miss.cause != WT_CAUSE_UNSTABLE;
     double in_flight =
         hour->misses ? wt_figure_at(wt_rig_run(rig, point), WT_KEY(max_concurrent_requests)) : NAN;
     if (in_flight >= 1)
