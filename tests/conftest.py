@@ -43,9 +43,12 @@ def records(folder):
 COMPUTING = {
     *(
         "accuracy",
+        "compare",
         "cost",
         "cost_blend",
         "cost_sustained",
+        "cost_tipping",
+        "deploy",
         "engine_memory",
         "estimate",
         "fit",
