@@ -44,6 +44,13 @@ static double running_at_once(struct wt_rig *rig, struct wt_point point, double 
                         request_rate * point.load * point.slowdown /
                             wt_rig_full_rate(rig, rig->design.prefill_tp ? WT_ROLE_DECODE : WT_ROLE_SERVE));
     double running = replicas * wt_replica_places(rig->estimator, &rig->traffic->typical);
+    /* Full ranks of DP attention hold far more than a fleet has that meets an objective for TPOT. */
+    for (size_t i = 0; wt_estimator_ranks(rig->estimator) > 1 && i < rig->request->slo_count; i++) {
+        const struct wt_slo *slo = &rig->request->slos[i];
+        if (slo->metric == WT_LATENCY_TPOT && (slo->mean || slo->percentile >= 50))
+            running = fmin(running, request_rate * point.load * rig->traffic->mean_output_tokens *
+                                        slo->limit_ms / 1000);
+    }
     return users > 0 ? fmin(running, users) : running;
 }
 

@@ -166,10 +166,14 @@ static double pool_full_rate(struct wt_rig *rig, enum wt_role role)
 {
     enum { AMPLE_REPLICAS = 32, LOT = 1100 /* More than an engine runs at once by default. */ };
     struct wt_workload lot = wt_excerpt_view(&rig->traffic->typical, 0, LOT);
-    struct wt_workload two_lots = wt_excerpt_cycled(&lot, 2 * lot.count, 0);
+    /* Data-parallel ranks may run more between them. */
+    size_t count = lot.count;
+    if (role == WT_ROLE_DECODE && wt_estimator_ranks(rig->estimator) > 1)
+        count = (size_t)fmax((double)count, wt_replica_places(rig->estimator, &lot));
+    struct wt_workload two_lots = wt_excerpt_cycled(&lot, 2 * count, 0);
     for (size_t i = 0; role == WT_ROLE_PREFILL && i < two_lots.count; i++)
         two_lots.requests[i].output_tokens = WT_MIN(two_lots.requests[i].output_tokens, 2);
-    lot = wt_excerpt_view(&two_lots, 0, LOT);
+    lot = wt_excerpt_view(&two_lots, 0, count);
     struct wt_trial trial = {.rate_scale = 1,
                              .replicas = role == WT_ROLE_PREFILL ? AMPLE_REPLICAS : 1,
                              .prefill_replicas = role == WT_ROLE_DECODE ? AMPLE_REPLICAS : 1};
@@ -181,7 +185,7 @@ static double pool_full_rate(struct wt_rig *rig, enum wt_role role)
         json_decref(result);
     }
     wt_workload_free(&two_lots);
-    return seconds[1] > seconds[0] ? LOT / (seconds[1] - seconds[0]) : INFINITY;
+    return seconds[1] > seconds[0] ? (double)count / (seconds[1] - seconds[0]) : INFINITY;
 }
 
 double wt_rig_full_rate(struct wt_rig *rig, enum wt_role role)

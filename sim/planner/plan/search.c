@@ -14,6 +14,7 @@
 struct group {
     wt_designs layouts;
     size_t next_layout;
+    bool dp_is_far_off;             /* In one pool. */
     wt_designs pending;             /* For the next round. */
     wt_designs started;             /* The layouts that the engine starts with. */
     struct wt_design best, prefill; /* The second has no GPU unless one has been chosen. */
@@ -30,6 +31,7 @@ struct group {
 enum { FEW_GPUS = 8, WORTH_LISTING = 2 };
 /* So many types go first while no price is known, to set one that bounds the search of the others. */
 enum { SCOUTS = 2 };
+enum { SHORT_PROMPT_TOKENS = 2048 };
 
 struct attempt {
     struct search *search;
@@ -54,8 +56,10 @@ static void try_design(void *job)
 {
     struct attempt *attempt = job;
     attempt->rig = wt_rig_new(attempt->search->request, attempt->search->traffic, attempt->design);
-    bool only_starts =
-        !attempt->design.prefill_tp && attempt->search->request->prefill_pool == WT_PREFILL_POOL_ONLY;
+    const struct wt_plan_request *request = attempt->search->request;
+    bool only_starts = !attempt->design.prefill_tp &&
+                       (request->prefill_pool == WT_PREFILL_POOL_ONLY ||
+                        (attempt->group->dp_is_far_off && wt_design_is_wide(&attempt->design, request)));
     size_t refused = attempt->search->must_serve_all ? wt_rig_refusals(attempt->rig) : 0;
     double share = (double)refused / (double)attempt->search->traffic->whole.count;
     if (refused)
@@ -116,6 +120,13 @@ static void follow_up(const struct attempt *attempt)
         return;
     attempt->group->may_offload = wt_may_offload(rig);
     WT_PUSH(attempt->group->started, *design);
+    /* Each prefill holds all ranks of DP attention up. If prompts are short, no other limit or width ends
+     * that. */
+    if (design->dp > 1 && design->ep > 1 && !attempt->found && rig->miss.cause == WT_CAUSE_LATE &&
+        rig->miss.ratio > FAR_BEHIND && rig->traffic->mean_input_tokens <= SHORT_PROMPT_TOKENS) {
+        attempt->group->dp_is_far_off = true;
+        return;
+    }
     if (rig->request->prefill_pool == WT_PREFILL_POOL_ONLY || wt_design_is_wide(design, rig->request) ||
         (!attempt->found && rig->miss.cause == WT_CAUSE_TOO_LONG))
         return;
@@ -312,11 +323,9 @@ static void choose_prefill_layouts(struct search *search)
 
 /* A decode pool of each layout that suits one. Without a chosen layout, its prefill replicas are as large, or
  * as small as can be. */
-static int search_prefill_pools(struct search *search, struct wt_error *err)
+static int search_decode_pools(struct search *search, bool with_dp, struct wt_error *err)
 {
     const struct wt_settings *fixed = &search->request->fixed;
-    if (search->has_experts && !fixed->tp && !fixed->dp && !fixed->ep)
-        choose_prefill_layouts(search);
     bool more = true;
     for (size_t index = 0; more; index++) {
         more = false;
@@ -325,7 +334,7 @@ static int search_prefill_pools(struct search *search, struct wt_error *err)
                 continue;
             more = true;
             struct wt_design design = group->started.items[index], smallest = design;
-            if (!suits_a_pool(&design))
+            if (!suits_a_pool(&design) || (design.dp > 1) != with_dp)
                 continue;
             WT_PUSH(group->pending,
                     with_prefill_pool(design, group->prefill.gpu ? &group->prefill : &design));
@@ -360,6 +369,15 @@ static int search_offload(struct search *search, struct wt_error *err)
             return -1;
     }
     return 0;
+}
+
+/* DP attention mostly decodes the most, and so goes first to bound the others. */
+static int search_prefill_pools(struct search *search, struct wt_error *err)
+{
+    const struct wt_settings *fixed = &search->request->fixed;
+    if (search->has_experts && !fixed->tp && !fixed->dp && !fixed->ep)
+        choose_prefill_layouts(search);
+    return search_decode_pools(search, true, err) ? -1 : search_decode_pools(search, false, err);
 }
 
 static int make_groups(struct search *search, struct wt_error *err)
