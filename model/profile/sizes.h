@@ -21,7 +21,8 @@
     X(ABSORBED_TOKENS, "absorbed_tokens")                                                                    \
     X(EXPANDED_TOKENS, "expanded_tokens")                                                                    \
     X(CACHED_TOKENS, "cached_tokens") /* Of the prefills that are expanded. */                               \
-    X(CONTEXT_TOKENS, "context_tokens")
+    X(CONTEXT_TOKENS, "context_tokens")                                                                      \
+    X(NONE_CACHED, "none_cached") /* 1 if there are no such cached tokens, and else 0. */
 
 #define WT_STEP_KINDS(X)                                                                                     \
     X(DECODE, "decode")                                                                                      \
@@ -54,7 +55,8 @@ struct wt_step_sizes {
 
 static inline struct wt_step_sizes wt_empty_step(int64_t padded_tokens)
 {
-    return (struct wt_step_sizes){{[WT_SIZE_ONE] = 1, [WT_SIZE_PADDED_TOKENS] = padded_tokens}};
+    return (struct wt_step_sizes){
+        {[WT_SIZE_ONE] = 1, [WT_SIZE_NONE_CACHED] = 1, [WT_SIZE_PADDED_TOKENS] = padded_tokens}};
 }
 
 /* Sequences of one kind, and their sums of tokens. */
@@ -87,6 +89,7 @@ static inline void wt_step_add(struct wt_step_sizes *sizes, struct wt_sequence_g
     if (!group.absorbed) {
         of[WT_SIZE_EXPANDED_TOKENS] += group.query_tokens;
         of[WT_SIZE_CACHED_TOKENS] += WT_MAX(group.context_tokens - group.query_tokens, 0);
+        of[WT_SIZE_NONE_CACHED] = !of[WT_SIZE_CACHED_TOKENS];
     }
 }
 

@@ -1,1 +1,1 @@
-wt_folder_library(wt_learn wt_bench PkgConfig::GSL)
+wt_folder_library(wt_learn wt_bench)

@@ -2,9 +2,7 @@
 #include "sim/learn/fit.h"
 #include "sim/learn/formula.h"
 
-#include <gsl/gsl_statistics_double.h>
 #include <math.h>
-#include <stdlib.h>
 
 static double layers_ns(const struct wt_recorded_step *step)
 {
@@ -20,18 +18,18 @@ static bool has_graph(const struct wt_recorded_step *step)
     return false;
 }
 
-/* 0 if there is no such step. */
-static double median_layers_ns(const struct wt_recorded_steps *recording, enum wt_step_kind kind, bool graph,
-                               int bracket)
+/* 0 if there is no such step. Some of a bracket may do more, as when a prompt passes a saved state. */
+static double mean_layers_ns(const struct wt_recorded_steps *recording, enum wt_step_kind kind, bool graph,
+                             int bracket)
 {
-    WT_ARRAY(double) times = {0};
+    double sum_ns = 0, count = 0;
     WT_EACH(step, recording->steps)
         if (wt_step_kind_of(&step->sizes) == kind && wt_profiled_bracket(false, &step->sizes) == bracket &&
-            has_graph(step) == graph)
-            WT_PUSH(times, WT_MAX(layers_ns(step), 1));
-    double median = times.count ? gsl_stats_median(times.items, 1, times.count) : 0;
-    free(times.items);
-    return median;
+            has_graph(step) == graph) {
+            sum_ns += WT_MAX(layers_ns(step), 1);
+            count++;
+        }
+    return sum_ns / fmax(count, 1);
 }
 
 /* A bracket with no steps, or with nearly the time of the one below, takes that. Those before the first take
@@ -42,7 +40,7 @@ static void fit_layers(double times_ns[WT_BRACKETS], const struct wt_recorded_st
     static const double ALIKE = 0.01;
     double below_ns = 0;
     for (int i = 0; i < WT_BRACKETS; i++) {
-        double ns = median_layers_ns(recording, kind, graph, i);
+        double ns = mean_layers_ns(recording, kind, graph, i);
         times_ns[i] = below_ns = ns > 0 && fabs(ns - below_ns) > ALIKE * ns ? ns : below_ns;
     }
     for (int i = WT_BRACKETS - 2; i >= 0; i--)

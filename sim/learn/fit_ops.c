@@ -213,7 +213,7 @@ static double fit_field(struct wt_profiled_op *op, int field, const struct wt_re
     EACH_STEP(step, sighting, recording, series)
     {
         enum wt_step_kind kind = wt_step_kind_of(&step->sizes);
-        if (sighting->count && kinds >> kind & 1)
+        if (sighting->count && step->sizes.of[op->needs] && kinds >> kind & 1)
             wt_observe(&observed, &step->sizes, sighting->sums[field] / sighting->count,
                        (double)wt_op_fields(op->op.kind)[field].grain,
                        1 / cells[kind][bracket_of(series, step)].steps);
@@ -234,12 +234,12 @@ static void add_for_kinds(struct wt_profile *profile, struct wt_profiled_op op, 
         WT_PUSH(profile->ops, op);
 }
 
-static void add_series(struct wt_profile *profile, const struct wt_recorded_steps *recording,
-                       const struct series *series)
+static void add_where(struct wt_profile *profile, const struct wt_recorded_steps *recording,
+                      const struct series *series, enum wt_step_size needs)
 {
     struct wt_profiled_op op = series->like;
     struct cell cells[WT_STEP_KIND_COUNT][WT_BRACKETS] = {0};
-    op.needs = choose_need(recording, series);
+    op.needs = needs;
     op.selection = op.op.kind == WT_OP_ATTENTION ? choose_selection(recording, series) : WT_SELECT_ALL;
     double most_share = 0;
     EACH_STEP(step, sighting, recording, series)
@@ -266,6 +266,34 @@ static void add_series(struct wt_profile *profile, const struct wt_recorded_step
                 fit_field(&own, field, recording, series, cells, 1U << kind);
         add_for_kinds(profile, own, 1U << kind);
     }
+}
+
+/* Whether steps with cached tokens have more of it than all others of their kind and size, at a cost. */
+static bool grows_with_cache(const struct wt_recorded_steps *recording, const struct series *series)
+{
+    int32_t most[WT_STEP_KIND_COUNT][WT_BRACKETS] = {0};
+    for (int cached = 0; cached < 2; cached++)
+        EACH_STEP(step, sighting, recording, series)
+        {
+            int32_t *without = &most[wt_step_kind_of(&step->sizes)][bracket_of(series, step)];
+            if (step->sizes.of[WT_SIZE_NONE_CACHED])
+                *without = WT_MAX(*without, sighting->count);
+            else if (cached && *without && sighting->count > *without &&
+                     sighting->added_ns > NEGLIGIBLE * step->busy_ns)
+                return true;
+        }
+    return false;
+}
+
+/* Latent attention expands a prefill's cached tokens with the same launches as its new ones. */
+static void add_series(struct wt_profile *profile, const struct wt_recorded_steps *recording,
+                       const struct series *series)
+{
+    enum wt_step_size needs = choose_need(recording, series);
+    bool splits = needs != WT_SIZE_CACHED_TOKENS && grows_with_cache(recording, series);
+    add_where(profile, recording, series, splits ? WT_SIZE_NONE_CACHED : needs);
+    if (splits)
+        add_where(profile, recording, series, WT_SIZE_CACHED_TOKENS);
 }
 
 void wt_fit_ops(struct wt_profile *profile, const struct wt_recorded_steps *recording,
