@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 
 import pytest
 from conftest import ROOT
@@ -238,3 +239,39 @@ def test_learning_from_the_engine(warptime, step, engine_bin, tmp_path):
     assert (2, 80, 4096, 1024, 1) in shapes and (1, 4, 16000, 1024, 1) in shapes
     assert priced["kv_bytes_per_token"] == 2 * 2 * 128 * 2
     assert priced["kv_cache_tokens"] == pytest.approx(result["kv_cache_tokens"], rel=0.002)
+
+
+GOLDEN = sorted(path.stem for path in DATA.glob("known-*.json"))
+STEPS = [
+    "--decode 500",
+    "--decode 32x8000",
+    "--prefill 100",
+    "--prefill 2000",
+    "--prefill 400 --decode 20x1000",
+    "--prefill 8000 --decode 20x1000",
+    "--prefill 1000+30000 --decode 8x1000",
+]
+
+
+def products(result):
+    """Of the weights that multiply tokens, the sums of their rows."""
+    rows = Counter()
+    for op in result["ops"]:
+        if op["kind"] in ("gemm", "moe"):
+            tokens, *weights = op["shape"].values()
+            rows[op["kind"], *weights] += op["count"] * tokens
+    return dict(rows)
+
+
+@pytest.mark.parametrize("lengths", STEPS)
+@pytest.mark.parametrize("name", GOLDEN)
+def test_a_known_family_launches_what_the_engine_did(step, name, lengths):
+    file = content(name)
+    options, flags = f"--engine {file['engine']} --tp {file['tp']} {lengths}", " ".join(file["engine_flags"])
+    written = step(file["model"], options, flags)
+    recorded = step(file["model"], f"{options} --learned {DATA / name}.json", flags)
+    assert products(written) == pytest.approx(products(recorded), rel=0.01)
+    # The written steps leave out gathering a latent cache and merging the parts of its attention.
+    assert written["step_ms"] == pytest.approx(recorded["step_ms"], rel=0.1 if "+" in lengths else 0.06)
+    for key in ("kv_bytes_per_token", "weight_bytes_per_gpu", "kv_cache_tokens"):
+        assert written[key] == pytest.approx(recorded[key], rel=0.02)
