@@ -79,6 +79,22 @@ struct wt_model *wt_model_view(const struct wt_model *model, const char *version
     return view;
 }
 
+void wt_model_calibrate(struct wt_model *model, const struct wt_own_conditions *own)
+{
+    model->own = *own;
+}
+
+const struct wt_own_conditions *wt_model_own(const struct wt_model *model, const struct wt_gpu *gpu)
+{
+    return model->own.gpu[0] && !strcmp(model->own.gpu, gpu->id) ? &model->own : NULL;
+}
+
+const struct wt_conditions *wt_model_conditions(const struct wt_model *model, const struct wt_gpu *gpu)
+{
+    const struct wt_own_conditions *own = wt_model_own(model, gpu);
+    return own ? &own->conditions : &wt_usual_conditions;
+}
+
 void wt_model_complete_labels(const struct wt_model *model, struct wt_row *row)
 {
     WT_EACH(stage, model->stages) {

@@ -3,6 +3,7 @@
 #define WT_MODEL_LEARNED_LEARNED_H
 
 #include "model/learned/row.h"
+#include "model/price/conditions.h"
 
 struct wt_model;
 
@@ -15,6 +16,23 @@ void wt_model_free(struct wt_model *model);
 /* The same model, but that it prices ops from the measurements of the release nearest to `version`, if that
  * is not NULL. Both must outlive it. Release it with free(). */
 struct wt_model *wt_model_view(const struct wt_model *model, const char *version);
+
+/* Those of a user's servers with one kind of GPU. An empty id stands for none. */
+struct wt_own_conditions {
+    char gpu[sizeof((struct wt_gpu *)0)->id];
+    struct wt_conditions conditions;
+    /* What they were found with. */
+    char engine[32];
+    int64_t parameters; /* The model's. */
+    int32_t tp, loads;
+    double scatter; /* What they leave of the error of TPOT in those runs, as a share. */
+};
+
+void wt_model_calibrate(struct wt_model *model, const struct wt_own_conditions *own);
+/* NULL unless the model was calibrated for that GPU. */
+const struct wt_own_conditions *wt_model_own(const struct wt_model *model, const struct wt_gpu *gpu);
+/* The usual ones, unless it has its own. */
+const struct wt_conditions *wt_model_conditions(const struct wt_model *model, const struct wt_gpu *gpu);
 
 struct wt_prediction {
     double time_ns, floor_ns;

@@ -2,7 +2,7 @@
 
 #include "model/learned/op_rows.h"
 #include "model/learned/row_ops.h"
-#include "model/learned/stage.h"
+#include "model/learned/series.h"
 #include "model/price/power.h"
 
 #include <math.h>
@@ -20,12 +20,36 @@ static double main_share_ns(const struct wt_row *row, const struct wt_row_analys
 }
 
 static struct wt_correction correction_in_server(const struct wt_model *model, const struct wt_row *row,
-                                                 const struct wt_row_analysis *analysis)
+                                                 const struct wt_row_analysis *analysis, const struct wt_conditions *conditions)
 {
     struct wt_correction correction = wt_model_correction(model, row, analysis);
     if (correction.provenance != WT_PROVENANCE_ANALYTICAL && !correction.sustained)
-        correction.factor *= pow(analysis->main_ns / analysis->unthrottled_ns, model->throttle_exponent);
+        correction.factor *= pow(analysis->main_ns / analysis->unthrottled_ns,
+                                 model->throttle_exponent + conditions->sustained_exponent);
     return correction;
+}
+
+/* The general forest knows experts from GPUs with HBM and few SMs for it, where unpacking and padding show
+ * that a graphics die hides. So such a card takes the factor of its measured sibling. */
+static const struct wt_gpu *gpu_of_experts(const struct wt_model *model, const struct wt_row *row)
+{
+    const struct wt_gpu *sibling = row->gpu;
+    if (wt_architecture_of(row->gpu) != WT_ARCHITECTURE_ADA)
+        return row->gpu;
+    WT_EACH(stage, model->stages) {
+        uint8_t tags[WT_TAG_COUNT];
+        if (stage->table != WT_TABLE_MOE)
+            continue;
+        wt_stage_tags(stage, row, tags);
+        if (tags[WT_TAG_GPU] != WT_UNSEEN)
+            return row->gpu;
+        const struct wt_series *series = wt_nearest_series(stage, row, tags);
+        for (size_t i = 0; series && i < wt_gpu_count(); i++)
+            if (wt_architecture_of(wt_gpu_at(i)) == WT_ARCHITECTURE_ADA &&
+                !strcmp(wt_gpu_at(i)->id, stage->names[WT_TAG_GPU].items[series->tags[WT_TAG_GPU]]))
+                sibling = wt_gpu_at(i);
+    }
+    return sibling;
 }
 
 /* The trees know only the routings that were measured, so another power law takes the factor of the nearest.
@@ -63,8 +87,10 @@ struct wt_op_correction wt_model_op_correction(const struct wt_model *model, con
             row->labels[WT_LABEL_VERSION] = model->version;
         wt_model_complete_labels(model, row);
         wt_op_adopt(op, row);
+        if (row->table == WT_TABLE_MOE && (row->gpu = gpu_of_experts(model, row)) != gpu)
+            sum.provenance = WT_PROVENANCE_EXTRAPOLATED;
         struct wt_row_analysis analysis = wt_model_analyse(model, row);
-        struct wt_correction correction = correction_in_server(model, row, &analysis);
+        struct wt_correction correction = correction_in_server(model, row, &analysis, wt_model_conditions(model, gpu));
         /* A benchmark's data stays in L2 if it fits, and a server's does not. No row shows what that adds. */
         sum.analytical_ns += analysis.cold_ns;
         sum.corrected_ns +=
@@ -74,14 +100,25 @@ struct wt_op_correction wt_model_op_correction(const struct wt_model *model, con
     return sum;
 }
 
-struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op)
+struct wt_price wt_corrected_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op,
+                                   const struct wt_op_correction *correction)
 {
     const struct wt_constants *constants = wt_model_constants(model, gpu);
+    const struct wt_conditions *conditions = wt_model_conditions(model, gpu);
+    struct wt_op routed = *op;
+    if (op->kind == WT_OP_MOE)
+        routed.moe.more_spread = conditions->routing_spread - 1;
+    struct wt_demand demand = wt_op_demand(gpu, &routed, constants);
+    double factor = correction->analytical_ns > 0 ? correction->corrected_ns / correction->analytical_ns : 1;
+    return wt_price_in_server(gpu, op, &demand, constants->launch_ns, conditions,
+                              wt_price_demand(gpu, &demand, constants, factor, correction->provenance));
+}
+
+struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op)
+{
     struct wt_op adopted = *op;
     struct wt_op_correction correction = wt_model_op_correction(model, gpu, &adopted);
-    struct wt_demand demand = wt_op_demand(gpu, &adopted, constants);
-    double factor = correction.analytical_ns > 0 ? correction.corrected_ns / correction.analytical_ns : 1;
-    return wt_price_demand(gpu, &demand, constants, factor, correction.provenance);
+    return wt_corrected_price(model, gpu, &adopted, &correction);
 }
 
 static uint64_t pair(int64_t high, int64_t low)
@@ -106,7 +143,7 @@ static uint64_t batch_number(struct wt_pricer *pricer, const struct wt_attention
 static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
 {
 #define KEY(...)                                                                                             \
-    memcpy(key, (uint64_t[WT_PRICER_KEY_WORDS]){pair(op->kind + 1, op->impl), __VA_ARGS__},                  \
+    memcpy(key, (uint64_t[WT_PRICER_KEY_WORDS]){pair(op->kind + 1, 2 * op->impl + op->back_to_back), __VA_ARGS__},                  \
            WT_PRICER_KEY_WORDS * sizeof *key)
     const struct wt_attention *a = &op->attention;
     const struct wt_moe *moe = &op->moe;
@@ -130,7 +167,7 @@ static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t ke
     case WT_OP_MOE:
         memcpy(&skew, &moe->skew, sizeof skew);
         KEY(moe->tokens, moe->hidden, moe->intermediate, moe->experts, moe->top_k, pair(moe->tp, moe->ep),
-            skew, pair(moe->dtype, 2 * moe->weights + moe->gated));
+            skew, pair(moe->dtype, 4 * moe->weights + 2 * moe->dealt + moe->gated));
         return true;
     case WT_OP_COLLECTIVE:
         KEY(op->collective.kind, op->collective.bytes,

@@ -233,6 +233,7 @@ static void moe_ops(const struct wt_row *row, struct wt_row_ops *ops)
                          .tp = narrow(shape[6]),
                          .ep = narrow(shape[7]),
                          .skew = WT_MAX(skew, 0),
+                         .dealt = true,
                          .dtype = format->dtype,
                          .weights = format->weights};
     ops->main = (struct wt_op){WT_OP_MOE, .moe = moe};

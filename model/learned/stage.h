@@ -46,6 +46,7 @@ struct wt_model {
     /* A kernel in a busy server is slower than in a short benchmark by its analytical throttling to this
      * power. */
     double throttle_exponent;
+    struct wt_own_conditions own;
     const char *version; /* Of the engine whose ops it prices; NULL for the newest that was measured. */
 };
 

@@ -14,12 +14,13 @@ static bool is_empty(const struct wt_moe *moe)
            moe->top_k <= 0;
 }
 
-/* Loads in proportion to evenly spaced quantiles of the density x^-skew, between the bounds that
- * aiconfigurator's benchmark draws from. They average 1. */
+/* Loads in proportion to evenly spaced quantiles of the density x^-skew, and averaging 1. Dealt
+ * loads have the bounds of aiconfigurator's benchmark. In a model, the heaviest is taken to be experts / top_k
+ * times the lightest, whatever the batch: a router with few choices is nearly even. */
 static void power_law_loads(const struct wt_moe *moe, double loads[CLASSES])
 {
     double tokens = moe->tokens, exponent = 1 - moe->skew, sum = 0;
-    double range = tokens * moe->top_k > moe->experts ? WT_MAX(0.8 * tokens, 1) : 200;
+    double range = !moe->dealt ? pow(WT_MAX((double)moe->experts / moe->top_k, 1), 1 + moe->more_spread) : tokens * moe->top_k > moe->experts ? WT_MAX(0.8 * tokens, 1) : 200;
     if (fabs(exponent) < 1e-6)
         exponent = 1e-6;
     double span = pow(range, exponent) - 1;
@@ -39,6 +40,16 @@ static double imbalance(const double loads[CLASSES], double limit, double expert
     }
     /* The largest of n normal draws lies about sqrt(ln n) deviations above their mean, for small n. */
     return WT_MIN(1 + sqrt(log(ep) * variance / experts), ep);
+}
+
+/* Tokens draw their experts independently, so some hit the same ones, and some GPUs get more than others. */
+static double drawn_experts(const struct wt_moe *moe, const double loads[CLASSES], double experts, double ep)
+{
+    double tokens = moe->tokens, top_k = WT_MIN(moe->top_k, moe->experts), touched = 0;
+    for (int i = 0; i < CLASSES; i++)
+        touched += (1 - pow(1 - WT_MIN(loads[i] * top_k / moe->experts, 1), tokens)) / CLASSES;
+    double busiest = touched * experts + sqrt(log(ep) * WT_MAX(touched * (1 - touched), 0) * experts);
+    return WT_MIN(busiest, WT_MIN(experts, tokens * top_k));
 }
 
 struct wt_moe_share wt_moe_share(const struct wt_moe *moe)
@@ -65,18 +76,26 @@ struct wt_moe_share wt_moe_share(const struct wt_moe *moe)
         rows_left -= share.class_rows[i];
         loads_left -= loads[i];
     }
-    share.touched_experts = WT_MAX(share.touched_experts, wt_divide_up(share.rows, tokens));
+    share.drawn = !moe->dealt && moe->skew > 0;
+    if (share.drawn) {
+        share.touched_experts = drawn_experts(moe, loads, share.experts, ep);
+        share.rows = WT_MAX(share.rows, ceil(share.touched_experts - 1e-6));
+        share.touched_experts = WT_MAX(share.touched_experts, share.rows / tokens);
+    } else {
+        share.touched_experts = WT_MAX(share.touched_experts, wt_divide_up(share.rows, tokens));
+    }
     return share;
 }
 
 static double row_tiles(const struct wt_moe_share *share, double tile_rows)
 {
-    double tiles = 0;
+    double tiles = 0, first_tiles = 0;
     for (int i = 0; i < CLASSES; i++) {
         double rows = share->class_rows[i];
         tiles += (rows > 1 ? wt_divide_up(rows, tile_rows) : rows) * share->experts / CLASSES;
+        first_tiles += WT_MIN(rows, 1) * share->experts / CLASSES;
     }
-    return WT_MAX(tiles, share->touched_experts);
+    return share->drawn ? tiles - first_tiles + share->touched_experts : WT_MAX(tiles, share->touched_experts);
 }
 
 struct problem {

@@ -101,6 +101,8 @@ struct wt_moe {
     enum wt_dtype dtype;
     enum wt_weights weights;
     bool gated; /* An expert has three matrices, not two. */
+    double more_spread; /* Of drawn loads: their range is (experts / top_k) to the power of 1 plus this. */
+    bool dealt; /* A benchmark gave each expert its load. Otherwise each token draws its experts by chance. */
 };
 
 struct wt_collective {
@@ -210,6 +212,7 @@ struct wt_op {
         struct wt_sparse_attention sparse;
         struct wt_all_to_all all_to_all;
     };
+    bool back_to_back; /* A collective with no product since the last one, so that the ranks come together. */
 };
 
 const char *wt_dtype_name(enum wt_dtype dtype);

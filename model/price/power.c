@@ -11,24 +11,45 @@ const struct wt_power_constants *wt_power_constants(void)
     return &fitted;
 }
 
-/* How long the average SM has work. None has while a kernel is being launched, or for a transfer over a link.
- */
+/* How long the average SM has work. None has while a kernel is being launched, or for a copy over a link. Those
+ * of a collective move its data and spin, and are taken to draw as all would. */
 static double sm_busy_ns(const struct wt_demand *demand, double time_ns, double launch_ns)
 {
+    if (demand->family == WT_FAMILY_COLLECTIVE)
+        return time_ns;
     if (demand->family >= WT_KERNEL_FAMILIES)
         return 0;
     return demand->balance * WT_MAX(time_ns - launch_ns, 0);
 }
 
-double wt_power_w_with(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
-                       double launch_ns, const struct wt_power_constants *constants)
+/* The SXM boards of the H100 and the A100. */
+double wt_die_power_w(const struct wt_gpu *gpu)
+{
+    int sm = 10 * gpu->compute_major + gpu->compute_minor;
+    return WT_MAX(gpu->tdp_w, sm == 90 ? 700.0 * gpu->sms / 132 : sm == 80 ? 400.0 * gpu->sms / 108 : 0);
+}
+
+static double unlimited_w(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
+                          double launch_ns, const struct wt_power_constants *constants)
 {
     const double *pipeline_ns = demand->pipeline_ns;
     double at_tdp_ns = constants->busy * sm_busy_ns(demand, time_ns, launch_ns) +
                        constants->math * (pipeline_ns[WT_PIPELINE_TENSOR] + pipeline_ns[WT_PIPELINE_FMA]);
     double dram_bytes = pipeline_ns[WT_PIPELINE_DRAM] * gpu->memory_gb_per_s;
-    double work_nj = gpu->tdp_w * at_tdp_ns + constants->dram_nj_per_byte * dram_bytes;
-    return WT_MIN(gpu->tdp_w * constants->idle + (time_ns > 0 ? work_nj / time_ns : 0), gpu->tdp_w);
+    double work_nj = wt_die_power_w(gpu) * at_tdp_ns + constants->dram_nj_per_byte * dram_bytes;
+    return gpu->tdp_w * constants->idle + (time_ns > 0 ? work_nj / time_ns : 0);
+}
+
+double wt_power_w_with(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
+                       double launch_ns, const struct wt_power_constants *constants)
+{
+    return WT_MIN(unlimited_w(gpu, demand, time_ns, launch_ns, constants), gpu->tdp_w);
+}
+
+double wt_wanted_power_w(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
+                         double launch_ns)
+{
+    return WT_MIN(unlimited_w(gpu, demand, time_ns, launch_ns, &fitted), wt_die_power_w(gpu));
 }
 
 double wt_power_w(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns, double launch_ns)

@@ -6,7 +6,7 @@
 #include "model/price/demand.h"
 
 struct wt_power_constants {
-    /* Fractions of the GPU's TDP. */
+    /* The first is a fraction of the GPU's TDP, and the others of its die's. */
     double idle; /* With a CUDA context and no work. */
     double busy; /* Added while every SM has work, of whatever kind. */
     double math; /* Added by the tensor cores, or the FMA units, at their peak rate. */
@@ -22,6 +22,11 @@ double wt_power_w(const struct wt_gpu *gpu, const struct wt_demand *demand, doub
 /* The same with other constants than the built-in ones, for fitting them. */
 double wt_power_w_with(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
                        double launch_ns, const struct wt_power_constants *constants);
+/* What it would draw with the limit of wt_die_power_w. */
+double wt_wanted_power_w(const struct wt_gpu *gpu, const struct wt_demand *demand, double time_ns,
+                         double launch_ns);
+/* The TDP that its SMs would have on the board that lets them draw most. */
+double wt_die_power_w(const struct wt_gpu *gpu);
 double wt_idle_power_w(const struct wt_gpu *gpu);
 
 /* One GPU's mean draw over `span_s`, given the sums of its ops' own times and energies. Ops may overlap. */

@@ -172,10 +172,25 @@ static void add_packing(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_launches(sink, "finish attention", scope, (tokens > 1) + splits);
 }
 
+/* The copies, casts and separate norms that a compiler would fuse. An indexer has as many again, and so does a
+ * recurrence that has to take its inputs apart. */
+static void add_unfused(struct wt_op_sink *sink)
+{
+    const struct wt_stepper *stepper = sink->stepper;
+    if (!stepper->layout.kernels.unfused_layers)
+        return;
+    int launches = (int)(wt_model_conditions(stepper->pricer.model, stepper->gpu)->unfused_launches + 0.5);
+    wt_sink_launches(sink, "unfused kernels", WT_IN_LAYER, launches);
+    wt_sink_launches(sink, "unfused kernels", WT_IN_INDEXED_LAYER, launches);
+    if (!stepper->layout.kernels.parted_inputs)
+        wt_sink_launches(sink, "unfused kernels", WT_IN_RECURRENT_LAYER, launches);
+}
+
 void wt_decoding_ops(struct wt_op_sink *sink, int64_t count)
 {
     const struct wt_stepper *stepper = sink->stepper;
     add_planning(sink, true);
+    add_unfused(sink);
     if (kernel_of(stepper) == WT_IMPL_FLASH_ATTENTION_2)
         add_packing(sink, count);
     else if (wt_architecture_of(stepper->gpu) < WT_ARCHITECTURE_HOPPER)
@@ -188,6 +203,7 @@ void wt_prefilling_ops(struct wt_op_sink *sink, int64_t count)
 {
     (void)count;
     add_planning(sink, false);
+    add_unfused(sink);
     /* Four writes of the new requests' state, and fetching their tokens. */
     wt_sink_launches(sink, "prepare inputs", WT_IN_STAGE, 5);
 }

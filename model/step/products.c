@@ -64,6 +64,10 @@ static void add_product(struct wt_op_sink *sink, enum wt_matrix_id id, int64_t t
                            format->dtype,
                            stepper->formats.activations,
                            .weights = format->weights};
+    if (id == WT_MATRIX_ROUTER && stepper->layout.kernels.wide_router) {
+        wt_sink_pass(sink, "widen input", matrix->scope, wt_pointwise(tokens * matrix->k, 1, 2, 0));
+        gemm.dtype = gemm.out_dtype = WT_DTYPE_FP32;
+    }
     if (format->machete && clears_counters(stepper->gpu, &gemm))
         wt_sink_launches(sink, "clear counters", matrix->scope, 1);
     wt_sink_op(

@@ -199,8 +199,6 @@ static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
                                        struct wt_attention_launch *launch)
 {
     struct wt_step_tables *tables = tables_of(stepper);
-    const struct wt_gpu *gpu = stepper->gpu;
-    const struct wt_constants *constants = wt_model_constants(stepper->pricer.model, gpu);
     struct wt_op *op = &launch->op;
     tables->attention_ops[kind] = *op;
     struct even_point even = even_equivalent(&tables->even_batches, kind, &op->attention);
@@ -208,10 +206,9 @@ static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
         op->impl = even.impl;
         op->attention.dtype = even.dtype;
     }
-    tables->bins.latent_block_keys = wt_latent_block_keys(gpu, op);
+    tables->bins.latent_block_keys = wt_latent_block_keys(stepper->gpu, op);
     wt_merge_decodes(&tables->bins, &op->attention);
-    struct wt_demand demand = wt_op_demand(gpu, op, constants);
-    return wt_price_demand(gpu, &demand, constants, factor_of(&even.correction), even.correction.provenance);
+    return wt_corrected_price(stepper->pricer.model, stepper->gpu, op, &even.correction);
 }
 
 static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch, struct wt_tally *tally)

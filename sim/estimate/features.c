@@ -7,10 +7,10 @@
 #include <string.h>
 
 /* Host time at a speed of 1. docs/internals/estimator.md says how it was measured. */
-static const double DRAFTING_NS = 550e3;       /* A step's rejection sampler and drafter. */
-static const double ADAPTED_MATRIX_NS = 250e3; /* Launching a matrix's LoRA kernels outside a graph. */
+static const double DRAFTING_NS = 344e3;       /* A step's rejection sampler and drafter. */
+static const double ADAPTED_MATRIX_NS = 156e3; /* Launching a matrix's LoRA kernels outside a graph. */
 /* Listing the adapter of each token; converting a list that has changed; and what follows the wait. */
-static const double MAPPING_NS = 125e3, CONVERTING_NS = 570e3, CONVERTING_TOKEN_NS = 700, SORTING_NS = 640e3;
+static const double MAPPING_NS = 78e3, CONVERTING_NS = 356e3, CONVERTING_TOKEN_NS = 438, SORTING_NS = 400e3;
 
 /* The drafter is on the last stage. Only the model's own layer has its quantisation and its spread of
  * experts.

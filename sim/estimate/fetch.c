@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Host time at a speed of 1: finding a request's blocks and posting their copy. */
-static const double POSTING_NS = 500e3;
+static const double POSTING_NS = 310e3;
 /* An engine with nothing to run sleeps for so long between two looks at its copies. */
 enum { PAUSE_NS = 1000000 };
 

@@ -53,6 +53,24 @@ static double take_in(struct wt_front *front, struct wt_queue *queue)
     return host->accept_ns + (alone ? host->lone_accept_ns : 0);
 }
 
+/* No prompt of a batch leaves before the last one is done. */
+static void join_batch(struct wt_front *front, int32_t request)
+{
+    struct wt_ticket *tickets = front->rank->journal->tickets;
+    const struct wt_replica_spec *spec = front->rank->spec;
+    if (front->free_ns >= front->batch.start_ns || front->batch.count == spec->habits.tokeniser_batch) {
+        front->batch.start_ns = front->batch.end_ns =
+            WT_MAX(front->free_ns, front->batch.end_ns) + wt_host_ns(spec, 1e6 * spec->conditions->tokeniser_wait_ms);
+        front->batch.first = request;
+        front->batch.count = 0;
+    }
+    front->batch.end_ns += wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
+    wt_queue_append(&front->tokenising, tickets, request);
+    front->batch.count++;
+    for (int32_t i = 0, member = front->batch.first; i < front->batch.count; i++, member = tickets[member].next)
+        tickets[member].ready_ns = front->batch.end_ns;
+}
+
 /* Prompts are tokenised by a pool of threads, so a short one overtakes a long one. */
 static void start_tokenising(struct wt_front *front, int32_t request)
 {
@@ -76,13 +94,15 @@ static void start_tokenising(struct wt_front *front, int32_t request)
 
 static void pass_on(struct wt_front *front)
 {
+    const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_ticket *tickets = front->rank->journal->tickets;
     while (front->inside.count && tickets[front->inside.first].ready_ns <= front->turns)
-        start_tokenising(front, wt_queue_take(&front->inside, tickets));
+        (spec->habits.tokeniser_batch ? join_batch : start_tokenising)(
+            front, wt_queue_take(&front->inside, tickets));
     while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
         int32_t request = wt_queue_take(&front->tokenising, tickets);
-        tickets[request].ready_ns =
-            front->free_ns + wt_host_ns(front->rank->spec, front->rank->spec->host->handover_ns);
+        tickets[request].ready_ns = front->free_ns + wt_host_ns(spec, spec->host->handover_ns) +
+                                    (int64_t)(1e6 * spec->conditions->request_delay_ms);
         wt_queue_append(front->outlet, tickets, request);
     }
 }

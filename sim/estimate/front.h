@@ -14,6 +14,10 @@ struct wt_front {
     int64_t free_ns, turns;
     int64_t idle_connections;
     struct wt_queue connecting, reusing, inside, tokenising;
+    struct {
+        int32_t first, count; /* The last so many of those that are being tokenised. */
+        int64_t start_ns, end_ns;
+    } batch;
     struct wt_pending_output {
         int64_t at_ns;
         struct wt_step_output step;

@@ -2,6 +2,9 @@
 #ifndef WT_SIM_ESTIMATE_HOST_H
 #define WT_SIM_ESTIMATE_HOST_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 /* A step is one CUDA graph, or a graph between each two attention kernels, or has none. */
 enum wt_launch { WT_LAUNCH_GRAPH, WT_LAUNCH_PIECES, WT_LAUNCH_COMPILED, WT_LAUNCH_EAGER, WT_LAUNCH_COUNT };
 
@@ -26,6 +29,12 @@ struct wt_host_costs {
     double sequence_ns, sampled_ns; /* Each sequence of a step, before its first layer and after its last. */
     double admit_ns, admitting_ns;  /* Each new sequence, and a step that has any. */
     double update_ns; /* The part of sequence_ns that passes before the last step's outputs are sent. */
+};
+
+/* Where a release works otherwise than the one that was counted. The conditions say by how much. */
+struct wt_host_habits {
+    int32_t tokeniser_batch; /* One thread tokenises up to so many prompts together; 0 for each on its own. */
+    bool unfused;            /* Quantised experts, latent attention and scans are many more launches. */
 };
 
 /* At a host speed of 1. */

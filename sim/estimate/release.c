@@ -20,12 +20,20 @@ int wt_spec_choose_release(struct wt_replica_spec *spec, const struct wt_deploym
             spec->version, engine->name, oldest / 1000000, oldest / 1000 % 1000, oldest % 1000);
     spec->cost_model = wt_model_view(deployment->cost_model ? deployment->cost_model : wt_model_shipped(),
                                      spec->scheduler->gives_prices ? deployment->engine_version : NULL);
+    spec->conditions = wt_model_conditions(spec->cost_model, spec->gpu);
     return 0;
 }
 
 void wt_spec_assume_release(const struct wt_replica_spec *spec, json_t *assumptions)
 {
     const char *name = spec->engine->name, *pinned = spec->engine->version;
+    const struct wt_own_conditions *own = wt_model_own(spec->cost_model, spec->gpu);
+    if (own) {
+        bool same = own->parameters == wt_llm_parameters(wt_stepper_shape(spec->stepper)) && own->tp == spec->layout.tp;
+        json_array_append_new(assumptions,
+                              json_sprintf("the servers are taken to be like those of the calibration%s",
+                                           same ? "" : ", though it was found with another model or --tp"));
+    }
     if (spec->release > wt_release_of(pinned))
         json_array_append_new(assumptions,
                               json_sprintf("%s %s is taken to be like %s, the newest that is known", name,

@@ -94,14 +94,16 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
     double layer_ns = host->layer_ns[step->launch] + spec->adapted_layer_ns[step->launch];
     double host_ns = prepare_ns + layer_ns * spec->footprint.layers + host->sample_ns +
                      host->sampled_ns * step->sequences + step->extra_host_ns;
+    double unfused = spec->habits.unfused ? spec->conditions->unfused_host_factor : 1;
+    double experts_ns = host->experts_ns * (spec->footprint.quantization ? unfused : 1);
     if (step->launch == spec->launch_without_graph)
         host_ns +=
-            (host->experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
+            (experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
             (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
     if (step->launch == WT_LAUNCH_EAGER && wt_stepper_shape(spec->stepper)->kv_rank)
-        host_ns += (host->latent_ns + spec->indexer_host_ns) * spec->footprint.attention_layers;
+        host_ns += (unfused * host->latent_ns + spec->indexer_host_ns) * spec->footprint.attention_layers;
     if (step->tokens > step->sequences * spec->decode_tokens)
-        host_ns += host->recurrent_ns * spec->footprint.recurrent_layers;
+        host_ns += unfused * host->recurrent_ns * spec->footprint.recurrent_layers;
     times->after_wait_ns = WT_MAX(times->after_wait_ns, step->after_wait_ns);
     times->prepare_ns = WT_MAX(times->prepare_ns, prepare_ns);
     times->host_ns = WT_MAX(times->host_ns, host_ns);

@@ -58,6 +58,8 @@ struct wt_replica_spec {
     const struct wt_host_costs *host;
     struct wt_host_costs learned_host; /* What that points to with a learned file. */
     double unexplained_bytes;          /* Of room for the cache, that such a file shows beyond the rules. */
+    struct wt_host_habits habits;
+    const struct wt_conditions *conditions; /* The cost model's, for the GPU. */
     /* What adapters add to preparing a step, and to launching a layer. */
     double adapted_step_ns, adapted_layer_ns[WT_LAUNCH_COUNT];
     double indexer_host_ns; /* What sparse attention adds to a layer that is not compiled. */

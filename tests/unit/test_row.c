@@ -179,7 +179,7 @@ static void routing_gives_a_gpu_no_more_and_no_less_than_is_possible(void **stat
         struct wt_moe_share share = wt_moe_share(&moe);
         assert_true(share.rows * moe.ep >= moe.tokens * moe.top_k && share.rows <= moe.tokens * moe.top_k);
         assert_true(share.touched_experts <= fmin(share.experts, share.rows) * (1 + 1e-9));
-        assert_true(share.touched_experts * moe.tokens >= share.rows);
+        assert_true(share.touched_experts * moe.tokens * (1 + 1e-9) >= share.rows);
     }
 }
 

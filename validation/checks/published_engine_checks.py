@@ -40,12 +40,24 @@ UNPUBLISHED_FLAGS = {
     "pipeweave.qwen2.5-14b.a40.sglang.tp1.002": ["--mem-fraction-static 0.82"],
     "pipeweave.qwen3-32b.a100-sxm-80gb.sglang.tp2.002": ["--mem-fraction-static 0.82"],
 }
+# `bench` runs the pinned vLLM, so flags restore its earlier defaults. Each has the last release that had it.
+EARLIER_DEFAULTS = {
+    "--no-async-scheduling": (0, 13),
+    "--gpu-memory-utilization 0.9": (0, 19),
+    "--block-size 16": (0, 19),
+}
 COLUMNS = ("TPOT", "throughput", "TTFT", "p99 TTFT", "total", "power")
 
 
 def replay(table: Table, row: Row, scratch: Path) -> tuple[list[Point], list[Point], int]:
     """The points of the engine and of `estimate`, and the engine's failed requests."""
-    options = [*table.options(row, scratch), *UNPUBLISHED_FLAGS.get(row["run_id"], [])]
+    release = tuple(map(int, row["engine_version"].split(".")[:2]))
+    earlier = [flag for flag, last in EARLIER_DEFAULTS.items() if row["engine"] == "vllm" and release <= last]
+    options = [
+        *table.deployment(row),
+        *table.load_and_flags(row, scratch, " ".join(earlier)),
+        *UNPUBLISHED_FLAGS.get(row["run_id"], []),
+    ]
     signature = " ".join(Path(word).name for word in words(*options))
     result = kept_bench(row["run_id"], signature, options)
     return table.points(row, result), table.points(row, estimate(*options)), result["failed"]

@@ -8,7 +8,6 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from comparison import estimate
 from harness import Figure, shared_file
 from published import Point, Row, lengths, write_trace
 
@@ -46,17 +45,11 @@ AWQ = {"quant_method": "awq", "bits": 4, "group_size": 128, "zero_point": True}
 
 def rows() -> list[Row]:
     with open(shared_file("frontier/online.csv")) as file:
-        return [row for row in csv.DictReader(file) if not row["doubt"]]
+        return [row | {"family": family_of(row)} for row in csv.DictReader(file) if not row["doubt"]]
 
 
 def family_of(row: Row) -> str:
     return next(family for family in FAMILIES if family in row["model"])
-
-
-def sample() -> list[Row]:
-    """Every sixth run of each family."""
-    every = rows()
-    return [row for family in FAMILIES for row in [own for own in every if family_of(own) == family][::6]]
 
 
 def release_of(row: Row) -> str:
@@ -101,21 +94,8 @@ def options(row: Row, scratch: Path) -> list[object]:
     ]
 
 
-def points(row: Row, scratch: Path) -> list[Point]:
-    """Raises RuntimeError if the run is refused."""
-    result = estimate(*options(row, scratch))
-    if result["failed"]:
-        raise RuntimeError(result["warnings"][-1])
-    statistic = {"p50": "median", "mean": "mean"}[row["statistic"]]
-    return [
-        Point(row | {"family": family_of(row)}, name, result[f"{statistic}_{name.lower()}_ms"], float(cell))
-        for name in TARGETS
-        if (cell := row[f"{name.lower()}_ms"])
-    ]
-
-
 def errors(of: list[Point], family: str, figure: str) -> list[float]:
-    return [point.error for point in of if (point.row["family"], point.figure) == (family, figure)]
+    return [point.error for point in of if (point.row.get("family"), point.figure) == (family, figure)]
 
 
 def figures(of: list[Point]) -> Iterator[Figure]:

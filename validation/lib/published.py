@@ -1,6 +1,6 @@
 """Other people's measurements of physical GPUs, as options for warptime and figures to compare.
 
-Each run gets the flags that were published for it, after those that restore the defaults of its release.
+Each run gets the flags that were published for it, and its release.
 """
 
 import csv
@@ -19,12 +19,6 @@ Request = tuple[float, int, int, list[int]]
 # The power runs did not publish their prompts.
 ASSUMED_PROMPT_TOKENS = "256:768"
 LLMSERVINGSIM_CACHE = "--num-gpu-blocks-override 2588"
-# vLLM's defaults that have changed since, each with the last release that is known to have had it.
-EARLIER_DEFAULTS = {
-    "--no-async-scheduling": (0, 13),
-    "--gpu-memory-utilization 0.9": (0, 19),
-    "--block-size 16": (0, 19),
-}
 # An open loop is saturated if it completes less than this share of the rate that it is offered.
 SATURATED_BELOW = 0.8
 
@@ -53,21 +47,21 @@ class Table:
         with open(shared_file(f"serving/{self.name}.csv")) as file:
             return [row for row in csv.DictReader(file) if row["core"] == "true"]
 
-    def options(self, row: Row, scratch: Path) -> list[object]:
-        """For `estimate` or `bench`."""
-        load, flags = self.load(row, scratch)
+    def deployment(self, row: Row) -> list[object]:
         layout = [f"--{name} {row[name]}" for name in ("tp", "pp", "dp", "ep") if row.get(name)]
-        release = tuple(map(int, row["engine_version"].split(".")[:2]))
-        earlier = [
-            flag for flag, last in EARLIER_DEFAULTS.items() if row["engine"] == "vllm" and release <= last
-        ]
-        flags = " ".join([*earlier, flags])
+        model = ["--model", shared_file(f"models/{row['model_config']}")]
+        return [*model, f"--gpu {row['gpu']} --engine {row['engine']}", *layout]
+
+    def load_and_flags(self, row: Row, scratch: Path, first_flags: str = "") -> list[object]:
+        load, flags = self.load(row, scratch)
         if row["dtype"] == "fp8" and "FP8" not in row["model_config"]:
             flags += " --quantization fp8"
-        model = ["--model", shared_file(f"models/{row['model_config']}")]
-        hardware = f"--gpu {row['gpu']} --engine {row['engine']}"
         # As paths, the flags stay whole.
-        return [*model, hardware, *layout, *load, "--", *map(Path, shlex.split(flags))]
+        return [*load, "--", *map(Path, shlex.split(f"{first_flags} {flags}"))]
+
+    def options(self, row: Row, scratch: Path) -> list[object]:
+        release = f"--engine-version {row['engine_version']}"
+        return [*self.deployment(row), release, *self.load_and_flags(row, scratch)]
 
     def points(self, row: Row, result: Result) -> list[Point]:
         figures = self.figures(row, result).items()

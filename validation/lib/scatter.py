@@ -13,7 +13,7 @@ PANELS = {
     "decode step": "Static batch, decode step ms",
     "power": "Power per GPU, W",
 }
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#555555")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#555555", "#56b4e9", "#999933", "#882255")
 SIDE, MARGIN, ACROSS = 230, 62, 3
 
 
@@ -44,15 +44,15 @@ def panel(title: str, points: list[Point], colours: dict[str, str]) -> Iterator[
 def draw(points: list[Point]) -> str:
     colours = dict(zip(sorted({point.row["source"] for point in points}), COLOURS, strict=True))
     pitch = SIDE + MARGIN
-    width, height = ACROSS * pitch + 20, len(PANELS) // ACROSS * pitch + 70
+    width, height = ACROSS * pitch + 20, len(PANELS) // ACROSS * pitch + 90
     parts = [f'<rect width="{width}" height="{height}" fill="white"/>']
     for i, (figure, title) in enumerate(PANELS.items()):
         corner = f"{MARGIN + i % ACROSS * pitch} {30 + i // ACROSS * pitch}"
         own = [point for point in points if point.figure == figure]
         parts.append(f'<g transform="translate({corner})">{"".join(panel(title, own, colours))}</g>')
-    parts.append(text(width / 2, height - 48, "Measured (across) and predicted (up). The diagonal is exact."))
+    parts.append(text(width / 2, height - 68, "Measured (across) and predicted (up). The diagonal is exact."))
     for i, (source, colour) in enumerate(colours.items()):
-        x, y = MARGIN + 135 * i, height - 20
+        x, y = MARGIN + 160 * (i % 5), height - 40 + 20 * (i // 5)
         parts.append(
             f'<circle cx="{x}" cy="{y - 4}" r="5" fill="{colour}"/>{text(x + 10, y, source, "start")}'
         )

@@ -18,6 +18,7 @@ int main(int argc, char **argv)
         WT_EACH(row, table.rows) {
             struct wt_row_ops ops;
             wt_row_ops(row, &ops);
+            ops.main.back_to_back = true;
             printf("%.3f\n", (double)wt_model_price(wt_model_shipped(), row->gpu, &ops.main).time_ns / 1e3);
         }
     }

@@ -3,9 +3,11 @@
 #include "base/memory.h"
 #include "sim/emulator/clock/system.h"
 
-/* This defines the reference CPU: one hardware thread of an AMD EPYC (Zen 5, nominally 2.6 GHz) in a cloud
- * machine. There a round takes 14 us with the core to itself, and 20 to 24 us with its usual neighbours. */
-#define REFERENCE_ROUND_NS 20000.0
+/* This defines the reference CPU, a core of a usual GPU server: docs/internals/clock.md says how it was found.
+ * In a cloud machine with an AMD EPYC (Zen 5), a round takes 14 us with the core to itself, and 20 to 24 us
+ * with its usual neighbours. */
+#define REFERENCE_ROUND_NS 12500.0
+#define SLOWEST_CLOCK_READ_NS 20000.0
 enum { STEPS = 20000, FIRST_ROUNDS = 400, CLOCK_READS = 32 };
 /* The estimate is a moving average over about this many rounds. */
 #define SMOOTHING_ROUNDS 32.0
@@ -92,7 +94,7 @@ void wt_calibrate(struct wt_calibration *calibration)
         if (read_ns > 0)
             calibration->cpu_read_ns = WT_MIN(calibration->cpu_read_ns, read_ns);
     }
-    if (calibration->cpu_read_ns > REFERENCE_ROUND_NS) {
+    if (calibration->cpu_read_ns > SLOWEST_CLOCK_READ_NS) {
         calibration->cpu_scale = 0;
         return;
     }

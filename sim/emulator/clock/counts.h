@@ -7,15 +7,15 @@
 /* X(id, name in results, nanoseconds on the reference CPU). validation/tools/count_fit.py fits the last. */
 // clang-format off
 #define WT_COUNTED_WORK(X) \
-    X(PYTHON_OBJECTS, "python_objects", 686) \
-    X(PYTHON_REPEATS, "python_repeats", 459) \
-    X(ALLOCATIONS, "allocations", 140) \
-    X(DEVICE_CALLS, "device_calls", 3630) \
-    X(LOOKS, "looks", 52) \
-    X(CLOCK_READS, "clock_reads", 1180) \
-    X(READS, "reads", 52) \
-    X(SENDS, "sends", 37300) \
-    X(WAKE_UPS, "wake_ups", 9000)
+    X(PYTHON_OBJECTS, "python_objects", 429) \
+    X(PYTHON_REPEATS, "python_repeats", 287) \
+    X(ALLOCATIONS, "allocations", 88) \
+    X(DEVICE_CALLS, "device_calls", 2270) \
+    X(LOOKS, "looks", 32) \
+    X(CLOCK_READS, "clock_reads", 738) \
+    X(READS, "reads", 32) \
+    X(SENDS, "sends", 23300) \
+    X(WAKE_UPS, "wake_ups", 5620)
 // clang-format on
 
 #define WT_AS_COUNT(id, name, ns) WT_COUNT_##id,

@@ -45,7 +45,16 @@ struct wt_price wt_device_price(const struct wt_op *op)
         pricer.model = run_model();
         pricer.gpu = wt_device_spec();
     }
-    return wt_pricer_price(&pricer, op);
+    /* Ranks drift apart only while they compute. */
+    static bool computed;
+    if (op->kind != WT_OP_COLLECTIVE && op->kind != WT_OP_ALL_TO_ALL) {
+        computed |= op->kind == WT_OP_GEMM || op->kind == WT_OP_MOE;
+        return wt_pricer_price(&pricer, op);
+    }
+    struct wt_op collective = *op;
+    collective.back_to_back = !computed;
+    computed = false;
+    return wt_pricer_price(&pricer, &collective);
 }
 
 static void perform_call(struct wt_work *work)

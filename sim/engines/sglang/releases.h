@@ -10,6 +10,7 @@ enum {
     WT_SGLANG_OLDEST         = WT_RELEASE(0, 5,  3),
     WT_SGLANG_QWEN_EXPERTS   = WT_RELEASE(0, 5,  8), /* Or 7: TensorRT-LLM's on Blackwell, in 16 bits too. */
     WT_SGLANG_JOINED_INPUTS  = WT_RELEASE(0, 5, 10), /* Qwen3.5's. Its norms now fuse with an all-reduce too. */
+    WT_SGLANG_FUSED_LAYERS   = WT_RELEASE(0, 5, 10), /* About then. DeepSeek V3's were fused by hand before. */
     WT_SGLANG_FUSED_GATES    = WT_RELEASE(0, 5, 11), /* Or later: Qwen3.5's gated attention. */
     WT_SGLANG_PREFILL_GRAPHS = WT_RELEASE(0, 5, 10), /* By default. */
     WT_SGLANG_FUSED_SCANS    = WT_RELEASE(0, 5, 15), /* Or later: 0.5.14 was measured with Triton's. */

@@ -29,6 +29,9 @@ static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_sha
     kernels->fp8_into_mxfp4 = kernels->wide_state = kernels->copies_inputs = true;
     if (!kernels->experts && has_triton_experts(spec, shape))
         kernels->experts = WT_IMPL_TRITON;
+    kernels->wide_router = strcmp(shape->model_type, "minimax_m2") == 0;
+    kernels->unfused_layers =
+        spec->release < WT_SGLANG_FUSED_LAYERS && (!shape->kv_rank || shape->index_top_k);
     kernels->scans_in_triton =
         spec->release < WT_SGLANG_FUSED_SCANS || narrow != (spec->gpu->compute_major == 10);
     kernels->unfused_gates =
@@ -59,6 +62,7 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     spec->decode_graphs = DECODE;
     spec->prefill_graphs = PREFILL;
     spec->launch_without_graph = WT_LAUNCH_EAGER;
+    spec->habits.unfused = spec->release < WT_SGLANG_FUSED_SCANS;
     const char *strategy = settings->state_strategy;
     settings->no_overlap |= spec->footprint.recurrent_layers && !settings->no_prefix_cache && strategy &&
                             !strcmp(strategy, "no_buffer");

@@ -8,6 +8,7 @@
 /* clang-format off */
 enum {
     WT_VLLM_OLDEST           = WT_RELEASE(0,  9, 0),
+    WT_VLLM_BATCHED_PROMPTS  = WT_RELEASE(0, 10, 0), /* AsyncMicrobatchTokenizer. */
     WT_VLLM_WHOLE_GRAPHS     = WT_RELEASE(0, 11, 0), /* For decodes. Before, attention ran between pieces. */
     WT_VLLM_SHORT_LONGROPE   = WT_RELEASE(0, 11, 1), /* The default context is the unstretched one. */
     WT_VLLM_ASYNC            = WT_RELEASE(0, 14, 0), /* Asynchronous scheduling by default. */
@@ -15,6 +16,8 @@ enum {
     WT_VLLM_TRTLLM_EXPERTS   = WT_RELEASE(0, 17, 0), /* Or earlier: Blackwell's default, and not Triton's. */
     WT_VLLM_COUNTS_GRAPHS    = WT_RELEASE(0, 20, 0), /* And takes 0.92 of the memory, not 0.9. */
     WT_VLLM_CUDA_13          = WT_RELEASE(0, 20, 0), /* Which starts at Turing. */
+    WT_VLLM_SPLIT_ROUTER     = WT_RELEASE(0, 22, 0), /* Or later: a 32-bit router has kernels of its own. */
+    WT_VLLM_SINGLE_PROMPTS   = WT_RELEASE(0, 24, 0), /* It is gone. */
     WT_VLLM_V2_RUNNER_DENSE  = WT_RELEASE(0, 26, 0), /* The second model runner, for models without experts. */
     WT_VLLM_ONE_COMMUNICATOR = WT_RELEASE(0, 26, 0), /* Logits are no longer gathered through PyTorch's. */
     WT_VLLM_BLACKWELL_LIMITS = WT_RELEASE(0, 28, 0), /* Steps of 16,384 tokens, and graphs of 1,024. */

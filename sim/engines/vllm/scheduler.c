@@ -36,6 +36,8 @@ static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_sha
     }
     kernels->exchanges &= spec->layout.dp > 1;
     kernels->fp8_into_mxfp4 |= strcmp(shape->model_type, "gpt_oss") != 0;
+    kernels->wide_router =
+        spec->release < WT_VLLM_SPLIT_ROUTER && strcmp(shape->model_type, "minimax_m2") == 0;
     if (!kernels->experts && spec->gpu->compute_major == 10 && spec->release >= WT_VLLM_TRTLLM_EXPERTS &&
         spec->release < wt_release_of(WT_VLLM_VERSION))
         kernels->experts = WT_IMPL_FLASHINFER;
@@ -60,10 +62,11 @@ static void settle_graphs(struct wt_replica_spec *spec)
     spec->prefill_graphs = separate ? PREFILL : SHARED;
     settings->decode_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, decode_tokens);
     settings->prefill_graph_tokens = WT_MIN(separate ? 8192 : shared_tokens, settings->step_tokens);
-    settings->no_whole_graphs |= spec->release < WT_VLLM_WHOLE_GRAPHS;
+    /* Before that release, whole graphs come only with a mode that asks for nothing else. */
+    settings->no_whole_graphs |= spec->release < WT_VLLM_WHOLE_GRAPHS && !settings->no_prefill_graphs;
     spec->launch_without_graph = wt_vllm_is_uncompiled(spec) ? WT_LAUNCH_EAGER : WT_LAUNCH_COMPILED;
     /* See docs/internals/estimator.md. */
-    spec->indexer_host_ns = wt_stepper_shape(spec->stepper)->index_top_k ? 2200e3 : 0;
+    spec->indexer_host_ns = wt_stepper_shape(spec->stepper)->index_top_k ? 1375e3 : 0;
 }
 
 /* As EngineArgs._set_default_max_num_seqs_and_batched_tokens_args. */
@@ -104,6 +107,8 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     /* As VllmConfig._resolve_extensible_kv_cache, on a host with no IMEX channel. */
     settings->no_growing_cache |= settings->transfers_kv;
     spec->steps_in_flight = spec->layout.pp + !settings->no_overlap;
+    if (spec->release >= WT_VLLM_BATCHED_PROMPTS && spec->release < WT_VLLM_SINGLE_PROMPTS)
+        spec->habits.tokeniser_batch = 32;
     settle_graphs(spec);
     return wt_vllm_settle_cache(spec, err) ? -1 : wt_vllm_settle_offload(spec, err);
 }
