@@ -99,10 +99,8 @@ int wt_command_calibrate(const struct wt_options *options, struct wt_error *err)
     if (!options->operands.count)
         return wt_bad_input(err, "calibrate needs result files of your server, as `vllm bench serve --save-result` "
                                  "writes them. Three loads do: a light one, a heavy one, and one of other lengths");
-    if (!options->out || !strcmp(options->out, "-"))
+    if (!options->out)
         return wt_bad_input(err, "calibrate needs --out FILE, for what the other commands then take as --calibration");
-    if (options->json && wt_same_file(options->out, options->json))
-        return wt_bad_input(err, "--out and --json name the same file, %s", options->out);
     struct wt_loaded_deployment loaded;
     struct wt_observed_runs all = {0};
     json_t *result = wt_result_new();

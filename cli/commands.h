@@ -11,7 +11,7 @@ struct wt_command {
     const char *summary, *usage, *example;
 };
 
-enum { WT_COMMAND_COUNT = 16 };
+enum { WT_COMMAND_COUNT = 17 };
 extern const struct wt_command wt_commands[WT_COMMAND_COUNT];
 
 int wt_command_run(const struct wt_options *options, struct wt_error *err);
@@ -20,6 +20,7 @@ int wt_command_predict(const struct wt_options *options, struct wt_error *err);
 int wt_command_step(const struct wt_options *options, struct wt_error *err);
 int wt_command_estimate(const struct wt_options *options, struct wt_error *err);
 int wt_command_learn(const struct wt_options *options, struct wt_error *err);
+int wt_command_calibrate(const struct wt_options *options, struct wt_error *err);
 int wt_command_plan(const struct wt_options *options, struct wt_error *err);
 int wt_command_cost(const struct wt_options *options, struct wt_error *err);
 int wt_command_compare(const struct wt_options *options, struct wt_error *err);

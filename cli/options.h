@@ -29,6 +29,7 @@ enum wt_form {
     WT_FORM_GGUF = 1 << 12,
     WT_FORM_RECORD = 1 << 13,
     WT_FORM_LEARN = 1 << 14,
+    WT_FORM_CALIBRATE = 1 << 15,
     WT_FORM_COMPARE = 1 << 16,
 };
 
@@ -61,7 +62,7 @@ struct wt_options {
     WT_ARRAY(char *) waived_flags; /* Ends in NULL, unless it is empty. */
     WT_ARRAY(const char *) learned;
     const char *json, *timeline, *engine_log;
-    const char *cost_model, *out;
+    const char *cost_model, *calibration, *out;
     bool from_scratch;
     bool help;
     char *const *rest; /* The command to run, the engine's flags or the operands, then NULL. */

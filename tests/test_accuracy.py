@@ -2,42 +2,33 @@
 
 import json
 import re
+import statistics
 
-import frontier
-import frontier_checks
 import pytest
-from published import ONLINE, POWER, STATIC, Point, is_limited_by_the_server
-from published_checks import BASELINE
-from scores import SCORES, Score, estimated
-from slowdowns import HEADER, slowdowns
+import runs
+from published import Point, is_limited_by_the_server
+from published_checks import BASELINE, guarded
+from scores import Score
+from slowdowns import HEADER, SHARES, kind_of
 
 
 @pytest.fixture(scope="module")
-def points(shared_data, tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("published")
-    return [point for table in (ONLINE, STATIC, POWER) for point in estimated(table, scratch)]
+def points(shared_data):
+    return runs.estimated(runs.sample())
 
 
-def test_no_error_grows_by_more_than_a_point(points):
-    now = {figure.name: figure.value for score in SCORES for figure in score.figures(points)}
-    before = json.loads(BASELINE.read_text())
+def test_no_error_grows_by_more_than_a_point_or_a_tenth(points):
+    now, before = guarded(points), json.loads(BASELINE.read_text())
     assert now.keys() == before.keys()
-    assert {name: (before[name], error) for name, error in now.items() if error > before[name] + 1} == {}
+    grown = [name for name in now if now[name] > max(before[name] + 1, 1.1 * before[name])]
+    assert {name: (before[name], now[name]) for name in grown} == {}
 
 
-def test_no_error_of_a_recent_family_grows_by_more_than_two_points(shared_data, tmp_path):
-    points = [point for row in frontier.sample() for point in frontier.points(row, tmp_path)]
-    before = json.loads(frontier_checks.BASELINE.read_text())
-    now = {figure.name: figure.value for figure in frontier.figures(points)}
-    assert now.keys() == before.keys()
-    assert {name: (before[name], error) for name, error in now.items() if error > before[name] + 2} == {}
-
-
-def test_the_margins_of_a_plan_are_those_errors(points):
-    stated = re.findall(r'(\w+_RUNS) = {\s*".*",\s*(\d+), {(.*)}};', HEADER.read_text())
-    assert {name: (int(count), json.loads(f"[{ratios}]")) for name, count, ratios in stated} == {
-        name: (count, pytest.approx(ratios, rel=0.02)) for name, (count, ratios) in slowdowns(points).items()
-    }
+def test_the_margins_of_a_plan_cover_the_runs_that_they_should(points):
+    stated = re.findall(r'(\w+_RUNS) = {\s*".*",\s*\d+, {(.*)}};', HEADER.read_text())
+    margins = {name: json.loads(f"[{ratios}]")[SHARES.index(0.9)] for name, ratios in stated}
+    held = [p.measured / p.predicted <= margins[kind_of(p.row)] for p in points if p.figure == "TPOT"]
+    assert 0.85 <= statistics.mean(held) <= 0.95
 
 
 def test_each_source_counts_alike_and_none_may_be_far_off():

@@ -17,9 +17,13 @@ static const struct wt_measured_runs WELL_MEASURED_RUNS = {
 static const struct wt_measured_runs POWER_LIMITED_RUNS = {
     "the H100 NVL",
     28, {1.02, 1.15, 1.28, 1.55, 1.66, 1.81, 2.02}};
-static const struct wt_measured_runs ALL_RUNS = {
+static const struct wt_measured_runs OTHER_RUNS = {
     "all kinds",
     196, {0.97, 1.00, 1.06, 1.12, 1.24, 1.50, 1.72}};
+static const struct wt_measured_runs EXPERT_RUNS = {"", 1, {1,1,1,1,1,1,1}};
+static const struct wt_measured_runs CALIBRATED_RUNS = {"", 1, {1,1,1,1,1,1,1}};
+static const int CALIBRATED_LOADS = 3;
+static const double CLOSE_FIT = 0.05;
 // clang-format on
 
 #endif

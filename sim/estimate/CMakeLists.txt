@@ -1,1 +1,1 @@
-wt_folder_library(wt_estimate wt_serving)
+wt_folder_library(wt_estimate wt_serving PkgConfig::GSL)

@@ -1,18 +1,14 @@
 """Replays other people's runs of recent models and engines through `estimate`."""
 
-import json
 import statistics
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import frontier
-from harness import ROOT, Figure, equal, markdown, rewrite_table
+import runs
+from harness import Figure, markdown, rewrite_table
 from published import Point
 from scores import grouped
-
-# What CI holds later versions to, on a sample of the runs.
-BASELINE = ROOT / "validation" / "frontier_errors.json"
 
 
 def cells(points: list[Point]) -> list[str]:
@@ -38,31 +34,10 @@ def table(points: list[Point]) -> str:
     )
 
 
-def frontier_errors(scratch: Path) -> Iterator[Figure]:
-    """It also rewrites RESULTS.md's table and the baseline. Each run's figures go to standard error."""
-    points, refused = [], 0
-    for row in frontier.rows():
-        try:
-            own = frontier.points(row, scratch)
-        except RuntimeError as error:
-            print(row["run_id"], error, file=sys.stderr)
-            refused += 1
-            continue
-        print(
-            row["run_id"],
-            *(f"| {p.figure} {p.predicted:.4g} for {p.measured:.4g}" for p in own),
-            file=sys.stderr,
-        )
-        points += own
-    yield equal("Runs that are refused", refused, 0)
-    if refused:
-        return
+def frontier_errors(_: Path) -> Iterator[Figure]:
+    """It also rewrites RESULTS.md's table. A run that is refused fails it."""
+    points = [point for point in runs.every_point() if "family" in point.row]
     rewrite_table("frontier", table(points))
-    sampled = {row["run_id"] for row in frontier.sample()}
-    errors = frontier.figures([point for point in points if point.row["run_id"] in sampled])
-    BASELINE.write_text(
-        json.dumps({figure.name: round(figure.value, 1) for figure in errors}, indent=2) + "\n"
-    )
     yield from frontier.figures(points)
 
 

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import ROOT, Figure, markdown, rewrite_table
+import frontier
+import runs
+from harness import ROOT, Figure, equal, markdown, rewrite_table
 from published import ONLINE, POWER, STATIC, Point, Table, describe
 from scatter import draw
-from scores import SCORES, estimated, grouped
-from slowdowns import write_header
+from scores import SCORES, far_groups, grouped
+from slowdowns import coverage, write_header
 
-# What CI holds later versions to.
+# What CI holds later versions to, on a sample of the runs.
 BASELINE = ROOT / "validation" / "errors.json"
 
 
@@ -40,7 +42,7 @@ def sources_table(points: list[Point]) -> str:
         [
             source,
             gpu,
-            ", ".join(map(" ".join, grouped(group, "engine", "engine_version"))),
+            ", ".join(engine for (engine,) in grouped(group, "engine")),
             str(len(grouped(group, "run_id"))),
             *(cell([point for point in group if point.figure == s.figure], s.of_source) for s in SCORES),
         ]
@@ -67,34 +69,60 @@ def figures(points: list[Point]) -> Iterator[Figure]:
         yield from score.figures(points)
 
 
-def replay(table: Table, scratch: Path) -> Iterator[Figure]:
-    yield from figures(estimated(table, scratch))
+def replay(table: Table) -> Iterator[Figure]:
+    yield from figures(runs.estimated(run for run in runs.every_run() if run.table is table))
 
 
-def measured_servers(scratch: Path) -> Iterator[Figure]:
-    return replay(ONLINE, scratch)
+def measured_servers(_: Path) -> Iterator[Figure]:
+    return replay(ONLINE)
 
 
-def measured_batches(scratch: Path) -> Iterator[Figure]:
-    return replay(STATIC, scratch)
+def measured_batches(_: Path) -> Iterator[Figure]:
+    return replay(STATIC)
 
 
-def measured_power(scratch: Path) -> Iterator[Figure]:
-    return replay(POWER, scratch)
+def measured_power(_: Path) -> Iterator[Figure]:
+    return replay(POWER)
 
 
-def published_errors(scratch: Path) -> Iterator[Figure]:
-    """All three, which also rewrites RESULTS.md's tables and plot, the baseline, and `plan`'s margins."""
-    points = [point for table in (ONLINE, STATIC, POWER) for point in estimated(table, scratch)]
-    for mark, table in {"scores": scores_table, "sources": sources_table, "worst": worst_table}.items():
+def groups_table(points: list[Point]) -> str:
+    rows = [
+        [model.split("/")[-1], gpu, engine, str(len(own)), f"{statistics.median(p.error for p in own):+.0f}%"]
+        for (model, gpu, engine), own in far_groups(points).items()
+    ]
+    return markdown(["Model", "GPU", "Engine", "Runs", "TPOT"], rows, 3)
+
+
+def coverage_table(points: list[Point]) -> str:
+    rows = [[source, str(count), f"{share:.0f}%"] for source, (count, share) in coverage(points).items()]
+    return markdown(["Source left out", "Runs", "Within the 90% margin"], rows, 1)
+
+
+def guarded(points: list[Point]) -> dict[str, float]:
+    """Every figure that the baseline holds."""
+    every = [*(figure for score in SCORES for figure in score.figures(points)), *frontier.figures(points)]
+    return {figure.name: round(figure.value, 1) for figure in every}
+
+
+def published_errors(_: Path) -> Iterator[Figure]:
+    """All runs. It also rewrites RESULTS.md's tables and plot, the baseline, and `plan`'s margins."""
+    points = runs.every_point()
+    tables = {
+        "scores": scores_table,
+        "sources": sources_table,
+        "worst": worst_table,
+        "far-groups": groups_table,
+        "coverage": coverage_table,
+    }
+    for mark, table in tables.items():
         rewrite_table(mark, table(points))
     (ROOT / "docs" / "images" / "accuracy.svg").write_text(draw(points))
-    results = list(figures(points))
-    BASELINE.write_text(
-        json.dumps({figure.name: round(figure.value, 1) for figure in results}, indent=2) + "\n"
-    )
+    BASELINE.write_text(json.dumps(guarded(runs.of_sample(points)), indent=2) + "\n")
     write_header(points)
-    yield from results
+    yield from figures(points)
+    yield equal("Groups that are off by over 15% on TPOT", len(far_groups(points)), 0)
+    for source, (_count, share) in coverage(points).items():
+        yield Figure(f"Within the 90% margin, {source}", share, "85 to 95%", 85 <= share <= 95)
 
 
 CHECKS: list[Callable[[Path], Iterator[Figure]]] = [

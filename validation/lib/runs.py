@@ -2,14 +2,18 @@
 
 import dataclasses
 import functools
-import statistics
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import frontier
 from comparison import estimate
 from published import ONLINE, POWER, STATIC, Point, Row, Table
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 # Of the large sources, a sample has every so many runs of each family.
 STRIDES = {"inferencex": 3, "inferencex-recipes": 6, "ml-energy": 3}
@@ -41,16 +45,28 @@ def sample() -> list[Run]:
     return [run for (source, _), runs in kinds.items() for run in runs[:: STRIDES.get(source, 1)]]
 
 
-def estimated(runs: Iterable[Run], scratch: Path) -> list[Point]:
-    return [point for run in runs for point in run.points(scratch)]
+def in_parallel(work: Callable[[Item, Path], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Each item has a scratch folder of its own."""
+
+    def alone(item: Item) -> Outcome:
+        with tempfile.TemporaryDirectory() as scratch:
+            return work(item, Path(scratch))
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(alone, items))
+
+
+def estimated(runs: Iterable[Run], *more: object) -> list[Point]:
+    each = in_parallel(lambda run, scratch: run.points(scratch, *more), runs)
+    return [point for points in each for point in points]
 
 
 @functools.cache
 def every_point() -> list[Point]:
     """Several checks share one pass."""
-    with tempfile.TemporaryDirectory() as scratch:
-        return estimated(every_run(), Path(scratch))
+    return estimated(every_run())
 
 
-def median_error(points: Iterable[Point]) -> float:
-    return statistics.median(abs(point.error) for point in points)
+def of_sample(points: list[Point]) -> list[Point]:
+    sampled = {run.row["run_id"] for run in sample()}
+    return [point for point in points if point.row["run_id"] in sampled]

@@ -3,11 +3,9 @@
 import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from comparison import estimate
 from harness import Figure
-from published import Point, Table
+from published import Point
 
 
 @dataclass(frozen=True)
@@ -15,13 +13,10 @@ class Score:
     figure: str
     title: str
     target: float
-    """In percent. No source may be above twice that."""
-    of_medians: bool = True
-    """The mean of each source's median absolute error. Otherwise, of its mean."""
+    """In percent, for the mean of each source's median absolute error. No source may be above twice that."""
 
     def of_source(self, points: Iterable[Point]) -> float:
-        errors = [abs(point.error) for point in points]
-        return statistics.median(errors) if self.of_medians else statistics.mean(errors)
+        return statistics.median(abs(point.error) for point in points)
 
     def by_source(self, points: list[Point]) -> dict[str, float]:
         own = grouped((point for point in points if point.figure == self.figure), "source")
@@ -40,12 +35,12 @@ class Score:
 
 
 SCORES = (
-    Score("total", "Static batch, total time", 6, of_medians=False),
-    Score("decode step", "Static batch, decode step", 8, of_medians=False),
-    Score("TPOT", "TPOT", 6),
-    Score("throughput", "Throughput", 5),
-    Score("TTFT", "TTFT", 15),
-    Score("p99 TTFT", "p99 TTFT", 25),
+    Score("total", "Static batch, total time", 4),
+    Score("decode step", "Static batch, decode step", 5),
+    Score("TPOT", "TPOT", 5),
+    Score("throughput", "Throughput", 4),
+    Score("TTFT", "TTFT", 12),
+    Score("p99 TTFT", "p99 TTFT", 20),
     Score("power", "Power per GPU", 7),
 )
 
@@ -57,8 +52,7 @@ def grouped(points: Iterable[Point], *columns: str) -> dict[tuple[str, ...], lis
     return dict(sorted(groups.items()))
 
 
-def estimated(table: Table, scratch: Path) -> list[Point]:
-    """Raises RuntimeError if any row cannot be replayed."""
-    return [
-        point for row in table.rows() for point in table.points(row, estimate(*table.options(row, scratch)))
-    ]
+def far_groups(points: list[Point]) -> dict[tuple[str, ...], list[Point]]:
+    """Of one model, GPU and engine, with five runs or more, those whose TPOT is off by over 15%."""
+    groups = grouped((point for point in points if point.figure == "TPOT"), "model", "gpu", "engine")
+    return {name: own for name, own in groups.items() if len(own) >= 5 and SCORES[2].of_source(own) > 15}

@@ -5,6 +5,7 @@
 #define WT_SIM_EMULATOR_DEVICE_LEDGER_H
 
 #include "base/error.h"
+#include "model/learned/learned.h"
 #include "model/price/price.h"
 
 #include <stdbool.h>
@@ -62,6 +63,7 @@ struct wt_ledger_setup {
     int expert_groups;          /* Sets of such GPUs, among which the experts are dealt out. Likewise. */
     uint64_t seed;              /* For synthesised values. */
     char cost_model_path[4096]; /* Absolute; empty for the built-in model. */
+    struct wt_own_conditions own_conditions;
     char spool_path[64];   /* Where processes append a struct wt_timeline_record per op; empty for nowhere. */
     bool spools_whole_ops; /* They append a struct wt_op_record instead. */
 };

@@ -31,11 +31,14 @@ void *wt_work_new_op(size_t bytes, const struct wt_op *op, const char *name)
 static const struct wt_model *run_model(void)
 {
     struct wt_error err;
-    const char *path = wt_ledger_setup(wt_ledger_attached())->cost_model_path;
+    const struct wt_ledger_setup *setup = wt_ledger_setup(wt_ledger_attached());
+    const char *path = setup->cost_model_path;
     const struct wt_model *model = path[0] ? wt_model_load(path, &err) : NULL;
     if (path[0] && !model)
         wt_ledger_note(WT_ENTRY_FATAL, err.message);
-    return model ? model : wt_model_shipped();
+    struct wt_model *view = wt_model_view(model ? model : wt_model_shipped(), NULL);
+    wt_model_calibrate(view, &setup->own_conditions);
+    return view;
 }
 
 struct wt_price wt_device_price(const struct wt_op *op)

@@ -1,6 +1,6 @@
 #include "sim/emulator/run/session.h"
 
-#include "model/learned/learned.h"
+#include "model/learned/calibration.h"
 #include "sim/emulator/run/places.h"
 #include "sim/emulator/run/tree.h"
 
@@ -50,6 +50,24 @@ static void hold_signals(struct wt_session *session)
     pthread_sigmask(SIG_BLOCK, watched, &session->original_mask);
 }
 
+static int name_cost_model(struct wt_ledger_setup *ledger, const char *path, struct wt_error *err)
+{
+    struct wt_calibration_file file;
+    struct wt_model *model = wt_model_open(path, err);
+    if (!model)
+        return -1;
+    wt_model_free(model);
+    if (wt_is_calibration(path)) {
+        if (wt_calibration_read(&file, path, err))
+            return -1;
+        ledger->own_conditions = file.own;
+        path = file.cost_model_path;
+    }
+    return *path && !realpath(path, ledger->cost_model_path)
+               ? wt_bad_input(err, "the cost model %s must be a regular file", path)
+               : 0;
+}
+
 static int open_ledger(struct wt_session *session, struct wt_error *err)
 {
     const struct wt_session_setup *setup = &session->setup;
@@ -61,14 +79,8 @@ static int open_ledger(struct wt_session *session, struct wt_error *err)
                                      .expert_slices = setup->expert_slices,
                                      .expert_groups = setup->expert_groups,
                                      .seed = setup->seed};
-    if (setup->cost_model_path) {
-        struct wt_model *model = wt_model_load(setup->cost_model_path, err);
-        if (!model)
-            return -1;
-        wt_model_free(model);
-        if (!realpath(setup->cost_model_path, ledger.cost_model_path))
-            return wt_bad_input(err, "the cost model %s must be a regular file", setup->cost_model_path);
-    }
+    if (setup->cost_model_path && name_cost_model(&ledger, setup->cost_model_path, err))
+        return -1;
     if (setup->timeline_path || setup->op_reader) {
         ledger.spools_whole_ops = setup->op_reader;
         session->spool_fd = wt_nameless_file(err);

@@ -12,6 +12,9 @@
 
 const struct wt_measured_runs *wt_comparable_runs(const struct wt_plan_request *request,
                                                   const struct wt_design *design);
+/* Those that were calibrated as closely, or NULL if it rests on too few loads to narrow a margin. */
+const struct wt_measured_runs *wt_calibrated_runs(const struct wt_own_conditions *own);
+bool wt_is_calibrated(const struct wt_measured_runs *runs);
 /* Those that the estimator is surest of. */
 const struct wt_measured_runs *wt_surest_runs(void);
 

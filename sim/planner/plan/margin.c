@@ -77,9 +77,10 @@ static json_t *list_ways_to_narrow(const struct wt_fleet *fleet, const struct wt
         return ways;
     if (fleet->leads && fleet->part_count == 1)
         suggest_limits(ways, &guess->parts[0]);
-    json_array_append_new(ways,
-                          json_string("measure one rented replica with bench --url: if it is as fast as "
-                                      "the estimate, plan with --confidence 0.5"));
+    if (wt_is_calibrated(fleet->parts[0].rig->comparable))
+        return ways;
+    json_array_append_new(ways, json_string("measure three loads on one rented replica with bench --url, and "
+                                            "plan with the --calibration that `warptime calibrate` makes of them"));
     if (fleet->parts[0].rig->comparable != surest)
         json_array_append_new(ways, json_sprintf("the margin is only %.0f%% for %s",
                                                  100 * (wt_slowdown(surest, request->confidence) - 1),
