@@ -48,15 +48,11 @@ struct wt_price wt_device_price(const struct wt_op *op)
         pricer.model = run_model();
         pricer.gpu = wt_device_spec();
     }
-    /* Ranks drift apart only while they compute. */
-    static bool computed;
-    if (op->kind != WT_OP_COLLECTIVE && op->kind != WT_OP_ALL_TO_ALL) {
-        computed |= op->kind == WT_OP_GEMM || op->kind == WT_OP_MOE;
+    /* Only `bench` gives a layout. Any other program may be a benchmark of collectives, whose ranks come together. */
+    if ((op->kind != WT_OP_COLLECTIVE && op->kind != WT_OP_ALL_TO_ALL) || wt_ledger_setup(wt_ledger_attached())->expert_groups)
         return wt_pricer_price(&pricer, op);
-    }
     struct wt_op collective = *op;
-    collective.back_to_back = !computed;
-    computed = false;
+    collective.back_to_back = true;
     return wt_pricer_price(&pricer, &collective);
 }
 
