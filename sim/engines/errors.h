@@ -21,7 +21,9 @@ static const struct wt_measured_runs OTHER_RUNS = {
     "all kinds",
     196, {0.97, 1.00, 1.06, 1.12, 1.24, 1.50, 1.72}};
 static const struct wt_measured_runs EXPERT_RUNS = {"", 1, {1,1,1,1,1,1,1}};
-static const struct wt_measured_runs CALIBRATED_RUNS = {"", 1, {1,1,1,1,1,1,1}};
+static const struct wt_measured_runs CALIBRATED_RUNS = {
+    "deployments that were calibrated on three others",
+    186, {0.95, 0.98, 1.00, 1.02, 1.07, 1.09, 1.17}};
 static const int CALIBRATED_LOADS = 3;
 static const double CLOSE_FIT = 0.05;
 // clang-format on
