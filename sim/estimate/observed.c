@@ -112,16 +112,16 @@ static int take_lists(struct wt_observed_run *run, struct wt_error *err)
     for (size_t i = 0; i < listed; i++) {
         double input = json_number_value(json_array_get(inputs, i)), output = json_number_value(json_array_get(outputs, i));
         double start_s = json_number_value(json_array_get(starts, i)) - first_s;
-        if (output == 0 || json_string_length(json_array_get(json_object_get(run->result, "errors"), i)))
+        if ((output == 0 && listed > workload->count) || json_string_length(json_array_get(json_object_get(run->result, "errors"), i)))
             continue;
-        if (!(input >= 1 && input <= WT_MAX_REQUEST_TOKENS && output >= 1 && output <= WT_MAX_REQUEST_TOKENS) ||
+        if (!(input >= 1 && input <= WT_MAX_REQUEST_TOKENS && output >= 0 && output <= WT_MAX_REQUEST_TOKENS) ||
             (timed && start_s > 1e7))
             return wt_bad_input(err, "request %zu has impossible lengths or times", i + 1);
         if (kept++ >= workload->count)
             continue;
         struct wt_request *request = &workload->requests[kept - 1];
         request->prompt_tokens = (int32_t)input;
-        request->output_tokens = (int32_t)output;
+        request->output_tokens = (int32_t)fmax(output, 1);
         request->arrival_ns = timed ? (int64_t)(1e9 * start_s) : request->arrival_ns;
         request->first_block = kept; /* With no blocks, it only keeps the order. */
     }
