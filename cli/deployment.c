@@ -2,7 +2,6 @@
 
 #include "cli/load_result.h"
 #include "model/gpu/links.h"
-#include "model/learned/calibration.h"
 #include "sim/emulator/run/span.h"
 #include "sim/engines/list.h"
 #include "sim/serving/overrides.h"
@@ -132,7 +131,7 @@ int wt_deployment_load(struct wt_loaded_deployment *loaded, const char *command,
         wt_learned_files_check_more(&loaded->line.learned, &loaded->line.flags, loaded->prefill.choices.flags,
                                     err))
         return -1;
-    if (options->cost_model && !(loaded->own_cost_model = wt_model_open(options->cost_model, err)))
+    if (options->cost_model && !(loaded->own_cost_model = wt_model_load(options->cost_model, err)))
         return -1;
     loaded->deployment = (struct wt_deployment){.llm = &loaded->llm,
                                                 .gpu = &loaded->gpu,

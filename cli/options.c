@@ -232,10 +232,10 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
         while (*options->rest++);
         options->rest = options->operands.items;
     }
+    if (!options->help && wt_options_calibrate(options, forms, err))
+        return -1;
     if (options->help || forms & TAKES_OPERANDS)
         return 0;
-    if (wt_options_calibrate(options, forms, err))
-        return -1;
     if (*options->rest && !(forms & (WT_FORM_RUN | WT_FORM_RECORD)) &&
         !(separated && (forms & TAKES_ENGINE_FLAGS)))
         return wt_bad_input(err, "unexpected argument '%s'. See `warptime %s --help`", *options->rest,

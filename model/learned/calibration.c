@@ -118,15 +118,15 @@ bool wt_is_calibration(const char *path)
     return first > 0 && strchr("{ \t\r\n\xef\xfe\xff", first);
 }
 
-struct wt_model *wt_model_open(const char *path, struct wt_error *err)
+struct wt_model *wt_model_load(const char *path, struct wt_error *err)
 {
     struct wt_calibration_file file;
     if (!wt_is_calibration(path))
-        return wt_model_load(path, err);
+        return wt_model_load_fitted(path, err);
     if (wt_calibration_read(&file, path, err))
         return NULL;
     struct wt_model *model =
-        *file.cost_model_path ? wt_model_load(file.cost_model_path, err) : wt_model_copy_of_shipped();
+        *file.cost_model_path ? wt_model_load_fitted(file.cost_model_path, err) : wt_model_copy_of_shipped();
     if (model)
         wt_model_calibrate(model, &file.own);
     return model;

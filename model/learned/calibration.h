@@ -20,7 +20,4 @@ int wt_calibration_read(struct wt_calibration_file *file, const char *path, stru
 /* By its first byte. False for what cannot be read twice. */
 bool wt_is_calibration(const char *path);
 
-/* wt_model_load, but for a calibration too. */
-struct wt_model *wt_model_open(const char *path, struct wt_error *err);
-
 #endif

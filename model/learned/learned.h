@@ -11,6 +11,8 @@ struct wt_model;
 const struct wt_model *wt_model_shipped(void);
 const struct wt_constants *wt_shipped_constants(const struct wt_gpu *gpu);
 struct wt_model *wt_model_copy_of_shipped(void);
+struct wt_model *wt_model_load_fitted(const char *path, struct wt_error *err);
+/* That, or a calibration on top of one. It is in calibration.c, which needs jansson. */
 struct wt_model *wt_model_load(const char *path, struct wt_error *err);
 void wt_model_free(struct wt_model *model);
 /* The same model, but that it prices ops from the measurements of the release nearest to `version`, if that

@@ -304,7 +304,7 @@ static void add_later_tables(struct wt_model *model)
     wt_model_free(shipped);
 }
 
-struct wt_model *wt_model_load(const char *path, struct wt_error *err)
+struct wt_model *wt_model_load_fitted(const char *path, struct wt_error *err)
 {
     struct wt_model *model = NULL;
     char *bytes = wt_alloc(MAX_FILE_BYTES, 1);

@@ -1,4 +1,4 @@
-/* How wrong the estimator has been. `./dev accept published-errors` writes this. */
+/* How wrong the estimator has been. `./dev accept published-errors calibrated-errors` writes this. */
 #ifndef WT_SIM_ENGINES_ERRORS_H
 #define WT_SIM_ENGINES_ERRORS_H
 
@@ -8,24 +8,26 @@
 static const double SHARES[WT_SHARES] = {0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99};
 static const char WELL_MEASURED_ENGINE[] = "vllm";
 static const char *const WELL_MEASURED_GPUS[] = {
-    "a100-sxm-80gb", "a100-pcie-80gb", "h100-sxm", "h200-sxm", "b200", NULL};
+    "a100-sxm-80gb", "a100-pcie-80gb", "h100-sxm", "h200-sxm", "b200", "b300", NULL};
 static const char *const POWER_LIMITED_GPUS[] = {
     "h100-nvl", NULL};
 static const struct wt_measured_runs WELL_MEASURED_RUNS = {
-    "dense models under vLLM on an A100, H100 SXM, H200 or B200",
-    143, {0.98, 1.00, 1.05, 1.09, 1.14, 1.19, 1.31}};
+    "dense models under vLLM on an A100, H100 SXM, H200, B200 or B300",
+    143, {0.96, 1.00, 1.04, 1.09, 1.13, 1.21, 1.28}};
+static const struct wt_measured_runs EXPERT_RUNS = {
+    "mixtures of experts under vLLM on an A100, H100 SXM, H200, B200 or B300",
+    471, {0.93, 0.96, 1.01, 1.05, 1.13, 1.27, 1.55}};
 static const struct wt_measured_runs POWER_LIMITED_RUNS = {
     "the H100 NVL",
-    28, {1.02, 1.15, 1.28, 1.55, 1.66, 1.81, 2.02}};
+    28, {1.05, 1.10, 1.18, 1.32, 1.42, 1.45, 1.50}};
 static const struct wt_measured_runs OTHER_RUNS = {
-    "all kinds",
-    196, {0.97, 1.00, 1.06, 1.12, 1.24, 1.50, 1.72}};
-static const struct wt_measured_runs EXPERT_RUNS = {"", 1, {1,1,1,1,1,1,1}};
+    "other engines and cards",
+    276, {0.87, 0.95, 1.01, 1.07, 1.34, 1.95, 3.20}};
+static const int CALIBRATED_LOADS = 3;
+static const double CLOSE_FIT = 0.05;
 static const struct wt_measured_runs CALIBRATED_RUNS = {
     "deployments that were calibrated on three others",
     186, {0.95, 0.98, 1.00, 1.02, 1.07, 1.09, 1.17}};
-static const int CALIBRATED_LOADS = 3;
-static const double CLOSE_FIT = 0.05;
 // clang-format on
 
 #endif

@@ -33,7 +33,7 @@ static const struct wt_model *run_model(void)
     struct wt_error err;
     const struct wt_ledger_setup *setup = wt_ledger_setup(wt_ledger_attached());
     const char *path = setup->cost_model_path;
-    const struct wt_model *model = path[0] ? wt_model_load(path, &err) : NULL;
+    const struct wt_model *model = path[0] ? wt_model_load_fitted(path, &err) : NULL;
     if (path[0] && !model)
         wt_ledger_note(WT_ENTRY_FATAL, err.message);
     struct wt_model *view = wt_model_view(model ? model : wt_model_shipped(), NULL);

@@ -53,7 +53,7 @@ static void hold_signals(struct wt_session *session)
 static int name_cost_model(struct wt_ledger_setup *ledger, const char *path, struct wt_error *err)
 {
     struct wt_calibration_file file;
-    struct wt_model *model = wt_model_open(path, err);
+    struct wt_model *model = wt_model_load(path, err);
     if (!model)
         return -1;
     wt_model_free(model);
