@@ -6,14 +6,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void say_what_differs(const struct wt_options *options, const struct wt_calibration_file *file, unsigned forms)
+static void say_what_differs(const struct wt_options *options, const struct wt_calibration_file *file,
+                             unsigned forms)
 {
     const char *path = options->calibration;
     if (options->engine && *file->own.engine && strcmp(options->engine, file->own.engine) != 0)
-        wt_say("warning: %s was found under %s, and may not hold for %s", path, file->own.engine, options->engine);
+        wt_say("warning: %s was found under %s, and may not hold for %s", path, file->own.engine,
+               options->engine);
     if (forms & WT_FORM_BENCH && file->own.conditions.request_delay_ms >= 1)
-        wt_say("warning: the requests of %s took %.0f ms more to reach their server. bench's TTFT lacks that", path,
-               file->own.conditions.request_delay_ms);
+        wt_say("warning: the requests of %s took %.0f ms more to reach their server. bench's TTFT lacks that",
+               path, file->own.conditions.request_delay_ms);
 }
 
 int wt_options_calibrate(struct wt_options *options, unsigned forms, struct wt_error *err)
@@ -23,8 +25,11 @@ int wt_options_calibrate(struct wt_options *options, unsigned forms, struct wt_e
     struct wt_gpu gpu;
     struct stat info;
     if (options->cost_model && wt_is_calibration(options->cost_model))
-        return wt_bad_input(err, "--cost-model %s is text, and no cost model from `warptime fit`. A calibration goes "
-                            "with --calibration", options->cost_model);
+        return wt_bad_input(
+            err,
+            "--cost-model %s is text, and no cost model from `warptime fit`. A calibration goes "
+            "with --calibration",
+            options->cost_model);
     if (!path)
         return 0;
     if (stat(path, &info) == 0 && !S_ISREG(info.st_mode))
@@ -32,11 +37,13 @@ int wt_options_calibrate(struct wt_options *options, unsigned forms, struct wt_e
     if (wt_calibration_read(&file, path, err))
         return -1;
     if (options->cost_model && !wt_same_file(options->cost_model, file.cost_model_path))
-        return wt_bad_input(err, "%s was not found with --cost-model %s. Give that to `warptime calibrate` too", path,
-                            options->cost_model);
-    if (!(forms & WT_FORM_PLAN) && !options->varies && options->gpu && wt_gpu_find(options->gpu, &gpu, NULL) == 0 &&
-        strcmp(gpu.id, file.own.gpu) != 0)
-        return wt_bad_input(err, "%s is a calibration of %s, and says nothing of --gpu %s", path, file.own.gpu, gpu.id);
+        return wt_bad_input(err,
+                            "%s was not found with --cost-model %s. Give that to `warptime calibrate` too",
+                            path, options->cost_model);
+    if (!(forms & WT_FORM_PLAN) && !options->varies && options->gpu &&
+        wt_gpu_find(options->gpu, &gpu, NULL) == 0 && strcmp(gpu.id, file.own.gpu) != 0)
+        return wt_bad_input(err, "%s is a calibration of %s, and says nothing of --gpu %s", path,
+                            file.own.gpu, gpu.id);
     say_what_differs(options, &file, forms);
     options->cost_model = path;
     options->host_speed *= file.host_speed;

@@ -21,7 +21,8 @@ const struct wt_command wt_commands[WT_COMMAND_COUNT] = {
     {"calibrate", wt_command_calibrate, WT_FORM_CALIBRATE,
      "Fit a few constants to results of your own server, for closer estimates",
      "warptime calibrate --model M --gpu ID RESULT.json... --out FILE [OPTIONS] [-- ENGINE FLAGS]",
-     "warptime calibrate --model llama-3.1-8b --gpu h100-sxm light.json heavy.json long.json --out ours.json"},
+     "warptime calibrate --model llama-3.1-8b --gpu h100-sxm light.json heavy.json long.json --out "
+     "ours.json"},
     {"plan", wt_command_plan, WT_FORM_PLAN,
      "Find the cheapest fleet that serves a workload within its objectives",
      "warptime plan --model M WORKLOAD --slo M:S:MS [OPTIONS] [-- ENGINE FLAGS]\n" WORKLOAD_USAGE,

@@ -13,7 +13,8 @@
 enum {
     MOST_OPTIONS = 128,
     TAKES_OPERANDS = WT_FORM_PREDICT | WT_FORM_FIT | WT_FORM_COST | WT_FORM_COMPARE,
-    TAKES_ENGINE_FLAGS = WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN | WT_FORM_LEARN | WT_FORM_CALIBRATE,
+    TAKES_ENGINE_FLAGS =
+        WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN | WT_FORM_LEARN | WT_FORM_CALIBRATE,
 };
 
 /* One command's options. */
@@ -209,8 +210,8 @@ int wt_options_parse(struct wt_options *options, const char *command, unsigned f
     *options =
         (struct wt_options){.gpus = 1, .tp = 1, .pp = 1, .dp = 1, .ep = 1, .replicas = 1, .host_speed = 1};
     const char *needs_engine = NULL;
-    while (*arguments && (**arguments == '-' || forms & (TAKES_OPERANDS | WT_FORM_CALIBRATE)) && strcmp(*arguments, "--") != 0 &&
-           !options->help) {
+    while (*arguments && (**arguments == '-' || forms & (TAKES_OPERANDS | WT_FORM_CALIBRATE)) &&
+           strcmp(*arguments, "--") != 0 && !options->help) {
         if (**arguments != '-') {
             WT_PUSH(options->operands, *arguments++);
             continue;

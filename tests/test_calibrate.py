@@ -19,7 +19,9 @@ def write(path, value):
 
 
 def constants_file(path, **constants):
-    return write(path, {"format": "warptime-calibration", "version": 1, "gpu": "h100-sxm", "constants": constants})
+    return write(
+        path, {"format": "warptime-calibration", "version": 1, "gpu": "h100-sxm", "constants": constants}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +62,12 @@ def test_three_runs_predict_other_loads(found, estimate, folder):
         true = estimate(*load, "--calibration", folder / "truth.json")
         for when, options in {"before": (), "after": ("--calibration", folder / "found.json")}.items():
             result = estimate(*load, *options)
-            errors[when].append([abs(result[key] / true[key] - 1) for key in ("median_tpot_ms", "mean_ttft_ms")])
-    (tpot_before, ttft_before), (tpot, ttft) = (map(statistics.median, zip(*own, strict=True)) for own in errors.values())
+            errors[when].append(
+                [abs(result[key] / true[key] - 1) for key in ("median_tpot_ms", "mean_ttft_ms")]
+            )
+    (tpot_before, ttft_before), (tpot, ttft) = (
+        map(statistics.median, zip(*own, strict=True)) for own in errors.values()
+    )
     assert tpot < 0.03 < 0.1 < tpot_before and ttft < 0.08 < 0.15 < ttft_before
     fitted = {constant["name"]: constant["found"] for constant in found["fitted"]}
     assert fitted["math_factor"] == pytest.approx(1.3, rel=0.1) and "sync_us" not in fitted
@@ -87,11 +93,20 @@ def test_one_load_keeps_the_usual_margin(warptime, folder, tmp_path):
 
 def test_sglang_appends_lines_with_sums_and_infinity(warptime, folder, tmp_path):
     results = [json.loads(path.read_text()) for path in files(folder)]
-    lines = [{key: result[key] for key in (*SAVED, *FIGURES)} | {"request_rate": float("inf")} for result in results]
+    lines = [
+        {key: result[key] for key in (*SAVED, *FIGURES)} | {"request_rate": float("inf")}
+        for result in results
+    ]
     (tmp_path / "runs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
-    done = warptime("calibrate", *DEPLOYMENT, tmp_path / "runs.jsonl", "--out", tmp_path / "out.json", "--json", "-")
+    done = warptime(
+        "calibrate", *DEPLOYMENT, tmp_path / "runs.jsonl", "--out", tmp_path / "out.json", "--json", "-"
+    )
     result = json.loads(done.stdout)
-    assert [run["file"].rpartition("/")[2] for run in result["runs"]] == ["runs.jsonl", "runs.jsonl:2", "runs.jsonl:3"]
+    assert [run["file"].rpartition("/")[2] for run in result["runs"]] == [
+        "runs.jsonl",
+        "runs.jsonl:2",
+        "runs.jsonl:3",
+    ]
     assert result["calibration"]["scatter"] < 0.05 and "spread is guessed" in done.stderr
 
 
@@ -117,7 +132,10 @@ def scaled(factor):
 )
 def test_files_that_contradict_are_refused(warptime, folder, tmp_path, change, others, message):
     result = json.loads((folder / "heavy.json").read_text())
-    given = [*(folder / f"{name}.json" for name in others), write(tmp_path / "odd.json", result | change(result))]
+    given = [
+        *(folder / f"{name}.json" for name in others),
+        write(tmp_path / "odd.json", result | change(result)),
+    ]
     done = warptime("calibrate", *DEPLOYMENT, *given, "--out", tmp_path / "out.json", status=2)
     assert re.search(message, done.stderr) and not (tmp_path / "out.json").exists()
 
@@ -137,5 +155,7 @@ def test_a_result_is_not_written_over(warptime, folder):
 )
 def test_a_calibration_that_does_not_apply_is_refused(warptime, folder, options, message):
     *first, name = options
-    done = warptime("estimate", "--model", "llama-3.1-8b", "--workload", "chat", *first, folder / name, status=2)
+    done = warptime(
+        "estimate", "--model", "llama-3.1-8b", "--workload", "chat", *first, folder / name, status=2
+    )
     assert message in done.stderr

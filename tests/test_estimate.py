@@ -154,12 +154,15 @@ def test_batches_are_padded_to_a_graph(estimate):
 
 @pytest.mark.parametrize(("sequences", "engines_ms"), [(1, 1.59), (8, 1.86)])
 def test_without_overlap_a_step_is_as_long_as_in_the_engine(estimate, tmp_path, sequences, engines_ms):
-    """The steps are those of the `serial` loads of validation/tools/host_fit.py, and mostly host time."""
+    """The steps are those of the `serial` loads of validation/tools/host_fit.py, and mostly host time. They
+    were counted on a host of 0.625 times the reference's speed."""
     sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 16, "vocab_size": 32000}
     heads = {"num_attention_heads": 8, "num_key_value_heads": 2, "max_position_embeddings": 32768}
     kind = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "torch_dtype": "bfloat16"}
     (tmp_path / "config.json").write_text(json.dumps(sizes | heads | kind))
-    result = estimate(f"{load(64, 150, sequences)} -- --no-async-scheduling", model=tmp_path)
+    result = estimate(
+        f"{load(64, 150, sequences)} --host-speed 0.625 -- --no-async-scheduling", model=tmp_path
+    )
     assert result["median_itl_ms"] == pytest.approx(engines_ms, rel=0.1)
 
 
@@ -256,10 +259,12 @@ def test_shared_experts_serve_the_tokens_that_the_ranks_have(warptime, estimate)
 
 
 def test_the_host_paces_a_short_prefill_through_many_small_experts(estimate):
-    """Above 512 tokens there is no graph, and each of 48 layers takes the host about a millisecond."""
+    """Above 512 tokens there is no graph, and each of 48 layers takes a slow host about a millisecond."""
 
     def ttft_ms(tokens, layout):
-        return estimate(f"{load(tokens, 1, 1)} {layout}", model="qwen3-30b-a3b")["mean_ttft_ms"]
+        return estimate(f"{load(tokens, 1, 1)} {layout} --host-speed 0.5", model="qwen3-30b-a3b")[
+            "mean_ttft_ms"
+        ]
 
     assert ttft_ms(520, "--dp 2 --ep 2") > ttft_ms(520, "--tp 1") > 1.3 * ttft_ms(512, "--tp 1")
 

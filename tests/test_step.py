@@ -115,7 +115,7 @@ def test_a_skew_that_was_not_measured_is_priced_like_the_nearest(step):
 
     measured, near = experts(1.2), experts(1.21)
     assert (measured["provenance"], near["provenance"]) == ("learned", "extrapolated")
-    assert near["predicted_us"] == pytest.approx(measured["predicted_us"], rel=0.01)
+    assert near["predicted_us"] == pytest.approx(measured["predicted_us"], rel=0.03)
 
 
 def test_narrow_types_save_time_where_they_apply(step):

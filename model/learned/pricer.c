@@ -20,7 +20,8 @@ static double main_share_ns(const struct wt_row *row, const struct wt_row_analys
 }
 
 static struct wt_correction correction_in_server(const struct wt_model *model, const struct wt_row *row,
-                                                 const struct wt_row_analysis *analysis, const struct wt_conditions *conditions)
+                                                 const struct wt_row_analysis *analysis,
+                                                 const struct wt_conditions *conditions)
 {
     struct wt_correction correction = wt_model_correction(model, row, analysis);
     if (correction.provenance != WT_PROVENANCE_ANALYTICAL && !correction.sustained)
@@ -90,7 +91,8 @@ struct wt_op_correction wt_model_op_correction(const struct wt_model *model, con
         if (row->table == WT_TABLE_MOE && (row->gpu = gpu_of_experts(model, row)) != gpu)
             sum.provenance = WT_PROVENANCE_EXTRAPOLATED;
         struct wt_row_analysis analysis = wt_model_analyse(model, row);
-        struct wt_correction correction = correction_in_server(model, row, &analysis, wt_model_conditions(model, gpu));
+        struct wt_correction correction =
+            correction_in_server(model, row, &analysis, wt_model_conditions(model, gpu));
         /* A benchmark's data stays in L2 if it fits, and a server's does not. No row shows what that adds. */
         sum.analytical_ns += analysis.cold_ns;
         sum.corrected_ns +=
@@ -100,8 +102,8 @@ struct wt_op_correction wt_model_op_correction(const struct wt_model *model, con
     return sum;
 }
 
-struct wt_price wt_corrected_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op,
-                                   const struct wt_op_correction *correction)
+struct wt_price wt_corrected_price(const struct wt_model *model, const struct wt_gpu *gpu,
+                                   const struct wt_op *op, const struct wt_op_correction *correction)
 {
     const struct wt_constants *constants = wt_model_constants(model, gpu);
     const struct wt_conditions *conditions = wt_model_conditions(model, gpu);
@@ -143,8 +145,10 @@ static uint64_t batch_number(struct wt_pricer *pricer, const struct wt_attention
 static bool key_of(struct wt_pricer *pricer, const struct wt_op *op, uint64_t key[WT_PRICER_KEY_WORDS])
 {
 #define KEY(...)                                                                                             \
-    memcpy(key, (uint64_t[WT_PRICER_KEY_WORDS]){pair(op->kind + 1, 2 * op->impl + op->back_to_back), __VA_ARGS__},                  \
-           WT_PRICER_KEY_WORDS * sizeof *key)
+    memcpy(                                                                                                  \
+        key,                                                                                                 \
+        (uint64_t[WT_PRICER_KEY_WORDS]){pair(op->kind + 1, 2 * op->impl + op->back_to_back), __VA_ARGS__},   \
+        WT_PRICER_KEY_WORDS * sizeof *key)
     const struct wt_attention *a = &op->attention;
     const struct wt_moe *moe = &op->moe;
     const struct wt_linear_attention *linear = &op->linear;

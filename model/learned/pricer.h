@@ -16,8 +16,8 @@ struct wt_op_correction {
 struct wt_op_correction wt_model_op_correction(const struct wt_model *model, const struct wt_gpu *gpu,
                                                struct wt_op *op);
 
-struct wt_price wt_corrected_price(const struct wt_model *model, const struct wt_gpu *gpu, const struct wt_op *op,
-                                   const struct wt_op_correction *correction);
+struct wt_price wt_corrected_price(const struct wt_model *model, const struct wt_gpu *gpu,
+                                   const struct wt_op *op, const struct wt_op_correction *correction);
 
 /* Both of those. A pure function. */
 struct wt_price wt_model_price(const struct wt_model *model, const struct wt_gpu *gpu,

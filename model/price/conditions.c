@@ -21,8 +21,8 @@ static double math_share(const struct wt_demand *demand)
     return math_ns > 0 ? math_ns * math_ns / (math_ns * math_ns + memory_ns * memory_ns) : 0;
 }
 
-static double kernel_ns(const struct wt_gpu *gpu, const struct wt_op *op, const struct wt_demand *demand, double launch_ns,
-                        const struct wt_conditions *conditions, struct wt_price alone)
+static double kernel_ns(const struct wt_gpu *gpu, const struct wt_op *op, const struct wt_demand *demand,
+                        double launch_ns, const struct wt_conditions *conditions, struct wt_price alone)
 {
     double alone_ns = (double)alone.time_ns, share = math_share(demand);
     double factor = share * conditions->math_factor + (1 - share) * conditions->memory_factor;

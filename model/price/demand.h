@@ -78,7 +78,7 @@ struct wt_moe_share {
     double experts, touched_experts;        /* All that it has, and those expected to get a token. */
     double width;                           /* Its part of each expert's intermediate size. */
     double class_rows[WT_MOE_LOAD_CLASSES]; /* Per expert, in equally large classes of them. */
-    bool drawn; /* The classes have the means of loads that vary by chance. */
+    bool drawn;                             /* The classes have the means of loads that vary by chance. */
 };
 struct wt_moe_share wt_moe_share(const struct wt_moe *moe);
 /* The least that any routing could ask of the busiest GPU. Only the pipelines and `bytes` are filled in. */

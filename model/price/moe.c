@@ -15,12 +15,14 @@ static bool is_empty(const struct wt_moe *moe)
 }
 
 /* Loads in proportion to evenly spaced quantiles of the density x^-skew, and averaging 1. Dealt
- * loads have the bounds of aiconfigurator's benchmark. In a model, the heaviest is taken to be experts / top_k
- * times the lightest, whatever the batch: a router with few choices is nearly even. */
+ * loads have the bounds of aiconfigurator's benchmark. In a model, the heaviest is taken to be experts /
+ * top_k times the lightest, whatever the batch: a router with few choices is nearly even. */
 static void power_law_loads(const struct wt_moe *moe, double loads[CLASSES])
 {
     double tokens = moe->tokens, exponent = 1 - moe->skew, sum = 0;
-    double range = !moe->dealt ? pow(WT_MAX((double)moe->experts / moe->top_k, 1), 1 + moe->more_spread) : tokens * moe->top_k > moe->experts ? WT_MAX(0.8 * tokens, 1) : 200;
+    double range = !moe->dealt ? pow(WT_MAX((double)moe->experts / moe->top_k, 1), 1 + moe->more_spread)
+                   : tokens * moe->top_k > moe->experts ? WT_MAX(0.8 * tokens, 1)
+                                                        : 200;
     if (fabs(exponent) < 1e-6)
         exponent = 1e-6;
     double span = pow(range, exponent) - 1;
@@ -95,7 +97,8 @@ static double row_tiles(const struct wt_moe_share *share, double tile_rows)
         tiles += (rows > 1 ? wt_divide_up(rows, tile_rows) : rows) * share->experts / CLASSES;
         first_tiles += WT_MIN(rows, 1) * share->experts / CLASSES;
     }
-    return share->drawn ? tiles - first_tiles + share->touched_experts : WT_MAX(tiles, share->touched_experts);
+    return share->drawn ? tiles - first_tiles + share->touched_experts
+                        : WT_MAX(tiles, share->touched_experts);
 }
 
 struct problem {

@@ -100,7 +100,7 @@ struct wt_moe {
     double skew;    /* The exponent of the power law that the experts' loads follow; 0 for equal loads. */
     enum wt_dtype dtype;
     enum wt_weights weights;
-    bool gated; /* An expert has three matrices, not two. */
+    bool gated;         /* An expert has three matrices, not two. */
     double more_spread; /* Of drawn loads: their range is (experts / top_k) to the power of 1 plus this. */
     bool dealt; /* A benchmark gave each expert its load. Otherwise each token draws its experts by chance. */
 };

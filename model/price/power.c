@@ -11,8 +11,8 @@ const struct wt_power_constants *wt_power_constants(void)
     return &fitted;
 }
 
-/* How long the average SM has work. None has while a kernel is being launched, or for a copy over a link. Those
- * of a collective move its data and spin, and are taken to draw as all would. */
+/* How long the average SM has work. None has while a kernel is being launched, or for a copy over a link.
+ * Those of a collective move its data and spin, and are taken to draw as all would. */
 static double sm_busy_ns(const struct wt_demand *demand, double time_ns, double launch_ns)
 {
     if (demand->family == WT_FAMILY_COLLECTIVE)

@@ -172,8 +172,8 @@ static void add_packing(struct wt_op_sink *sink, int64_t tokens)
     wt_sink_launches(sink, "finish attention", scope, (tokens > 1) + splits);
 }
 
-/* The copies, casts and separate norms that a compiler would fuse. An indexer has as many again, and so does a
- * recurrence that has to take its inputs apart. */
+/* The copies, casts and separate norms that a compiler would fuse. An indexer has as many again, and so does
+ * a recurrence that has to take its inputs apart. */
 static void add_unfused(struct wt_op_sink *sink)
 {
     const struct wt_stepper *stepper = sink->stepper;

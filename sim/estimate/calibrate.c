@@ -1,6 +1,7 @@
 /* A few runs cannot settle every constant, so each is held near its usual value by how much servers differ.
- * That is least squares with a normal prior, solved by Gauss-Newton steps. The estimator's figures jump when a
- * request moves to another step, so slopes are taken over long distances, and a step is kept only if it helps.
+ * That is least squares with a normal prior, solved by Gauss-Newton steps. The estimator's figures jump when
+ * a request moves to another step, so slopes are taken over long distances, and a step is kept only if it
+ * helps.
  */
 #include "sim/estimate/calibrate.h"
 
@@ -28,12 +29,14 @@ static const struct constant {
     const char *meaning;
 } CONSTANTS[] = {
     {"host_speed", AT(host_speed), 0.45, 0.05, 20, true, ALWAYS, "the host's CPU against the reference"},
-    {CONDITION(memory_factor), 0.1, 0.3, 5, true, ALWAYS, "the time of kernels that wait for memory, as in decodes"},
+    {CONDITION(memory_factor), 0.1, 0.3, 5, true, ALWAYS,
+     "the time of kernels that wait for memory, as in decodes"},
     {CONDITION(math_factor), 0.2, 0.3, 5, true, ALWAYS, "the time of kernels that compute, as in prefills"},
     {CONDITION(attention_factor), 0.2, 0.3, 5, true, ALWAYS, "the time of attention, besides"},
     {CONDITION(launch_us), 0.6, -1.2, 30, false, ALWAYS, "added to each kernel"},
     {CONDITION(request_delay_ms), 10, 0, 5000, false, ALWAYS, "added to each request's way to the engine"},
-    {CONDITION(sync_us), 2.5, -3, 200, false, SEVERAL_GPUS, "how far the ranks drift apart before a collective"},
+    {CONDITION(sync_us), 2.5, -3, 200, false, SEVERAL_GPUS,
+     "how far the ranks drift apart before a collective"},
     {CONDITION(routing_spread), 0.45, 0.1, 4, true, EXPERTS, "how unevenly tokens choose their experts"},
 };
 enum { MOST_CONSTANTS = WT_COUNT(CONSTANTS), ROUNDS = 3, STEPS_A_ROUND = 3 };
@@ -69,8 +72,10 @@ static struct wt_calibration_file file_at(const struct fit *fit, struct point *p
     struct wt_calibration_file file = fit->usual;
     for (size_t i = 0; i < fit->count; i++) {
         const struct constant *constant = fit->constants[i];
-        double *value = value_in(&file, constant), usual = *value, change = point->at[i] * constant->deviation;
-        *value = fmin(fmax(constant->is_factor ? usual * exp(change) : usual + change, constant->least), constant->most);
+        double *value = value_in(&file, constant), usual = *value,
+               change = point->at[i] * constant->deviation;
+        *value = fmin(fmax(constant->is_factor ? usual * exp(change) : usual + change, constant->least),
+                      constant->most);
         point->at[i] = (constant->is_factor ? log(*value / usual) : *value - usual) / constant->deviation;
     }
     return file;
@@ -87,9 +92,9 @@ static int serve(const struct fit *fit, struct wt_estimator *estimator, const st
     if (wt_estimator_run(estimator, &trial, result, err))
         return -1;
     if (wt_number_at(result, "failed") > 0)
-        return wt_bad_input(err,
-                            "%s has requests that are too long for this deployment, whose context is %.0f tokens",
-                            run->place, wt_number_at(result, "context_tokens"));
+        return wt_bad_input(
+            err, "%s has requests that are too long for this deployment, whose context is %.0f tokens",
+            run->place, wt_number_at(result, "context_tokens"));
     return 0;
 }
 
@@ -149,12 +154,14 @@ static int find_slopes(const struct fit *fit, const struct point *best, struct p
         if (evaluate(fit, trial, NULL, err))
             return -1;
         for (size_t f = 0; f < fit->figures; f++)
-            slopes[f * MOST_CONSTANTS + i] = (trial->errors[f] - best->errors[f]) / (trial->at[i] - best->at[i]);
+            slopes[f * MOST_CONSTANTS + i] =
+                (trial->errors[f] - best->errors[f]) / (trial->at[i] - best->at[i]);
     }
     return 0;
 }
 
-/* A constant that rests on its lower bound and would go further is held there, and the others solved again. */
+/* A constant that rests on its lower bound and would go further is held there, and the others solved again.
+ */
 static void find_step(const struct fit *fit, const struct point *best, const double *slopes, double *step)
 {
     size_t n = fit->count;
@@ -187,9 +194,11 @@ static void find_step(const struct fit *fit, const struct point *best, const dou
 static int descend(const struct fit *fit, struct point *best, struct wt_error *err)
 {
     struct point trial = {.errors = wt_alloc(fit->figures, sizeof(double))};
-    double *slopes = wt_alloc(fit->figures * MOST_CONSTANTS, sizeof *slopes), step[MOST_CONSTANTS], earlier = INFINITY;
+    double *slopes = wt_alloc(fit->figures * MOST_CONSTANTS, sizeof *slopes), step[MOST_CONSTANTS],
+           earlier = INFINITY;
     int status = 0;
-    for (int round = 0; status == 0 && round < ROUNDS && best->loss > 1 && best->loss < 0.7 * earlier; round++) {
+    for (int round = 0; status == 0 && round < ROUNDS && best->loss > 1 && best->loss < 0.7 * earlier;
+         round++) {
         earlier = best->loss;
         status = find_slopes(fit, best, &trial, slopes, err);
         double length = 1;
@@ -224,10 +233,11 @@ static int refuse_run(const struct fit *fit, const struct point *point, const st
                       const char *why, struct wt_error *err)
 {
     double measured = run->figures[wt_observed_main(run, WT_OBSERVED_MEDIAN_TPOT)];
-    return wt_bad_input(err,
-                        "%s has a TPOT of %.3g ms, where this deployment would have %.3g%s. Check --model, --gpu, "
-                        "the layout and the engine's flags, such as those for quantisation and speculation",
-                        run->place, measured, measured * exp(tpot_error(fit, point, run)), why);
+    return wt_bad_input(
+        err,
+        "%s has a TPOT of %.3g ms, where this deployment would have %.3g%s. Check --model, --gpu, "
+        "the layout and the engine's flags, such as those for quantisation and speculation",
+        run->place, measured, measured * exp(tpot_error(fit, point, run)), why);
 }
 
 /* Near saturation a run can be several times off, so one that is near enough speaks for all. */
@@ -251,8 +261,9 @@ static int refuse_unexplained(const struct fit *fit, const struct point *best, s
             worst = run;
     if (fabs(tpot_error(fit, best, worst)) <= log(MOST_UNEXPLAINED))
         return 0;
-    return refuse_run(fit, best, worst,
-                      " even with the constants that fit best, so the files contradict each other or the deployment", err);
+    return refuse_run(
+        fit, best, worst,
+        " even with the constants that fit best, so the files contradict each other or the deployment", err);
 }
 
 /* The root of the mean square, over the runs, of what is left of TPOT's error. */
@@ -279,16 +290,19 @@ static void describe(const struct fit *fit, const struct point *usual, const str
     json_object_update_new(result, json_pack("{so so}", "fitted", fitted, "runs", runs));
     for (size_t i = 0; i < fit->count; i++) {
         const struct constant *constant = fit->constants[i];
-        json_array_append_new(fitted, json_pack("{ss sf sf ss}", "name", constant->name, "usual", *value_in(&before, constant),
-                                                "found", *value_in(file, constant), "meaning", constant->meaning));
+        json_array_append_new(fitted, json_pack("{ss sf sf ss}", "name", constant->name, "usual",
+                                                *value_in(&before, constant), "found",
+                                                *value_in(file, constant), "meaning", constant->meaning));
         if (fabs(best->at[i]) > 4)
-            wt_result_warn(result,
-                           "%s is far from that of usual servers. If the deployment is not as you gave it, this "
-                           "calibration will not carry over to other loads",
-                           constant->name);
+            wt_result_warn(
+                result,
+                "%s is far from that of usual servers. If the deployment is not as you gave it, this "
+                "calibration will not carry over to other loads",
+                constant->name);
     }
     WT_EACH(run, fit->all->runs) {
-        json_t *own = json_pack("{so sb}", "file", wt_json_text(run->place), "lengths_guessed", run->lengths_guessed);
+        json_t *own =
+            json_pack("{so sb}", "file", wt_json_text(run->place), "lengths_guessed", run->lengths_guessed);
         json_array_append_new(runs, own);
         for (int f = 0; f < WT_OBSERVED_COUNT; f++)
             if (run->figures[f] > 0)
@@ -298,10 +312,11 @@ static void describe(const struct fit *fit, const struct point *usual, const str
                                               run->figures[f] * exp(error_at(fit, best, run, f))));
         double ttft = error_at(fit, best, run, wt_observed_main(run, WT_OBSERVED_MEDIAN_TTFT));
         if (fabs(ttft) > log(MOST_UNEXPLAINED))
-            wt_result_warn(result,
-                           "the TTFT of %s is still %+.0f%% off. A cold server, cached prefixes or a queue near "
-                           "saturation can do that",
-                           run->place, 100 * expm1(ttft));
+            wt_result_warn(
+                result,
+                "the TTFT of %s is still %+.0f%% off. A cold server, cached prefixes or a queue near "
+                "saturation can do that",
+                run->place, 100 * expm1(ttft));
     }
 }
 
@@ -310,7 +325,8 @@ static void choose_constants(struct fit *fit, const json_t *sample)
     struct wt_llm_shape shape;
     bool applies[] = {[ALWAYS] = true,
                       [SEVERAL_GPUS] = wt_number_at(sample, "tp") * wt_number_at(sample, "ep") > 1,
-                      [EXPERTS] = wt_llm_shape_read(&shape, fit->deployment->llm, NULL) == 0 && shape.experts};
+                      [EXPERTS] =
+                          wt_llm_shape_read(&shape, fit->deployment->llm, NULL) == 0 && shape.experts};
     for (size_t i = 0; i < MOST_CONSTANTS; i++)
         if (applies[CONSTANTS[i].need])
             fit->constants[fit->count++] = &CONSTANTS[i];
@@ -325,13 +341,16 @@ static void choose_constants(struct fit *fit, const json_t *sample)
 int wt_calibrate_on(const struct wt_deployment *deployment, const struct wt_observed_runs *all,
                     struct wt_calibration_file *file, json_t *result, struct wt_error *err)
 {
-    struct fit fit = {deployment, all, {.own.conditions = wt_usual_conditions, .host_speed = 1},
+    struct fit fit = {deployment,
+                      all,
+                      {.own.conditions = wt_usual_conditions, .host_speed = 1},
                       .figures = all->runs.count * WT_OBSERVED_COUNT};
     snprintf(fit.usual.own.gpu, sizeof fit.usual.own.gpu, "%s", deployment->gpu->id);
     struct point usual = {.errors = wt_alloc(fit.figures, sizeof(double))},
                  best = {.errors = wt_alloc(fit.figures, sizeof(double))};
     json_t *sample = json_object();
-    bool failed = evaluate(&fit, &usual, sample, err) || wt_refuse_contradictions(all, deployment, sample, err) ||
+    bool failed = evaluate(&fit, &usual, sample, err) ||
+                  wt_refuse_contradictions(all, deployment, sample, err) ||
                   refuse_another_deployment(&fit, &usual, err);
     if (!failed) {
         choose_constants(&fit, sample);

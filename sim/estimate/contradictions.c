@@ -71,12 +71,12 @@ static int check_server(const struct wt_observed_run *run, const json_t *estimat
     const json_t *info = json_object_get(run->result, "server_info");
     double tp = wt_number_at(estimated, "tp"), given = wt_number_at(info, "tp_size");
     if (given > 0 && given != tp && given != tp * wt_number_at(estimated, "dp"))
-        return wt_bad_input(err, "%s is a run with a tp_size of %g, and the deployment has --tp %g", run->place,
-                            given, tp);
+        return wt_bad_input(err, "%s is a run with a tp_size of %g, and the deployment has --tp %g",
+                            run->place, given, tp);
     given = wt_number_at(info, "pp_size");
     if (given > 0 && given != wt_number_at(estimated, "pp"))
-        return wt_bad_input(err, "%s is a run with a pp_size of %g, and the deployment has --pp %g", run->place,
-                            given, wt_number_at(estimated, "pp"));
+        return wt_bad_input(err, "%s is a run with a pp_size of %g, and the deployment has --pp %g",
+                            run->place, given, wt_number_at(estimated, "pp"));
     return 0;
 }
 
@@ -87,11 +87,13 @@ static int check_pair(const struct wt_observed_run *a, const struct wt_observed_
         (!named_parameters(first) || named_parameters(first) != named_parameters(second)))
         return wt_bad_input(err, "%s is a run of %s, and %s one of %s", a->place, first, b->place, second);
     enum wt_observed_figure tpot = wt_observed_main(a, WT_OBSERVED_MEDIAN_TPOT);
-    if (wt_observed_same_load(a, b) && fabs(log(a->figures[tpot] / b->figures[tpot])) > log(MOST_BETWEEN_REPEATS))
-        return wt_bad_input(err,
-                            "%s and %s contradict each other: at one load they have a TPOT of %.3g and %.3g ms. "
-                            "They are of different servers, or one was disturbed",
-                            a->place, b->place, a->figures[tpot], b->figures[tpot]);
+    if (wt_observed_same_load(a, b) &&
+        fabs(log(a->figures[tpot] / b->figures[tpot])) > log(MOST_BETWEEN_REPEATS))
+        return wt_bad_input(
+            err,
+            "%s and %s contradict each other: at one load they have a TPOT of %.3g and %.3g ms. "
+            "They are of different servers, or one was disturbed",
+            a->place, b->place, a->figures[tpot], b->figures[tpot]);
     return 0;
 }
 

@@ -60,14 +60,16 @@ static void join_batch(struct wt_front *front, int32_t request)
     const struct wt_replica_spec *spec = front->rank->spec;
     if (front->free_ns >= front->batch.start_ns || front->batch.count == spec->habits.tokeniser_batch) {
         front->batch.start_ns = front->batch.end_ns =
-            WT_MAX(front->free_ns, front->batch.end_ns) + wt_host_ns(spec, 1e6 * spec->conditions->tokeniser_wait_ms);
+            WT_MAX(front->free_ns, front->batch.end_ns) +
+            wt_host_ns(spec, 1e6 * spec->conditions->tokeniser_wait_ms);
         front->batch.first = request;
         front->batch.count = 0;
     }
     front->batch.end_ns += wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
     wt_queue_append(&front->tokenising, tickets, request);
     front->batch.count++;
-    for (int32_t i = 0, member = front->batch.first; i < front->batch.count; i++, member = tickets[member].next)
+    for (int32_t i = 0, member = front->batch.first; i < front->batch.count;
+         i++, member = tickets[member].next)
         tickets[member].ready_ns = front->batch.end_ns;
 }
 
@@ -97,8 +99,8 @@ static void pass_on(struct wt_front *front)
     const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_ticket *tickets = front->rank->journal->tickets;
     while (front->inside.count && tickets[front->inside.first].ready_ns <= front->turns)
-        (spec->habits.tokeniser_batch ? join_batch : start_tokenising)(
-            front, wt_queue_take(&front->inside, tickets));
+        (spec->habits.tokeniser_batch ? join_batch
+                                      : start_tokenising)(front, wt_queue_take(&front->inside, tickets));
     while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
         int32_t request = wt_queue_take(&front->tokenising, tickets);
         tickets[request].ready_ns = front->free_ns + wt_host_ns(spec, spec->host->handover_ns) +

@@ -15,13 +15,16 @@ const char *const wt_observed_keys[] = {WT_OBSERVED_FIGURES(X)};
 enum { MOST_REQUESTS = 200000, MOST_RUNS = 200 };
 
 /* NAN where it is missing, null or "inf". */
-static int read_number(double *number, const json_t *result, const char *key, double most, struct wt_error *err)
+static int read_number(double *number, const json_t *result, const char *key, double most,
+                       struct wt_error *err)
 {
     const json_t *value = json_object_get(result, key);
     *number = json_is_number(value) ? json_number_value(value) : NAN;
     if (!value || json_is_null(value) || !strcmp(wt_text_at(result, key), "inf"))
         return 0;
-    return *number >= 0 && *number <= most ? 0 : wt_bad_input(err, "\"%s\" must be a number from 0 to %g", key, most);
+    return *number >= 0 && *number <= most
+               ? 0
+               : wt_bad_input(err, "\"%s\" must be a number from 0 to %g", key, most);
 }
 
 static int read_figures(struct wt_observed_run *run, struct wt_error *err)
@@ -34,8 +37,9 @@ static int read_figures(struct wt_observed_run *run, struct wt_error *err)
         any |= run->figures[i] > 0 && i != WT_OBSERVED_THROUGHPUT;
     }
     return any ? 0
-               : wt_bad_input(err, "this has no mean or median TPOT or TTFT, so it is no result of `vllm bench "
-                                   "serve --save-result`, of SGLang's bench_serving or of `warptime bench`");
+               : wt_bad_input(err,
+                              "this has no mean or median TPOT or TTFT, so it is no result of `vllm bench "
+                              "serve --save-result`, of SGLang's bench_serving or of `warptime bench`");
 }
 
 /* Failed requests did some of their work, or none, and no file says which. */
@@ -43,7 +47,8 @@ static int count_requests(const json_t *result, int64_t *count, struct wt_error 
 {
     double completed, sent, failed;
     if (read_number(&completed, result, "completed", MOST_REQUESTS, err) ||
-        read_number(&sent, result, "num_prompts", 1e15, err) || read_number(&failed, result, "failed", 1e15, err))
+        read_number(&sent, result, "num_prompts", 1e15, err) ||
+        read_number(&failed, result, "failed", 1e15, err))
         return -1;
     completed = isnan(completed) ? sent : completed;
     if (!(completed >= 1 && completed <= MOST_REQUESTS))
@@ -62,10 +67,12 @@ static double guess_spread(const json_t *result)
 {
     double mean = fmax(wt_number_at(result, "mean_e2el_ms"), wt_number_at(result, "mean_e2e_latency_ms"));
     double whole = fmax(wt_number_at(result, "std_e2el_ms"), wt_number_at(result, "std_e2e_latency_ms"));
-    double first = fmax(wt_number_at(result, "std_ttft_ms"), 0), ratio = wt_number_at(result, "random_range_ratio");
+    double first = fmax(wt_number_at(result, "std_ttft_ms"), 0),
+           ratio = wt_number_at(result, "random_range_ratio");
     if (!strncmp(wt_text_at(result, "dataset_name"), "random", strlen("random")) && ratio >= 0 && ratio <= 1)
         return (1 - ratio) / (1 + ratio);
-    return mean > 0 && whole > 0 ? fmin(sqrt(3 * fmax(whole * whole - first * first, 0)) / mean, 0.95) : 1.0 / 9;
+    return mean > 0 && whole > 0 ? fmin(sqrt(3 * fmax(whole * whole - first * first, 0)) / mean, 0.95)
+                                 : 1.0 / 9;
 }
 
 static struct wt_length_range range_around(double mean, double spread)
@@ -86,7 +93,8 @@ static void scale_lengths(struct wt_workload *workload, bool output, double mean
         sum += *length_of(&workload->requests[i], output);
     for (size_t i = 0; i < workload->count; i++) {
         int32_t *length = length_of(&workload->requests[i], output);
-        *length = (int32_t)fmin(fmax(round(*length * mean * (double)workload->count / sum), 1), WT_MAX_REQUEST_TOKENS);
+        *length = (int32_t)fmin(fmax(round(*length * mean * (double)workload->count / sum), 1),
+                                WT_MAX_REQUEST_TOKENS);
     }
 }
 
@@ -101,7 +109,8 @@ static int by_arrival(const void *a, const void *b)
 /* Under a limit on concurrency, a request's start is when it got its turn, and not when it came. */
 static int take_lists(struct wt_observed_run *run, struct wt_error *err)
 {
-    const json_t *inputs = json_object_get(run->result, "input_lens"), *outputs = json_object_get(run->result, "output_lens"),
+    const json_t *inputs = json_object_get(run->result, "input_lens"),
+                 *outputs = json_object_get(run->result, "output_lens"),
                  *starts = json_object_get(run->result, "start_times");
     struct wt_workload *workload = &run->workload;
     size_t listed = json_array_size(inputs), kept = 0;
@@ -110,11 +119,14 @@ static int take_lists(struct wt_observed_run *run, struct wt_error *err)
     for (size_t i = 0; timed && i < listed; i++)
         first_s = fmin(first_s, json_number_value(json_array_get(starts, i)));
     for (size_t i = 0; i < listed; i++) {
-        double input = json_number_value(json_array_get(inputs, i)), output = json_number_value(json_array_get(outputs, i));
+        double input = json_number_value(json_array_get(inputs, i)),
+               output = json_number_value(json_array_get(outputs, i));
         double start_s = json_number_value(json_array_get(starts, i)) - first_s;
-        if ((output == 0 && listed > workload->count) || json_string_length(json_array_get(json_object_get(run->result, "errors"), i)))
+        if ((output == 0 && listed > workload->count) ||
+            json_string_length(json_array_get(json_object_get(run->result, "errors"), i)))
             continue;
-        if (!(input >= 1 && input <= WT_MAX_REQUEST_TOKENS && output >= 0 && output <= WT_MAX_REQUEST_TOKENS) ||
+        if (!(input >= 1 && input <= WT_MAX_REQUEST_TOKENS && output >= 0 &&
+              output <= WT_MAX_REQUEST_TOKENS) ||
             (timed && start_s > 1e7))
             return wt_bad_input(err, "request %zu has impossible lengths or times", i + 1);
         if (kept++ >= workload->count)
@@ -126,8 +138,9 @@ static int take_lists(struct wt_observed_run *run, struct wt_error *err)
         request->first_block = kept; /* With no blocks, it only keeps the order. */
     }
     if (kept != workload->count)
-        return wt_bad_input(err, "\"input_lens\" and \"output_lens\" list %zu requests that completed, and not %zu",
-                            kept, workload->count);
+        return wt_bad_input(
+            err, "\"input_lens\" and \"output_lens\" list %zu requests that completed, and not %zu", kept,
+            workload->count);
     qsort(workload->requests, kept, sizeof *workload->requests, by_arrival);
     for (size_t i = 0; i < kept; i++)
         workload->requests[i].first_block = 0;
@@ -147,7 +160,8 @@ static int read_mean_length(double *mean, const json_t *result, const char *sum_
     *mean = (isnan(sum) ? listed : sum) / (double)count;
     return *mean >= 1 && *mean <= WT_MAX_REQUEST_TOKENS
                ? 0
-               : wt_bad_input(err, "\"%s\" must give from 1 to %d tokens for each request", sum_key, WT_MAX_REQUEST_TOKENS);
+               : wt_bad_input(err, "\"%s\" must give from 1 to %d tokens for each request", sum_key,
+                              WT_MAX_REQUEST_TOKENS);
 }
 
 static int read_load(struct wt_observed_run *run, struct wt_error *err)
@@ -159,16 +173,22 @@ static int read_load(struct wt_observed_run *run, struct wt_error *err)
         return wt_bad_input(err, "its rate follows a ramp or a trace, which the file does not hold");
     if (count_requests(result, &options.num_prompts, err) ||
         read_number(&concurrency, result, "max_concurrency", 1e9, err) ||
-        read_number(&rate, result, "request_rate", 1e12, err) || read_number(&burstiness, result, "burstiness", 1e9, err) ||
-        read_mean_length(&run->mean_input, result, "total_input_tokens", "input_lens", options.num_prompts, err) ||
-        read_mean_length(&run->mean_output, result, "total_output_tokens", "output_lens", options.num_prompts, err))
+        read_number(&rate, result, "request_rate", 1e12, err) ||
+        read_number(&burstiness, result, "burstiness", 1e9, err) ||
+        read_mean_length(&run->mean_input, result, "total_input_tokens", "input_lens", options.num_prompts,
+                         err) ||
+        read_mean_length(&run->mean_output, result, "total_output_tokens", "output_lens", options.num_prompts,
+                         err))
         return -1;
     if (!json_object_get(result, "request_rate") && !json_object_get(result, "max_concurrency"))
-        return wt_bad_input(err, "it has neither \"request_rate\" nor \"max_concurrency\", so its load is not known");
+        return wt_bad_input(
+            err, "it has neither \"request_rate\" nor \"max_concurrency\", so its load is not known");
     run->max_concurrency = concurrency >= 1 ? (int64_t)concurrency : 0;
     options.request_rate = run->request_rate = rate > 0 ? rate : INFINITY;
     if (isfinite(run->request_rate))
-        options.burstiness = burstiness > 0 ? burstiness : json_object_get(result, "burstiness") ? INFINITY : 0;
+        options.burstiness = burstiness > 0                          ? burstiness
+                             : json_object_get(result, "burstiness") ? INFINITY
+                                                                     : 0;
     bool listed = json_array_size(json_object_get(result, "input_lens")) > 0;
     double spread = listed || run->mean_output == round(run->mean_output) ? 0 : guess_spread(result);
     run->lengths_guessed = spread > 0;
@@ -187,10 +207,12 @@ static int add_run(struct wt_observed_runs *all, json_t *result, char *place, st
     struct wt_observed_run *run = &all->runs.items[all->runs.count - 1];
     if (all->runs.count > MOST_RUNS)
         return wt_bad_input(err, "%s: a calibration takes at most %d runs", place, MOST_RUNS);
-    return read_figures(run, err) || read_load(run, err) ? wt_bad_input(err, "%s: %s", place, err->message) : 0;
+    return read_figures(run, err) || read_load(run, err) ? wt_bad_input(err, "%s: %s", place, err->message)
+                                                         : 0;
 }
 
-static int add_object(struct wt_observed_runs *all, json_t *object, const char *path, size_t line, struct wt_error *err)
+static int add_object(struct wt_observed_runs *all, json_t *object, const char *path, size_t line,
+                      struct wt_error *err)
 {
     json_t *runs = json_object_get(object, "runs"), *run;
     size_t index;
@@ -239,5 +261,6 @@ bool wt_observed_same_load(const struct wt_observed_run *a, const struct wt_obse
 {
     return a->max_concurrency == b->max_concurrency && is_near(a->request_rate, b->request_rate) &&
            is_near(a->mean_input, b->mean_input) && is_near(a->mean_output, b->mean_output) &&
-           (a->max_concurrency || isfinite(a->request_rate) || is_near((double)a->workload.count, (double)b->workload.count));
+           (a->max_concurrency || isfinite(a->request_rate) ||
+            is_near((double)a->workload.count, (double)b->workload.count));
 }

@@ -29,7 +29,8 @@ void wt_spec_assume_release(const struct wt_replica_spec *spec, json_t *assumpti
     const char *name = spec->engine->name, *pinned = spec->engine->version;
     const struct wt_own_conditions *own = wt_model_own(spec->cost_model, spec->gpu);
     if (own) {
-        bool same = own->parameters == wt_llm_parameters(wt_stepper_shape(spec->stepper)) && own->tp == spec->layout.tp;
+        bool same = own->parameters == wt_llm_parameters(wt_stepper_shape(spec->stepper)) &&
+                    own->tp == spec->layout.tp;
         json_array_append_new(assumptions,
                               json_sprintf("the servers are taken to be like those of the calibration%s",
                                            same ? "" : ", though it was found with another model or --tp"));

@@ -97,9 +97,8 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
     double unfused = spec->habits.unfused ? spec->conditions->unfused_host_factor : 1;
     double experts_ns = host->experts_ns * (spec->footprint.quantization ? unfused : 1);
     if (step->launch == spec->launch_without_graph)
-        host_ns +=
-            (experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
-            (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
+        host_ns += (experts_ns + (spec->ranks > 1 ? host->pooling_ns : 0)) * spec->footprint.sparse_layers +
+                   (spec->layout.tp > 1 ? 2 * host->all_reduce_ns * spec->footprint.layers : 0);
     if (step->launch == WT_LAUNCH_EAGER && wt_stepper_shape(spec->stepper)->kv_rank)
         host_ns += (unfused * host->latent_ns + spec->indexer_host_ns) * spec->footprint.attention_layers;
     if (step->tokens > step->sequences * spec->decode_tokens)

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/release.h"
 #include "model/gpu/spec.h"
+#include "model/learned/calibration.h"
 #include "model/learned/pricer.h"
 #include "model/learned/row_reader.h"
 #include "model/learned/stage.h"
@@ -11,6 +12,7 @@
 #include "sim/emulator/ptx/image.h"
 #include "sim/emulator/ptx/ptx.h"
 #include "sim/engines/list.h"
+#include "sim/estimate/observed.h"
 #include "sim/estimate/spec.h"
 #include "sim/planner/cost/prices.h"
 #include "sim/planner/plan/load_curve.h"
@@ -261,6 +263,20 @@ static bool learned(const uint8_t *bytes, size_t size)
     return priced;
 }
 
+static bool calibration(const uint8_t *bytes, size_t size)
+{
+    struct wt_calibration_file file;
+    return !wt_calibration_read(&file, as_file(bytes, size), &err);
+}
+
+static bool observed(const uint8_t *bytes, size_t size)
+{
+    struct wt_observed_runs all = {0};
+    bool read = !wt_observed_read(&all, as_file(bytes, size), &err);
+    wt_observed_release(&all);
+    return read;
+}
+
 bool parse_with(const char *name, const uint8_t *bytes, size_t size)
 {
 #define TRY(parser)                                                                                          \
@@ -279,5 +295,7 @@ bool parse_with(const char *name, const uint8_t *bytes, size_t size)
     TRY(flags);
     TRY(release);
     TRY(learned);
+    TRY(calibration);
+    TRY(observed);
     abort();
 }

@@ -221,8 +221,8 @@ static void a_rows_work_is_charged_once(void **state)
 
 static struct wt_op all_reduce(enum wt_op_impl impl, int64_t bytes, int32_t gpus)
 {
-    return (struct wt_op){WT_OP_COLLECTIVE, impl,
-                          .collective = {WT_COLLECTIVE_ALL_REDUCE, bytes, gpus, gpus}, .back_to_back = true};
+    return (struct wt_op){WT_OP_COLLECTIVE, impl, .collective = {WT_COLLECTIVE_ALL_REDUCE, bytes, gpus, gpus},
+                          .back_to_back = true};
 }
 
 static void a_collective_costs_what_its_own_kernel_was_measured_at(void **state)

@@ -16,7 +16,14 @@ from scores import SCORES, grouped
 from slowdowns import CLOSE_FIT, write_calibrated
 
 TARGETS = {"TPOT": 3, "TTFT": 8}
-LOAD_OPTIONS = ("--trace", "--input-len", "--output-len", "--num-prompts", "--max-concurrency", "--request-rate")
+LOAD_OPTIONS = (
+    "--trace",
+    "--input-len",
+    "--output-len",
+    "--num-prompts",
+    "--max-concurrency",
+    "--request-rate",
+)
 CONTEXT_FLAG = re.compile("--max-model-len|--context-length")
 # Of the large sources, every so many deployments.
 STRIDES = {"inferencex": 3, "inferencex-recipes": 5}
@@ -68,14 +75,18 @@ def as_saved(run: Run, scratch: Path) -> Result:
 
 def calibrated(own: list[Run], scratch: Path) -> tuple[list[Point], float | None]:
     """The other runs' points, and the fit's scatter. If the files are refused, they are not calibrated."""
-    own = sorted(own, key=lambda run: (float(run.row["concurrency"] or run.row["request_rate"]), run.row["run_id"]))
+    own = sorted(
+        own, key=lambda run: (float(run.row["concurrency"] or run.row["request_rate"]), run.row["run_id"])
+    )
     chosen = [own[0], own[len(own) // 2], own[-1]]
     files = [scratch / f"{index}.json" for index in range(len(chosen))]
     for run, file in zip(chosen, files, strict=True):
         file.write_text(json.dumps(as_saved(run, scratch)))
     options, flags = parted(chosen[-1], scratch)
     deployment = [word for pair in options.items() if pair[0] not in LOAD_OPTIONS for word in pair]
-    flags = [word for i, word in enumerate(flags) if not any(map(CONTEXT_FLAG.match, flags[max(i - 1, 0) : i + 1]))]
+    flags = [
+        word for i, word in enumerate(flags) if not any(map(CONTEXT_FLAG.match, flags[max(i - 1, 0) : i + 1]))
+    ]
     out = scratch / "calibration.json"
     line = [WARPTIME, "calibrate", *deployment, *map(str, files), "--out", str(out), "--", *flags]
     done = subprocess.run(line, capture_output=True, text=True)
@@ -103,7 +114,9 @@ def calibrated_errors(_: Path) -> Iterator[Figure]:
     pooled = [f"{s.of_source(point for point in points if point.figure == s.figure):.1f}%" for s in scores]
     rows += [["Mean of the sources", "", "", "", *(f"{score.value(points):.1f}%" for score in scores)]]
     rows += [["Median of all runs", "", "", "", *pooled]]
-    rewrite_table("calibrated", markdown(["Source", "Deployments", "Refused", "Other runs", *TARGETS], rows, 1))
+    rewrite_table(
+        "calibrated", markdown(["Source", "Deployments", "Refused", "Other runs", *TARGETS], rows, 1)
+    )
     close = [own for own, scatter in outcomes if scatter is not None and scatter <= CLOSE_FIT]
     write_calibrated([point for own in close for point in own if point.figure == "TPOT"])
     for score in scores:

@@ -76,7 +76,9 @@ def fit(points: list[Point], slopes: dict[str, dict[Key, float]]) -> Values:
             step = min(-pull / stiffness, 1 - parts[name])
             parts[name] += step
             errors |= {key: errors[key] + step * slope[key] for key in rows.keys() & slope.keys()}
-    return {name: value + parts[name] * (CONSTANTS[name].neutral - value) for name, value in built_in().items()}
+    return {
+        name: value + parts[name] * (CONSTANTS[name].neutral - value) for name, value in built_in().items()
+    }
 
 
 def server_constants(_: Path) -> Iterator[Figure]:
@@ -100,7 +102,9 @@ def server_constants(_: Path) -> Iterator[Figure]:
         left_out += own
     lines.append(line("**Each in turn**", None, left_out))
     titles = ["Total", "Decode step", *(score.title for score in TIMES[2:])]
-    rewrite_table("constants", markdown(["Left out", *(f"`{name}`" for name in CONSTANTS), *titles], lines, 1))
+    rewrite_table(
+        "constants", markdown(["Left out", *(f"`{name}`" for name in CONSTANTS), *titles], lines, 1)
+    )
     for score in TIMES:
         yield next(score.figures(left_out))
 

@@ -68,11 +68,15 @@ def coverage(points: list[Point]) -> dict[str, tuple[int, float]]:
 
 def definition(kind: str, title: str, points: list[Point]) -> str:
     cells = ", ".join(f"{ratio:.2f}" for ratio in slowdowns(points))
-    return f'static const struct wt_measured_runs {kind} = {{\n    "{title}",\n    {len(points)}, {{{cells}}}}};'
+    return (
+        f'static const struct wt_measured_runs {kind} = {{\n    "{title}",\n    {len(points)}, {{{cells}}}}};'
+    )
 
 
 def calibrated_definition() -> str:
-    return re.findall(rf"static const struct wt_measured_runs {CALIBRATED} = .*?;", HEADER.read_text(), re.S)[0]
+    return re.findall(rf"static const struct wt_measured_runs {CALIBRATED} = .*?;", HEADER.read_text(), re.S)[
+        0
+    ]
 
 
 def write_calibrated(points: list[Point]) -> None:

@@ -3,9 +3,9 @@
 #include "base/memory.h"
 #include "sim/emulator/clock/system.h"
 
-/* This defines the reference CPU, a core of a usual GPU server: docs/internals/clock.md says how it was found.
- * In a cloud machine with an AMD EPYC (Zen 5), a round takes 14 us with the core to itself, and 20 to 24 us
- * with its usual neighbours. */
+/* This defines the reference CPU, a core of a usual GPU server: docs/internals/clock.md says how it was
+ * found. In a cloud machine with an AMD EPYC (Zen 5), a round takes 14 us with the core to itself, and 20 to
+ * 24 us with its usual neighbours. */
 #define REFERENCE_ROUND_NS 12500.0
 #define SLOWEST_CLOCK_READ_NS 20000.0
 enum { STEPS = 20000, FIRST_ROUNDS = 400, CLOCK_READS = 32 };

@@ -29,11 +29,14 @@ bool wt_is_calibrated(const struct wt_measured_runs *runs)
     return runs == &CALIBRATED_RUNS;
 }
 
-static const struct wt_measured_runs *calibrated_for(const struct wt_plan_request *request, const struct wt_design *design)
+static const struct wt_measured_runs *calibrated_for(const struct wt_plan_request *request,
+                                                     const struct wt_design *design)
 {
-    const struct wt_own_conditions *own = request->cost_model ? wt_model_own(request->cost_model, design->gpu) : NULL;
+    const struct wt_own_conditions *own =
+        request->cost_model ? wt_model_own(request->cost_model, design->gpu) : NULL;
     return own && own->tp == design->tp && design->pp == 1 && !design->prefill_tp && !design->quantization &&
-                   strcmp(own->engine, request->engine->name) == 0 && own->parameters == wt_parameters_of(request->llm)
+                   strcmp(own->engine, request->engine->name) == 0 &&
+                   own->parameters == wt_parameters_of(request->llm)
                ? wt_calibrated_runs(own)
                : NULL;
 }
@@ -49,7 +52,8 @@ const struct wt_measured_runs *wt_comparable_runs(const struct wt_plan_request *
     if (is_among(design->gpu->id, POWER_LIMITED_GPUS))
         return &POWER_LIMITED_RUNS;
     if (!is_among(design->gpu->id, WELL_MEASURED_GPUS) || design->prefill_tp ||
-        strcmp(request->engine->name, WELL_MEASURED_ENGINE) != 0 || wt_llm_shape_read(&shape, request->llm, NULL))
+        strcmp(request->engine->name, WELL_MEASURED_ENGINE) != 0 ||
+        wt_llm_shape_read(&shape, request->llm, NULL))
         return &OTHER_RUNS;
     return shape.experts ? &EXPERT_RUNS : &WELL_MEASURED_RUNS;
 }

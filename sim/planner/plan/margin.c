@@ -79,8 +79,9 @@ static json_t *list_ways_to_narrow(const struct wt_fleet *fleet, const struct wt
         suggest_limits(ways, &guess->parts[0]);
     if (wt_is_calibrated(fleet->parts[0].rig->comparable))
         return ways;
-    json_array_append_new(ways, json_string("measure three loads on one rented replica with bench --url, and "
-                                            "plan with the --calibration that `warptime calibrate` makes of them"));
+    json_array_append_new(ways,
+                          json_string("measure three loads on one rented replica with bench --url, and "
+                                      "plan with the --calibration that `warptime calibrate` makes of them"));
     if (fleet->parts[0].rig->comparable != surest)
         json_array_append_new(ways, json_sprintf("the margin is only %.0f%% for %s",
                                                  100 * (wt_slowdown(surest, request->confidence) - 1),
