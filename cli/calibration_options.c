@@ -6,6 +6,24 @@
 #include <string.h>
 #include <sys/stat.h>
 
+const struct wt_option wt_calibration_options[] = {
+    {"--calibration", "FILE", WT_FORM_RUN | WT_FORM_BENCH | WT_FORM_STEP | WT_FORM_ESTIMATE | WT_FORM_PLAN,
+     TEXT, FIELD(calibration), "your servers' own constants, from `warptime calibrate`", ANY},
+    {"--out", "FILE", WT_FORM_CALIBRATE, TEXT, FIELD(out), "where the calibration goes", ANY},
+    {0},
+};
+
+/* Those that a single step has too, and those of a fleet and its features. */
+bool wt_describes_deployment(const struct wt_option *option)
+{
+    static const char *const STARTS[] = {"--replicas",    "--router", "--prefill-", "--speculative-",
+                                         "--acceptance-", "--draft-", "--lora-"};
+    bool describes = option->forms & WT_FORM_STEP && strcmp(option->name, "--calibration") != 0;
+    for (size_t i = 0; i < WT_COUNT(STARTS); i++)
+        describes |= strncmp(option->name, STARTS[i], strlen(STARTS[i])) == 0;
+    return describes && option->forms & WT_FORM_ESTIMATE;
+}
+
 static void say_what_differs(const struct wt_options *options, const struct wt_calibration_file *file,
                              unsigned forms)
 {

@@ -25,11 +25,13 @@ struct offer {
 
 static struct offer offer_of(unsigned forms)
 {
-    static const struct wt_option *const tables[] = {wt_common_options, wt_plan_options, wt_price_options};
+    static const struct wt_option *const tables[] = {wt_common_options, wt_plan_options, wt_price_options,
+                                                     wt_calibration_options};
     struct offer offer = {0};
     for (size_t i = 0; i < WT_COUNT(tables); i++)
         for (const struct wt_option *option = tables[i]; option->name; option++)
-            if (option->forms & forms && offer.count < MOST_OPTIONS)
+            if ((option->forms & forms || (forms & WT_FORM_CALIBRATE && wt_describes_deployment(option))) &&
+                offer.count < MOST_OPTIONS)
                 offer.items[offer.count++] = option;
     return offer;
 }

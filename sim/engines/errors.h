@@ -1,4 +1,4 @@
-/* How wrong the estimator has been. `./dev accept published-errors calibrated-errors` writes this. */
+/* How wrong estimates have been. `./dev accept published-errors calibrated-errors` writes this. */
 #ifndef WT_SIM_ENGINES_ERRORS_H
 #define WT_SIM_ENGINES_ERRORS_H
 

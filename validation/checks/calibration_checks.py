@@ -30,7 +30,7 @@ STRIDES = {"inferencex": 3, "inferencex-recipes": 5}
 
 
 def deployments() -> list[list[Run]]:
-    """Those with six runs or more. Recipes set the numbers in their flags by the load, so those may differ."""
+    """Those with six runs or more. Recipes set their flags' numbers by the load, so those may differ."""
     columns = ("source", "model", "dtype", "gpu", "engine_version", "tp", "pp", "dp", "ep", "env")
     found: dict[tuple[str, ...], list[Run]] = {}
     for run in runs.every_run():

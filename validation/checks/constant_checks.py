@@ -1,4 +1,4 @@
-"""Fits the constants of a usual server on a sample of the published runs, with each source left out in turn."""
+"""Fits the constants of a usual server on a sample of the runs, with each source left out in turn."""
 
 import json
 import math
@@ -17,7 +17,7 @@ from scores import SCORES
 @dataclass(frozen=True)
 class Constant:
     neutral: float
-    """What it would be if no run had been seen. Where the other sources say nothing, the fit returns to it."""
+    """Its value if no run had been seen. Where the other sources say nothing, the fit returns to it."""
     matters: Callable[[Run], bool]
 
 
@@ -59,7 +59,8 @@ def logarithms(points: list[Point]) -> dict[Key, float]:
 def fit(points: list[Point], slopes: dict[str, dict[Key, float]]) -> Values:
     """Errors are taken as linear in each constant's way from its built-in value, 0, to its neutral one, 1.
 
-    They count in units of their targets, by Cauchy's loss, and a large source counts for little more than a small one.
+    They count in units of their targets, by Cauchy's loss, and a large source for little more than a
+    small one.
     """
     errors, parts = logarithms(points), dict.fromkeys(CONSTANTS, 0.0)
     targets = {score.figure: score.target / 100 for score in TIMES}
@@ -82,7 +83,7 @@ def fit(points: list[Point], slopes: dict[str, dict[Key, float]]) -> Values:
 
 
 def server_constants(_: Path) -> Iterator[Figure]:
-    """It also rewrites RESULTS.md's table. The left-out source's errors are of real estimates, and not linear."""
+    """It also rewrites RESULTS.md's table. A left-out source's errors are those of real estimates."""
     sample, usual = [run for run in runs.sample() if run.table is not POWER], built_in()
     points = runs.estimated(sample)
     before, slopes = logarithms(points), {}

@@ -86,7 +86,7 @@ def write_calibrated(points: list[Point]) -> None:
 
 def write_header(points: list[Point]) -> None:
     lines = [
-        "/* How wrong the estimator has been. `./dev accept published-errors calibrated-errors` writes this. */",
+        "/* How wrong estimates have been. `./dev accept published-errors calibrated-errors` writes this. */",
         "#ifndef WT_SIM_ENGINES_ERRORS_H\n#define WT_SIM_ENGINES_ERRORS_H\n",
         '#include "sim/engines/measured_runs.h"\n\n// clang-format off',
         f"static const double SHARES[WT_SHARES] = {{{', '.join(map(str, SHARES))}}};",
