@@ -116,6 +116,9 @@ static int take_lists(struct wt_observed_run *run, struct wt_error *err)
     size_t listed = json_array_size(inputs), kept = 0;
     bool timed = json_array_size(starts) == listed && !run->max_concurrency;
     double first_s = INFINITY;
+    if (json_array_size(outputs) != listed)
+        return wt_bad_input(err, "\"output_lens\" has %zu entries, but \"input_lens\" has %zu",
+                            json_array_size(outputs), listed);
     for (size_t i = 0; timed && i < listed; i++)
         first_s = fmin(first_s, json_number_value(json_array_get(starts, i)));
     for (size_t i = 0; i < listed; i++) {
