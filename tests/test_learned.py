@@ -259,7 +259,7 @@ def products(result):
     for op in result["ops"]:
         if op["kind"] in ("gemm", "moe"):
             tokens, *weights = op["shape"].values()
-            rows[op["kind"], *weights] += op["count"] * tokens
+            rows[(op["kind"], *weights)] += op["count"] * tokens
     return dict(rows)
 
 
