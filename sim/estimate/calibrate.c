@@ -249,7 +249,9 @@ static int refuse_another_deployment(const struct fit *fit, const struct point *
         if (error != 0 && (!nearest || fabs(error) < fabs(tpot_error(fit, usual, nearest))))
             nearest = run;
     }
-    double ratio = nearest ? exp(-tpot_error(fit, usual, nearest)) : 1;
+    if (!nearest)
+        return 0;
+    double ratio = exp(-tpot_error(fit, usual, nearest));
     return ratio < FASTEST || ratio > SLOWEST ? refuse_run(fit, usual, nearest, "", err) : 0;
 }
 

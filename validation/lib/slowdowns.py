@@ -74,9 +74,8 @@ def definition(kind: str, title: str, points: list[Point]) -> str:
 
 
 def calibrated_definition() -> str:
-    return re.findall(rf"static const struct wt_measured_runs {CALIBRATED} = .*?;", HEADER.read_text(), re.S)[
-        0
-    ]
+    pattern = rf"static const struct wt_measured_runs {CALIBRATED} = .*?;"
+    return str(re.findall(pattern, HEADER.read_text(), re.S)[0])
 
 
 def write_calibrated(points: list[Point]) -> None:
