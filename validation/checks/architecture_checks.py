@@ -67,6 +67,7 @@ def architectures_before_hopper(scratch: Path) -> Iterator[Figure]:
 
 def sglang_architectures(scratch: Path) -> Iterator[Figure]:
     yield from serves(model_named("qwen35"), "h200-sxm --engine sglang", scratch, SGLANG_FLAGS)
+    yield from serves(model_named("llama"), "b200 --engine sglang", scratch, SGLANG_FLAGS)
 
 
 def follows_schema(text: str | None) -> bool:

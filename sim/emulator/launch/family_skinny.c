@@ -2,7 +2,7 @@
  * is priced as cuBLAS's, which the engine takes for other shapes. */
 #include "sim/emulator/launch/family.h"
 
-enum { LOW_LATENCY, HOPPER_ROUTER, BLACKWELL_ROUTER, SKINNY, MATRICES };
+enum { LOW_LATENCY, HOPPER_ROUTER, BLACKWELL_ROUTER, SKINNY, MATRICES, GATE_AND_UP };
 /* The input is [m, k], and the weights are [n, k] or [k, n]. */
 static const char *const NAMES[][2] = {
     [LOW_LATENCY] = {"hidden_states", "router_weight"},
@@ -10,6 +10,7 @@ static const char *const NAMES[][2] = {
     [BLACKWELL_ROUTER] = {"X", "W"},
     [SKINNY] = {"a", "b"},
     [MATRICES] = {"mat_a", "mat_b"},
+    [GATE_AND_UP] = {"x", "gate_up_weight"},
 };
 
 /* Weights of 32 bits are cut into narrower parts for the tensor cores, so they count as TF32. */
@@ -44,5 +45,6 @@ const struct wt_rule wt_skinny_rules[] = {
     {ROUTER "bf16x3_router_gemm_sm100_", product, BLACKWELL_ROUTER, "gemm_sm100.py:_bf16x3_router_gemm"},
     {WT_OP "_C::fp32_router_gemm", product, MATRICES},
     {"19fused_a_gemm_kernel", product, MATRICES},
+    {"BlackwellDualGemmKernel_", product, GATE_AND_UP, "cutedsl_dual_gemm.py:_dual_gemm_swiglu_run"},
     {0},
 };
