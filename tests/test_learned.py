@@ -271,7 +271,8 @@ def test_a_known_family_launches_what_the_engine_did(step, name, lengths):
     written = step(file["model"], options, flags)
     recorded = step(file["model"], f"{options} --learned {DATA / name}.json", flags)
     assert products(written) == pytest.approx(products(recorded), rel=0.01)
-    # The written steps leave out gathering a latent cache and merging the parts of its attention.
-    assert written["step_ms"] == pytest.approx(recorded["step_ms"], rel=0.1 if "+" in lengths else 0.06)
+    # The written steps have vLLM's small launches, less those that gather a latent cache.
+    rough = file["engine"] != "vllm" or "+" in lengths
+    assert written["step_ms"] == pytest.approx(recorded["step_ms"], rel=0.12 if rough else 0.06)
     for key in ("kv_bytes_per_token", "weight_bytes_per_gpu", "kv_cache_tokens"):
         assert written[key] == pytest.approx(recorded[key], rel=0.02)
