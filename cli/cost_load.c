@@ -362,7 +362,7 @@ static void begin(struct wt_cost_load *load, bool has_result)
                                             .output_tokens_per_s = NAN,
                                             .input_tokens_per_s = NAN,
                                             .gpus_source = "default; set --gpus"},
-                                  .pools = {{&load->gpus[0], 1, NAN}},
+                                  .pools = {{&load->gpus[0], 1, .power_per_gpu_w = NAN}},
                                   .input_per_output = NAN,
                                   .warnings = json_array()};
 }

@@ -72,7 +72,7 @@ static void go_round(struct wt_workload *workload, int64_t starts, size_t count)
         struct wt_turn turn = wt_turns_take(turns);
         struct wt_request request = wt_turns_request(turns, turn);
         request.after = turn.after ? turn.serial - turn.after : 0;
-        request.session = turn.after ? sent.items[turn.after - 1].session : ++sessions;
+        request.session = turn.after && sent.items ? sent.items[turn.after - 1].session : ++sessions;
         WT_PUSH(sent, request);
         wt_turns_end(turns, turn, turn.due_ns, turn.due_ns + wt_usual_answer_ns(&request));
     }

@@ -26,13 +26,15 @@ static int load(struct wt_workload *workload, const char *contents, struct wt_wo
 static char *play(const struct wt_workload *workload)
 {
     struct wt_turns *turns = wt_turns_new(workload, (struct wt_turns_setup){workload->users, .pace = 1});
-    WT_ARRAY(struct wt_turn) sent = {0};
+    struct wt_turn sent[8] = {0};
+    size_t count = 0;
+    assert_true(workload->count <= WT_COUNT(sent));
     char *story = wt_format("%s", workload->source);
     for (size_t ended = 0; ended < workload->count;) {
-        int64_t end_ns = ended < sent.count ? sent.items[ended].due_ns + 1000000000 : INT64_MAX;
+        int64_t end_ns = ended < count ? sent[ended].due_ns + 1000000000 : INT64_MAX;
         if (end_ns <= wt_turns_next_ns(turns)) {
-            assert_true(ended < sent.count);
-            wt_turns_end(turns, sent.items[ended], sent.items[ended].due_ns, end_ns);
+            assert_true(ended < count);
+            wt_turns_end(turns, sent[ended], sent[ended].due_ns, end_ns);
             ended++;
             continue;
         }
@@ -41,10 +43,9 @@ static char *play(const struct wt_workload *workload)
                                  (double)turn.due_ns / 1e9);
         free(story);
         story = longer;
-        WT_PUSH(sent, turn);
+        sent[count++] = turn;
     }
     assert_true(wt_turns_next_ns(turns) == INT64_MAX);
-    free(sent.items);
     wt_turns_free(turns);
     return story;
 }

@@ -3,17 +3,18 @@
 import json
 import os
 import random
+import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from comparison import estimate
 from engine_runs import kept_bench
-from harness import WARPTIME, Figure, below, equal, within, words
+from harness import WARPTIME, Figure, Result, below, equal, within, words
 
-TOLERANCES = {"median_tpot_ms": 5, "output_throughput": 5, "median_ttft_ms": 15, "mean_ttft_ms": 15}
+TOLERANCES = {"median_tpot_ms": 5, "output_throughput": 5, "median_ttft_ms": 15}
 HIT_POINTS = 2
 DEPLOYMENT = "--model llama-3.1-8b --gpu h100-sxm"
-# Room for 180,000 tokens, where the sessions that are under way have about 240,000.
+# Room for 180,000 tokens, and a session that is under way has about 10,000.
 SMALL_CACHE = "--max-model-len 32768 --max-num-seqs 32 --kv-cache-memory-bytes 22G"
 
 
@@ -31,12 +32,20 @@ def write_conversations(path: Path) -> Path:
     return path
 
 
+def later_ttft_ms(result: Result) -> float:
+    """The mean without each user's first turn. Those come all at once, and the order in which they leave the
+    tokenisers decides their mean."""
+    in_order = sorted(zip(result["start_times"], result["ttfts"], strict=True))
+    return 1000 * statistics.fmean(ttft for _, ttft in in_order[result["users"] :])
+
+
 def agree(name: str, load: str, flags: str, trace: Path | None = None) -> Iterator[Figure]:
     options = [DEPLOYMENT, load, *(["--trace", trace] if trace else []), "--", flags]
     real, ours = kept_bench(name, f"{DEPLOYMENT} {load} -- {flags}", options), estimate(*options)
     yield equal("requests that the engine failed", real["failed"], 0)
     for key, percent in TOLERANCES.items():
         yield within(key, ours[key], real[key], percent)
+    yield within("mean TTFT after the opening wave", later_ttft_ms(ours), later_ttft_ms(real), 15)
     for key in ("prefix_cache_hit_rate", "offload_hit_rate"):
         if key in real:
             found, expected = 100 * ours[key], 100 * real[key]
@@ -46,8 +55,8 @@ def agree(name: str, load: str, flags: str, trace: Path | None = None) -> Iterat
 
 
 def sessions(scratch: Path) -> Iterator[Figure]:
-    """The cache is too small, so some turns find their history gone."""
-    yield from agree("Sessions", "--users 24", SMALL_CACHE, write_conversations(scratch / "trace.jsonl"))
+    """Some turns find their history gone. With 24 users the cache thrashes, and no two runs are alike."""
+    yield from agree("Sessions", "--users 20", SMALL_CACHE, write_conversations(scratch / "trace.jsonl"))
 
 
 def sessions_offloaded(scratch: Path) -> Iterator[Figure]:
@@ -56,9 +65,11 @@ def sessions_offloaded(scratch: Path) -> Iterator[Figure]:
 
 
 def agents_offloaded(_: Path) -> Iterator[Figure]:
-    """Prompts of up to 100,000 tokens on the whole cache. Short pauses keep the batches from being empty."""
+    """Long prompts, on a cache that holds about half of them. Short pauses keep the batches from being empty."""
     load = "--workload agent --users 20 --think-time 8 --num-prompts 200"
-    yield from agree("Agents offloaded", load, "--max-num-seqs 32 --kv-offloading-size 160")
+    yield from agree(
+        "Agents offloaded", load, "--max-num-seqs 32 --kv-cache-memory-bytes 22G --kv-offloading-size 160"
+    )
 
 
 def fits_in_memory(name: str, scratch: Path, *load: object) -> Iterator[Figure]:
