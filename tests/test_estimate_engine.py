@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from conftest import read_msgpack
 from test_vllm import START_S, write_config
 
 pytestmark = pytest.mark.engine
@@ -59,8 +60,13 @@ def test_both_fetch_offloaded_sessions_alike(warptime, engine_bin, tmp_path):
     flags = "--enforce-eager --block-size 16 --num-gpu-blocks-override 560 --max-model-len 8192"
     options += ["--", *flags.split(), "--kv-offloading-size", 64]
     path = {"PATH": f"{engine_bin}:{os.environ['PATH']}"}
-    real = json.loads(warptime("bench", *options, env=os.environ | path, timeout=START_S).stdout)
+    timeline = ["--timeline", tmp_path / "ops"]
+    real = json.loads(warptime("bench", *timeline, *options, env=os.environ | path, timeout=START_S).stdout)
     ours = json.loads(warptime("estimate", *options).stdout)
+    fetched = sum(
+        op["shape"]["bytes"] for op in read_msgpack(tmp_path / "ops") if "swap_blocks" in op["name"]
+    )
+    assert fetched == real["offload_hit_tokens"] * 2048  # Two layers of keys and values, in two heads of 128.
     assert real["offload_hit_tokens"] == pytest.approx(3 * (6000 + 7000), rel=0.01)
     assert ours["offload_hit_tokens"] == pytest.approx(real["offload_hit_tokens"], rel=0.01)
     assert real["offload_gib_per_gpu"] == 64 and real["peak_host_memory_bytes"] < 4e9

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* An engine with nothing to run sleeps for about so long between two looks at its copies. */
-enum { PAUSE_NS = 1000000 };
+/* An engine with nothing to run sleeps for a millisecond after each turn. It finds a copy's end within one,
+ * and that news takes two more to pass the steps in flight. */
+enum { IDLE_DELAY_NS = 2500000 };
 
 int32_t wt_offload_find(const struct wt_rank *rank, int32_t request, int32_t total_tokens)
 {
@@ -57,7 +58,7 @@ void wt_offload_after_launch(struct wt_rank *rank, int64_t now_ns, int64_t outpu
         if (!load->end_ns) {
             int64_t start_ns = WT_MAX(WT_MAX(now_ns, outputs_ns), rank->link_free_ns);
             load->end_ns = rank->link_free_ns = start_ns + copy_ns(rank->spec, load->tokens);
-            load->next_ns = load->end_ns + PAUSE_NS / 2;
+            load->next_ns = load->end_ns + IDLE_DELAY_NS;
         } else if (!load->seen && load->end_ns <= WT_MAX(now_ns, outputs_ns)) {
             load->seen = true;
             load->next_ns = WT_MAX(now_ns, outputs_ns);
