@@ -175,3 +175,11 @@ def test_bench_sends_turns_as_their_answers_come(warptime, engine_environment, t
     seen = [entry["request"] for entry in records(tmp_path) if "request" in entry]
     prompts = [request["prompt"] for request in seen if request["max_tokens"] == 99]
     assert sum(later.startswith(first) for first in prompts for later in prompts if later != first) == 6 * 6
+
+
+def test_a_plan_for_users_is_confirmed_on_their_sessions(plan, engine_environment, tmp_path):
+    trace = write_sessions(tmp_path / "trace.jsonl", first=40, more=30, output=5, delay_ms=100)
+    load = ("--trace", trace, "--users", 4, "--slo", "ttft:p90:1000", "--tp", 1, "--confirm", 1)
+    first = best(plan(*MODEL, *load, env=engine_environment))
+    assert first["confirmation"]["status"] == "passed" and first["confirmed"]["failed"] == 0
+    assert sum(start < 0.1 for start in first["confirmed"]["start_times"]) == 4

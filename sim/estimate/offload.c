@@ -73,6 +73,9 @@ void wt_offload_report(const struct wt_replica_spec *spec, const struct wt_journ
     json_object_update_new(result,
                            json_pack("{sf sI}", "offload_gib_per_gpu", spec->limits.offload_gib_per_gpu,
                                      "offload_tokens", (json_int_t)spec->limits.offload_tokens));
+    if (spec->layout.tp * spec->layout.pp * spec->layout.dp > 1 || wt_stepper_shape(spec->stepper)->kv_rank)
+        json_array_append_new(json_object_get(result, "unchecked"),
+                              json_string("offloading from several GPUs, or of a latent cache"));
     wt_report_offload_hits((double)journal->offload_hit_tokens, (double)journal->offload_queried_tokens,
                            result);
 }

@@ -65,7 +65,7 @@ def sessions_offloaded(scratch: Path) -> Iterator[Figure]:
 
 
 def agents_offloaded(_: Path) -> Iterator[Figure]:
-    """Long prompts, on a cache that holds about half of them. Short pauses keep the batches from being empty."""
+    """Long prompts, which queue for a cache that holds a third of them. Short pauses fill the batches."""
     load = "--workload agent --users 20 --think-time 8 --num-prompts 200"
     yield from agree(
         "Agents offloaded", load, "--max-num-seqs 32 --kv-cache-memory-bytes 22G --kv-offloading-size 160"
