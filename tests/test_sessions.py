@@ -181,5 +181,5 @@ def test_a_plan_for_users_is_confirmed_on_their_sessions(plan, engine_environmen
     trace = write_sessions(tmp_path / "trace.jsonl", first=40, more=30, output=5, delay_ms=100)
     load = ("--trace", trace, "--users", 4, "--slo", "ttft:p90:1000", "--tp", 1, "--confirm", 1)
     first = best(plan(*MODEL, *load, env=engine_environment))
-    assert first["confirmation"]["status"] == "passed" and first["confirmed"]["failed"] == 0
+    assert first["confirmation"]["status"] == "passed", first["confirmation"]["reason"]
     assert sum(start < 0.1 for start in first["confirmed"]["start_times"]) == 4

@@ -80,7 +80,14 @@ static const char *why_not_confirmable(const struct wt_fleet *fleet)
     return gpus > WT_MAX_GPUS ? "a replica has more GPUs than bench can run" : NULL;
 }
 
-/* One replica's users, from the start of their sessions. */
+static struct window window_of(struct wt_size size, struct wt_workload workload, int64_t max_concurrency)
+{
+    return (struct window){smallest_share(size),
+                           (size.replicas + size.prefill_replicas) % count_shares(size) != 0, workload,
+                           max_concurrency};
+}
+
+/* One share's users, from the start of their sessions. */
 static struct window users_window(const struct wt_fleet_part *part)
 {
     enum { TURNS_EACH = 8 };
@@ -89,9 +96,10 @@ static struct window users_window(const struct wt_fleet_part *part)
     for (size_t i = 0; i < whole->count; i++)
         if (!wt_estimator_refuses(part->rig->estimator, &whole->requests[i]))
             kept[count++] = i;
-    struct window window = {.workload = wt_excerpt(whole, kept, count)};
+    struct window window = window_of(part->size, wt_excerpt(whole, kept, count), 0);
     free(kept);
-    int64_t users = (int64_t)ceil((double)whole->users * part->rig->request->growth / part->size.replicas);
+    int64_t users =
+        (int64_t)ceil((double)whole->users * part->rig->request->growth / count_shares(part->size));
     if (count)
         wt_sessions_give_to_users(&window.workload, users, (size_t)WT_MAX(LEAST_REQUESTS, TURNS_EACH * users),
                                   NULL);
@@ -119,11 +127,9 @@ static struct window cut_window(const struct wt_fleet_part *part)
         if (!wt_estimator_refuses(part->rig->estimator, one))
             kept[count++] = i;
     }
-    struct window window = {smallest_share(part->size),
-                            (part->size.replicas + part->size.prefill_replicas) % count_shares(part->size) !=
-                                0,
-                            wt_excerpt(&all, kept, count),
-                            (int64_t)ceil((double)request->max_concurrency * request->growth / replicas)};
+    struct window window =
+        window_of(part->size, wt_excerpt(&all, kept, count),
+                  (int64_t)ceil((double)request->max_concurrency * request->growth / replicas));
     free(kept);
     wt_workload_free(&all);
     return window;
