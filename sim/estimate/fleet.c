@@ -56,6 +56,21 @@ static struct message collect(struct fleet *fleet)
     return first;
 }
 
+/* A replica that coasts is left behind, and then takes many steps at a visit, while it is in the CPU's cache.
+ */
+static void note_next_visit(struct fleet *fleet, int32_t index)
+{
+    wt_tournament_set(&fleet->events, index, wt_replica_quiet_until_ns(fleet->replicas[index]));
+}
+
+static void catch_up(struct fleet *fleet, int32_t index)
+{
+    if (!fleet->replicas[index] || wt_replica_next_ns(fleet->replicas[index]) >= fleet->now_ns)
+        return;
+    wt_replica_advance(fleet->replicas[index], fleet->now_ns);
+    note_next_visit(fleet, index);
+}
+
 static void deliver(struct fleet *fleet, int32_t request)
 {
     const struct wt_pools *pools = fleet->pools;
@@ -64,8 +79,9 @@ static void deliver(struct fleet *fleet, int32_t request)
     if (!fleet->replicas[index])
         fleet->replicas[index] = wt_replica_new(prefills ? pools->prefill_spec : pools->spec, fleet->journal,
                                                 pools->prefill_replicas ? &fleet->fabric : NULL, prefills);
-    wt_tournament_set(&fleet->events, index,
-                      wt_replica_add_request(fleet->replicas[index], request, fleet->now_ns));
+    catch_up(fleet, index);
+    wt_replica_add_request(fleet->replicas[index], request, fleet->now_ns);
+    note_next_visit(fleet, index);
 }
 
 /* A percentile is above a limit for certain once even the lower of the two ranks that it lies between is. */
@@ -106,8 +122,11 @@ static void send_next(struct fleet *fleet)
     const struct wt_pools *pools = fleet->pools;
     struct wt_journal *journal = fleet->journal;
     /* Without a warm-up, time counts from the start of the load. */
-    if (fleet->sent == journal->next_block)
+    if (fleet->sent == journal->next_block) {
+        for (int32_t i = 0; i < fleet->events.count; i++)
+            catch_up(fleet, i);
         wt_journal_start_block(journal, fleet->sent, fleet->sent ? fleet->now_ns : 0);
+    }
     int32_t index = (int32_t)fleet->sent++;
     wt_clients_send(fleet->clients, index);
     const struct wt_request *request = &journal->workload->requests[index];
@@ -168,7 +187,8 @@ static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
     bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency || fleet->clients->turns;
     int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events) : fleet->now_ns + 1000000000;
     horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
-    wt_tournament_set(&fleet->events, index, wt_replica_advance(fleet->replicas[index], horizon_ns));
+    wt_replica_advance(fleet->replicas[index], horizon_ns);
+    note_next_visit(fleet, index);
     WT_EACH(departure, fleet->journal->departures)
         post(fleet, (struct message){departure->at_ns, departure->request});
     fleet->journal->departures.count = 0;

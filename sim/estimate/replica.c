@@ -236,7 +236,7 @@ static struct wt_front *earliest_front(const struct wt_replica *replica)
     return earliest;
 }
 
-int64_t wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
+void wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
 {
     struct wt_front *front = earliest_front(replica);
     int64_t next_ns;
@@ -249,7 +249,6 @@ int64_t wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
         front = earliest_front(replica);
         next_ns = WT_MIN(front->next_ns, replica->loop_next_ns);
     } while (next_ns < horizon_ns && replica->journal->departures.count == 0);
-    return next_ns;
 }
 
 static int64_t load_of(const struct wt_replica *replica, int32_t rank)
@@ -260,7 +259,7 @@ static int64_t load_of(const struct wt_replica *replica, int32_t rank)
            front->reusing.count + front->inside.count + front->tokenising.count;
 }
 
-int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
+void wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
 {
     int32_t least = 0;
     bool is_idle = true;
@@ -273,7 +272,27 @@ int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int6
     if (replica->fabric && !replica->fetching)
         replica->fabric->sources[request] = &replica->fetches[least].port_free_ns;
     wt_front_add_request(&replica->fronts[least], request, now_ns);
+}
+
+int64_t wt_replica_next_ns(const struct wt_replica *replica)
+{
     return WT_MIN(earliest_front(replica)->next_ns, replica->loop_next_ns);
+}
+
+/* No request ends before the last step of a run that was priced in advance. The journal's counts for each
+ * second are open only for a while, so it is a second at most. */
+int64_t wt_replica_quiet_until_ns(const struct wt_replica *replica)
+{
+    static const double SHORTEST_STEP = 0.9;
+    const struct wt_replica_spec *spec = replica->spec;
+    const struct wt_rank *rank = replica->ranks;
+    int64_t next_ns = wt_replica_next_ns(replica);
+    int32_t steps = rank->lanes->run.steps - rank->lanes->run_step - spec->steps_in_flight - 1;
+    if (steps <= 0 || spec->ranks > 1 || spec->layout.pp > 1 || spec->settings.overlaps || replica->fabric ||
+        rank->notes.count || load_of(replica, 0) != rank->decodes || next_ns == WT_NEVER)
+        return next_ns;
+    int64_t end_ns = replica->last_end_ns + (int64_t)(steps * SHORTEST_STEP * rank->lanes->run.mean.time_ns);
+    return WT_MAX(next_ns, WT_MIN(end_ns, next_ns + 1000000000));
 }
 
 int32_t wt_replica_cached_tokens(const struct wt_replica *replica, int32_t request)

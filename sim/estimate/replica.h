@@ -11,10 +11,14 @@ struct wt_replica *wt_replica_new(const struct wt_replica_spec *spec, struct wt_
                                   const struct wt_fabric *fabric, bool hands_over);
 void wt_replica_free(struct wt_replica *replica);
 
-/* Both return when it next has something to do, or WT_NEVER. */
-int64_t wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns);
+void wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns);
 /* Does its next thing, and then all that is due before `horizon_ns` unless a request departs. */
-int64_t wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns);
+void wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns);
+
+/* When it next has something to do, or WT_NEVER. */
+int64_t wt_replica_next_ns(const struct wt_replica *replica);
+/* The same, or later while it only coasts: nothing that it does before then concerns another. */
+int64_t wt_replica_quiet_until_ns(const struct wt_replica *replica);
 
 /* How much of a prompt it has in its cache. */
 int32_t wt_replica_cached_tokens(const struct wt_replica *replica, int32_t request);

@@ -107,7 +107,8 @@ static void add_service(struct manifest *manifest, const char *name, const char 
 
 static json_t *pods_spec(const char *name, int32_t count, json_t *pod)
 {
-    /* The variables that Kubernetes makes for a service such as "vllm" would be read as the engine's own. */
+    /* Kubernetes makes variables for each service, and one that is named after the engine would set its own.
+     */
     json_object_set_new(pod, "enableServiceLinks", json_false());
     return json_pack("{si s{so} s{s{so} so}}", "replicas", count, "selector", "matchLabels", labels(name),
                      "template", "metadata", "labels", labels(name), "spec", pod);
