@@ -2,7 +2,10 @@
 
 import json
 
+import disaggregated
+import pool_checks
 import pytest
+from plans import best
 
 LLAMA = "--model llama-3.1-8b --host-speed inf --num-prompts 1 --input-len 8000 --output-len 1"
 # 8,000 tokens of 128 KiB.
@@ -153,3 +156,34 @@ def test_overlap_hides_the_network_and_reads_the_weights_twice(estimate, engine,
     assert 1.1 < gain("--dp 32 --ep 32", 32 * 192) < 2
     assert gain("--dp 16 --ep 16 --gpus-per-node 16", 16 * 32) < 1
     assert gain("--dp 16 --ep 16", 16) == 1
+
+
+def test_a_decode_replica_does_not_fetch_a_prefix_that_it_has(estimate):
+    load = "--model llama-3.1-8b --prefix-len 8000 --input-len 64 --output-len 1 --num-prompts 2"
+    pools = f"{load} --max-concurrency 1 --prefill-replicas 1 --gpus-per-node 1 --network 1x10"
+    copy_s = CACHE_GB / 1.125
+    first, second = estimate(pools)["ttfts"]
+    assert first > copy_s > 10 * second
+    assert estimate(f"{pools} --engine sglang")["ttfts"][1] > copy_s
+
+
+def test_no_published_error_grows_by_more_than_two_points(shared_data):
+    points = [point for row in disaggregated.sample() for point in disaggregated.points(row)]
+    before = json.loads(pool_checks.BASELINE.read_text())
+    now = {figure: disaggregated.median_error(points, figure) for figure in disaggregated.FIGURES}
+    assert {name: (before[name], error) for name, error in now.items() if error > before[name] + 2} == {}
+
+
+def test_published_splits_are_in_the_measured_order(shared_data, tmp_path):
+    tpots, throughputs = pool_checks.pool_splits(tmp_path)
+    assert tpots.met and throughputs.value >= 7
+
+
+def test_a_plan_gives_wide_experts_their_all_to_all_and_each_pool_its_layout(plan):
+    load = "--model deepseek-v3 --gpu h100-sxm --input-len 256 --output-len 16 --request-rate 20 --pp 1"
+    fleet = best(plan(*load.split(), "--slo", "ttft:p50:5000", "--prefill-pool", "only"))
+    prefill, decode = fleet["pools"]
+    assert (decode["tp"], decode["dp"], decode["ep"]) == (1, decode["gpus"], decode["gpus"])
+    assert "--all2all-backend deepep_low_latency" in decode["launch"]
+    assert "--all2all-backend deepep_high_throughput" in prefill["launch"]
+    assert fleet["gpus"] == prefill["gpus"] + decode["gpus"] >= 32

@@ -125,7 +125,7 @@ def split_figures(row: Row) -> dict[str, tuple[float, float]]:
 
 
 def pool_splits(_: Path) -> Iterator[Figure]:
-    """Four replicas as 1 + 3, 2 + 2 and 3 + 1, under nine loads. Throughputs are averaged over those."""
+    """Four replicas as 1 + 3, 2 + 2 and 3 + 1, under nine loads."""
     loads: dict[tuple[str, ...], dict[str, dict[str, tuple[float, float]]]] = {}
     with open(shared_file("frontier/online.csv")) as file:
         for row in csv.DictReader(file):
@@ -133,18 +133,13 @@ def pool_splits(_: Path) -> Iterator[Figure]:
                 load = tuple(Path(row["origin"]).name.split("_")[1:4])
                 loads.setdefault(load, {})[row["prefill_workers"]] = split_figures(row)
 
-    def order(of: list[dict[str, dict[str, tuple[float, float]]]], figure: str, side: int) -> list[str]:
-        return sorted(
-            of[0], key=lambda split: statistics.geometric_mean(own[split][figure][side] for own in of)
-        )
+    def alike(own: dict[str, dict[str, tuple[float, float]]], figure: str) -> bool:
+        ours, theirs = ([split for _, split in sorted((own[s][figure][side], s) for s in own)] for side in (0, 1))
+        return ours == theirs
 
-    def alike(of: list[dict[str, dict[str, tuple[float, float]]]], figure: str) -> bool:
-        return order(of, figure, 0) == order(of, figure, 1)
-
-    same = {figure: sum(alike([own], figure) for own in loads.values()) for figure in ("TPOT", "throughput")}
-    print(f"throughputs are in the measured order under {same['throughput']} loads", file=sys.stderr)
-    yield equal("Loads whose TPOTs are in the measured order", same["TPOT"], 9)
-    yield equal("Mean throughputs are in the measured order", alike(list(loads.values()), "throughput"), 1)
+    for figure in ("TPOT", "throughput"):
+        same = sum(alike(own, figure) for own in loads.values())
+        yield equal(f"Loads with the measured order of {figure}", same, len(loads))
 
 
 def wide_plan(_: Path) -> Iterator[Figure]:
