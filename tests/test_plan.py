@@ -253,13 +253,13 @@ def test_gpus_that_are_not_named_are_pruned_without_losing_the_cheapest(plan, tm
     assert pruned["gpu"] == "l40s" and pruned["tp"] > 1
 
 
-def test_a_prefill_pool_is_sized_and_marked(plan, replay):
+def test_a_prefill_pool_is_sized(plan, replay):
     load = (*MODEL, *LOAD, "--num-prompts", 10000, "--request-rate", 8, *SLO, "--slo", "itl:p99:25")
     fleet = best(plan(*load, *A100, "--tp", 1, "--prefill-pool", "only"))
     prefill, decode = fleet["pools"]
     assert (fleet["kind"], prefill["role"], decode["role"]) == ("prefill_decode", "prefill", "decode")
     assert fleet["gpus"] == prefill["gpus"] + decode["gpus"]
-    assert any("prefill" in phrase for phrase in fleet["unchecked"])
+    assert not any("pools" in phrase for phrase in fleet["unchecked"])
     assert "--kv-transfer-config" in shlex.split(prefill["launch"])
     pool = ("--prefill-tp", prefill["tp"], "--prefill-replicas")
     assert replay(decode, *load, *pool, prefill["replicas"])["p99_ttft_ms"] == pytest.approx(

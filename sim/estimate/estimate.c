@@ -200,7 +200,12 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},
         {trial->workload->turns_wait && layout->dp > 1, "sessions on data-parallel ranks"},
         {spec->settings.api_servers > layout->dp, "several API servers"},
-        {trial->prefill_replicas > 0, "separate prefill and decode pools"},
+        {trial->prefill_replicas > 0 &&
+             (spec->scheduler->unchecked ||
+              wt_pool_gpus(decode_pool(estimator, trial)) + wt_pool_gpus(prefill_pool(estimator, trial)) >
+                  (int64_t)trial->replicas + trial->prefill_replicas),
+         spec->scheduler->unchecked ? "separate prefill and decode pools"
+                                    : "separate pools with several GPUs to a replica"},
         {wt_stepper_shape(spec->stepper)->kv_rank > 0, "the host time of latent attention"},
         {format && !format_was_compared(spec, format), "this format of weights"},
         {!strstr(cache, "16") && !(spec->gpu->compute_major == 9 && format_was_compared(spec, cache)),

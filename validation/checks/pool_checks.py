@@ -134,7 +134,9 @@ def pool_splits(_: Path) -> Iterator[Figure]:
                 loads.setdefault(load, {})[row["prefill_workers"]] = split_figures(row)
 
     def alike(own: dict[str, dict[str, tuple[float, float]]], figure: str) -> bool:
-        ours, theirs = ([split for _, split in sorted((own[s][figure][side], s) for s in own)] for side in (0, 1))
+        ours, theirs = (
+            [split for _, split in sorted((own[s][figure][side], s) for s in own)] for side in (0, 1)
+        )
         return ours == theirs
 
     for figure in ("TPOT", "throughput"):
