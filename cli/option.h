@@ -15,8 +15,7 @@ enum wt_value_type {
     SLO,
     FLAG_NAME, /* Of an engine. */
     LEARNED,
-    VARY,     /* Only noted here: see grid.h. */
-    RESERVED, /* A name that is taken, for something that is not supported. */
+    VARY, /* Only noted here: see grid.h. */
 };
 
 /* Two may have one name if they share no form. */

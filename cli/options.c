@@ -135,11 +135,9 @@ static int store(struct wt_options *options, const struct wt_option *option, con
         return 0;
     case LEARNED:
         WT_PUSH(options->learned, text);
-        return 0;
-    case RESERVED:
         break;
     }
-    return wt_bad_input(err, "%s is not supported yet", option->name);
+    return 0;
 }
 
 static void refuse_unknown(const char *name, const char *command, unsigned forms, struct wt_error *err)
@@ -148,8 +146,7 @@ static void refuse_unknown(const char *name, const char *command, unsigned forms
     const char *names[MOST_OPTIONS];
     size_t count = 0;
     WT_EACH(option, offer)
-        if ((*option)->help)
-            names[count++] = (*option)->name;
+        names[count++] = (*option)->name;
     char near[256];
     wt_suggest(near, sizeof near, name, names, count);
     wt_error_set(err, WT_BAD_INPUT, "%s has no option %s.%s%s%s%s See `warptime %s --help`", command, name,
@@ -265,9 +262,8 @@ void wt_options_print_help(FILE *out, unsigned forms)
                                   ((*option)->value_name ? strlen((*option)->value_name) : 0));
     for (size_t i = 0; i < offer.count; i++) {
         const struct wt_option *option = offer.items[i];
-        if (option->help)
-            fprintf(out, "  %s %-*s %s\n", option->name, (int)(width - strlen(option->name)),
-                    option->value_name ? option->value_name : "", option->help);
+        fprintf(out, "  %s %-*s %s\n", option->name, (int)(width - strlen(option->name)),
+                option->value_name ? option->value_name : "", option->help);
     }
 }
 
@@ -276,6 +272,5 @@ void wt_options_visit(unsigned forms,
 {
     struct offer offer = offer_of(forms);
     WT_EACH(option, offer)
-        if ((*option)->help)
-            visit((*option)->name, (*option)->value_name ? (*option)->value_name : "", (*option)->help);
+        visit((*option)->name, (*option)->value_name ? (*option)->value_name : "", (*option)->help);
 }

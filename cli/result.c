@@ -1,6 +1,7 @@
 #include "cli/result.h"
 
 #include "base/file.h"
+#include "cli/hardware.h"
 
 #include <errno.h>
 #include <math.h>
@@ -165,7 +166,9 @@ void wt_print_span(FILE *out, const json_t *result)
     if (!isnan(wt_number_at(result, "host_cpu_s")))
         fprintf(out, "; host CPU %.3f s (%.0f%%)", wt_number_at(result, "host_cpu_s"),
                 100 * wt_number_at(result, "host_time_share"));
-    fprintf(out, "\n%-12s%.0f x %s: ", "GPU", wt_number_at(result, "gpus"), wt_text_at(result, "gpu"));
+    char *gpus = wt_gpus_text(result, "");
+    fprintf(out, "\n%-12s%s: ", "GPU", gpus);
+    free(gpus);
     double gpu_time_s = wt_number_at(result, "gpu_time_s");
     fprintf(out, "%.0f launches, %.3f s of work (%.0f%%), peak memory %.2f GiB\n",
             wt_number_at(result, "launches"), gpu_time_s, 100 * wt_number_at(result, "gpu_utilization"),

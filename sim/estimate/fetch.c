@@ -21,12 +21,17 @@ int64_t wt_fetches_next_ns(const struct wt_fetches *fetches, const struct wt_ran
 
 /* Each decode GPU reads all that it holds, with one copy of the recurrent states. Where several hold the
  * same, the prefill GPUs send it to each. */
-static double busiest_bytes(const struct wt_fabric *fabric, int32_t tokens)
+static double busiest_bytes(const struct wt_fabric *fabric, const struct wt_rank *rank, int32_t request)
 {
     const struct wt_replica_spec *spec = fabric->spec;
+    int32_t tokens = rank->journal->tickets[request].known_tokens;
     int64_t held_states =
         spec->state_bytes + (tokens > spec->settings.block_tokens ? spec->checkpoint_bytes : 0);
     double bytes = (double)(wt_kv_bytes(spec, tokens, 1) - held_states) + spec->footprint.state_bytes;
+    if (spec->scheduler->fetches_only_misses && !spec->settings.no_prefix_cache) {
+        int64_t known = wt_prefix_cache_match(&rank->cache, rank->journal->workload, request).shared.tokens;
+        bytes -= (double)((known - known % spec->settings.block_tokens) * spec->token_bytes);
+    }
     return bytes * WT_MAX((double)spec->layout.tp / fabric->prefill_spec->layout.tp, 1);
 }
 
@@ -41,8 +46,7 @@ int64_t wt_fetches_start(struct wt_fetches *fetches, struct wt_rank *rank, const
         host_ns += wt_host_ns(rank->spec, POSTING_NS);
         int64_t start_ns = WT_MAX(now_ns + host_ns, WT_MAX(*source_free_ns, fetches->port_free_ns));
         *source_free_ns = fetches->port_free_ns =
-            start_ns +
-            (int64_t)(busiest_bytes(fabric, tickets[request].known_tokens) / fabric->link.bytes_per_ns);
+            start_ns + (int64_t)(busiest_bytes(fabric, rank, request) / fabric->link.bytes_per_ns);
         tickets[request].ready_ns = fetches->port_free_ns + (int64_t)fabric->link.latency_ns;
         wt_queue_append(&fetches->copying, tickets, request);
     }

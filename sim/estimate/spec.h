@@ -34,8 +34,9 @@ struct wt_scheduler {
     bool (*format_was_compared)(const struct wt_gpu *gpu, const char *format);
     bool checks_context_fits; /* It does not start unless the cache holds one request of the full context. */
     bool caches_preempted_output;
-    bool holds_back_tokens; /* The API server does not see those of a chunk until it is full. */
-    bool gives_prices;      /* Ops are priced from its measurements, so its release chooses among them. */
+    bool fetches_only_misses; /* A decode replica does not fetch a prefix that it has. */
+    bool holds_back_tokens;   /* The API server does not see those of a chunk until it is full. */
+    bool gives_prices;        /* Ops are priced from its measurements, so its release chooses among them. */
 };
 
 struct wt_replica_spec {

@@ -231,5 +231,6 @@ const struct wt_scheduler wt_vllm_scheduler = {
     .format_was_compared = format_was_compared,
     .checks_context_fits = true,
     .caches_preempted_output = true,
+    .fetches_only_misses = true,
     .gives_prices = true,
 };
