@@ -51,7 +51,11 @@ def test_candidates_are_cheapest_first_and_a_long_estimate_repeats_their_figures
 
 
 def test_one_core_gives_the_same_plan(three, plan):
-    assert plan(*THREE, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) == three
+    progress = {"stderr": ""}
+    assert (
+        plan(*THREE, preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])) | progress
+        == three | progress
+    )
 
 
 def test_the_table_leads_with_the_answer(three):

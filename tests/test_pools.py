@@ -181,7 +181,8 @@ def test_published_splits_are_in_the_measured_order(shared_data, tmp_path):
 
 def test_a_plan_gives_wide_experts_their_all_to_all_and_each_pool_its_layout(plan):
     load = "--model deepseek-v3 --gpu h100-sxm --input-len 256 --output-len 16 --request-rate 20 --pp 1"
-    fleet = best(plan(*load.split(), "--slo", "ttft:p50:5000", "--prefill-pool", "only"))
+    pools = "--slo ttft:p50:5000 --prefill-pool only -- --max-num-batched-tokens 256"
+    fleet = best(plan(*f"{load} {pools}".split()))
     prefill, decode = fleet["pools"]
     assert (decode["tp"], decode["dp"], decode["ep"]) == (1, decode["gpus"], decode["gpus"])
     assert "--all2all-backend deepep_low_latency" in decode["launch"]
