@@ -90,7 +90,8 @@ static int start_replica(struct wt_servers *servers, const struct wt_servers_set
                          const char *model_path, struct wt_error *err)
 {
     int index = (int)servers->replicas.count, decoders = WT_MIN(index, setup->fleet->replicas);
-    const struct wt_servers_setup *own = index < setup->fleet->replicas ? setup : setup->prefill;
+    const struct wt_servers_setup *own =
+        setup->prefill && index >= setup->fleet->replicas ? setup->prefill : setup;
     const struct wt_layout *layout = &own->fleet->layout;
     struct wt_served_replica replica = {.gpu = own == setup ? &servers->session->setup.gpu
                                                             : &setup->pools->prefill_hardware.gpu,

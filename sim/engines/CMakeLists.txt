@@ -14,5 +14,5 @@ foreach(engine sglang vllm)
 endforeach()
 
 foreach(name __init__.py _api.py)
-  wt_private_file(${PROJECT_SOURCE_DIR}/intercept/nixl/${name} plugins/nixl/nixl/${name})
+  wt_private_file(${PROJECT_SOURCE_DIR}/intercept/nixl/nixl/${name} plugins/nixl/nixl/${name})
 endforeach()

@@ -41,10 +41,11 @@ int64_t wt_design_span(const struct wt_design *design, int64_t replicas, int64_t
                  {wt_design_gpus(&prefill), prefill.tp ? prefill_replicas : 0}},
       large = pools[pools[1].gpus > pools[0].gpus], small = pools[pools[1].gpus <= pools[0].gpus];
     int64_t all = large.gpus * large.count + small.gpus * small.count;
-    if (large.gpus > node)
+    if (large.gpus > node || large.gpus < 1)
         return all;
     int64_t each = node / large.gpus, full = large.count / each, last = large.count % each * large.gpus;
-    int64_t left = small.count ? small.count - full * (node % large.gpus / small.gpus) : 0;
+    int64_t left =
+        small.count > 0 && small.gpus > 0 ? small.count - full * (node % large.gpus / small.gpus) : 0;
     if (left <= 0)
         return WT_MAX(all, last ? full * node + last : (full - 1) * node + each * large.gpus);
     if (last + left * small.gpus <= node)

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-import numpy
+import numpy  # type: ignore[import-not-found, unused-ignore]
 
 LATENCY_NS, BYTES_PER_NS = map(float, os.environ["WARPTIME_KV_LINK"].split(","))
 PORT = struct.Struct("q")
