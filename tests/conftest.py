@@ -161,7 +161,8 @@ def refuse(constant):
 def plan(warptime):
     def call(*args, **options):
         done = warptime("plan", "--json", "-", *args, **options)
-        return json.loads(done.stdout, parse_constant=refuse) | {"stderr": done.stderr}
+        without_progress = re.sub(r"^\[ *\d+ s\] .*\n", "", done.stderr, flags=re.M)
+        return json.loads(done.stdout, parse_constant=refuse) | {"stderr": without_progress}
 
     return call
 

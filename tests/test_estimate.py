@@ -364,7 +364,9 @@ def test_what_cannot_work_is_refused(call, options, status, words):
 def test_several_rates_give_what_each_does_alone(call, estimate, warptime, tmp_path):
     options = "--workload chat --num-prompts 200 --request-rate"
     both = estimate(f"{options} 2,inf")
-    assert both["runs"] == [estimate(f"{options} 2"), estimate(f"{options} inf")]
+    assert both["runs"] == [
+        estimate(f"{options} {rate}") | {"varied": {"request-rate": rate}} for rate in (2, "inf")
+    ]
     assert "'': expected a number above 0" in call(f"{options} 2,", status=2).stderr
     (tmp_path / "both.json").write_text(json.dumps(both))
     assert "results of several rates" in warptime("cost", tmp_path / "both.json", status=2).stderr

@@ -37,9 +37,8 @@ static int read_figures(struct wt_observed_run *run, struct wt_error *err)
         any |= run->figures[i] > 0 && i != WT_OBSERVED_THROUGHPUT;
     }
     return any ? 0
-               : wt_bad_input(err,
-                              "this has no mean or median TPOT or TTFT, so it is no result of `vllm bench "
-                              "serve --save-result`, of SGLang's bench_serving or of `warptime bench`");
+               : wt_bad_input(err, "this has no mean or median TPOT or TTFT, so it is no result of an "
+                                   "engine's serving benchmark or of `warptime bench`");
 }
 
 /* Failed requests did some of their work, or none, and no file says which. */

@@ -1,6 +1,4 @@
-/* Runs of a physical server, from the result files of `vllm bench serve`, SGLang's `bench_serving` or
- * `bench`.
- */
+/* Runs of a physical server, from the result files of an engine's own benchmark or of `bench`. */
 #ifndef WT_SIM_ESTIMATE_OBSERVED_H
 #define WT_SIM_ESTIMATE_OBSERVED_H
 
