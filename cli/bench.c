@@ -184,19 +184,19 @@ static int serve(const struct wt_options *options, const struct wt_bench *benche
 
 int wt_bench_loads(const struct wt_loads *loads, struct wt_error *err)
 {
-    WT_ARRAY(struct wt_bench) benches = {0};
-    WT_EACH(load, loads->asked) {
-        const struct wt_options *options = load->options;
-        WT_PUSH(benches, (struct wt_bench){options->model, &load->workload, options->max_concurrency,
-                                           options->slos.items, options->slos.count});
+    struct wt_bench *benches = wt_alloc(loads->asked.count, sizeof *benches);
+    for (size_t i = 0; i < loads->asked.count; i++) {
+        const struct wt_options *options = loads->asked.items[i].options;
+        benches[i] = (struct wt_bench){options->model, &loads->asked.items[i].workload,
+                                       options->max_concurrency, options->slos.items, options->slos.count};
     }
-    int status = serve(loads->asked.items[0].options, benches.items, loads->results, err);
+    int status = serve(loads->asked.items[0].options, benches, loads->results, err);
     size_t index;
     json_t *result;
     json_array_foreach(loads->results, index, result)
         if (json_object_get(result, "completed"))
             add_sustained(&loads->asked.items[index].workload, result);
-    free(benches.items);
+    free(benches);
     return status;
 }
 

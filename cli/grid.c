@@ -214,6 +214,14 @@ static int add_flags(struct wt_words *words, const axis_list *axes, const struct
     return engine ? 0 : -1;
 }
 
+/* The usual router of several replicas depends on whether the load has sessions. */
+static bool is_of_the_load(const char *name, const struct wt_options *options)
+{
+    bool chooses_router = !options->router && options->replicas + options->prefill_replicas > 1 &&
+                          (strcmp(name, "--workload") == 0 || strcmp(name, "--trace") == 0);
+    return g_strv_contains(OF_THE_LOAD, name) && !chooses_router;
+}
+
 static int add_point(struct wt_grid *grid, const axis_list *axes, const char *command, unsigned forms,
                      const struct wt_options *options, struct wt_error *err)
 {
@@ -222,15 +230,15 @@ static int add_point(struct wt_grid *grid, const axis_list *axes, const char *co
     WT_PUSH(grid->points,
             (struct wt_sweep_point){wt_words_end(&words), json_object(), .setup = json_object()});
     struct wt_sweep_point *point = &grid->points.items[grid->points.count - 1];
+    if (status || wt_options_parse(&point->options, command, forms, point->words, err))
+        return -1;
     WT_EACH(axis, *axes) {
         json_t *value = value_json(axis->values.items[axis->at]);
-        if (!g_strv_contains(OF_THE_LOAD, axis->name))
+        if (!is_of_the_load(axis->name, &point->options))
             json_object_set(point->setup, axis->name + 2, value);
         json_object_set_new(point->varied, axis->name + 2, value);
     }
     struct wt_gpu gpu;
-    if (status || wt_options_parse(&point->options, command, forms, point->words, err))
-        return -1;
     return point->options.gpu ? wt_gpu_resolve(point->options.gpu, &gpu, err) : 0;
 }
 

@@ -77,7 +77,7 @@ static bool is_at_fault(const json_t *result)
 static int start_once(const struct group *group, const char *store, struct wt_error *err)
 {
     struct wt_loads loads = {0};
-    struct wt_error why = {WT_OK};
+    struct wt_error why = {.status = WT_OK};
     WT_ARRAY(size_t) tried = {0};
     size_t culprit = SIZE_MAX;
     for (size_t i = 0; culprit == SIZE_MAX && i < group->points.count; i++) {

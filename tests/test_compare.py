@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -111,3 +112,12 @@ def test_estimates_name_the_cause(compare, warptime, change, cause):
     (tpot,) = (figure for figure in result["figures"] if figure["name"] == "mean_tpot_ms")
     assert result["causes"][0]["name"] == cause
     assert sum(part["change"] for part in result["causes"]) == pytest.approx(tpot["b"] - tpot["a"])
+
+
+def test_any_value_of_a_key_gets_a_result_or_a_message(compare):
+    draw, keys = random.Random(1), [*BEFORE, "runs", "varied", "error", "command"]
+    values = [None, -1, 0, 1e308, "inf", "", [], [1], [{}], {}, {"host": "x"}, True]
+    for _ in range(150):
+        a, b = (BEFORE | {key: draw.choice(values) for key in draw.sample(keys, 2)} for _ in "ab")
+        result = compare(a, b, "--fail-over", 1, status=None)
+        assert "schema_version" in result or result["stderr"].startswith("warptime: "), (a, b)

@@ -251,3 +251,25 @@ def test_a_plan_for_a_hybrid_holds(plan, replay, tiny):
     load = ["--model", tiny(**HYBRID), "--input-len", 500, "--output-len", 100, "--request-rate", 50]
     fleet = best(plan(*load, "--gpu", "l4", "--slo", "ttft:p99:500"))
     assert replay(fleet, *load, "--num-prompts", 2000)["p99_ttft_ms"] < 500
+
+
+def test_vllm_needs_a_page_for_each_request_that_may_run(estimate, plan, tiny):
+    load, flags = (
+        "--input-len 10 --output-len 2 --num-prompts 5",
+        f"--kv-cache-memory-bytes {100 * BLOCK * TOKEN_BYTES}",
+    )
+
+    def would_start(more):
+        warnings = estimate(tiny(**HYBRID), f"{load} -- {flags} --max-model-len 100 {more}")["warnings"]
+        return not any("would not start" in warning for warning in warnings)
+
+    assert would_start("--max-num-seqs 100") and would_start("--enforce-eager")
+    assert not would_start("--max-num-seqs 101") and not would_start("")
+    question = (
+        f"--gpu h100-sxm {load} --request-rate 1 --slo ttft:p99:1000 --tp 1 -- {flags} --max-model-len 100"
+    )
+    assert "--max-num-seqs 90" in best(plan("--model", tiny(**HYBRID), *question.split()))["launch"]
+    assert (
+        plan("--model", tiny(**HYBRID), *question.split(), "--max-num-seqs", 101, status=3)["recommended"]
+        is None
+    )

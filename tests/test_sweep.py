@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import random
 import re
 import shlex
 import signal
@@ -184,3 +185,14 @@ def test_slurm_gets_a_task_for_each_start(warptime, engine_environment, tmp_path
     ]
     assert "submitted 2 start(s)" in done.stderr and starts(tmp_path) == 2
     assert "hidden" not in done.stdout + (tmp_path / "record").read_text()
+
+
+@pytest.mark.parametrize("option", ["--vary", "--network", "--prefill-flags"])
+def test_any_text_gets_a_result_or_a_message(warptime, option):
+    pieces = ["tp", "max-num-seqs", "enforce-eager", "no-", "true", "1e9", "\udcff", *"-=,{}[] x8.'\"é"]
+    draw = random.Random(option)
+    for _ in range(60):
+        text = "".join(draw.choices(pieces, k=draw.randint(1, 7)))
+        words = [*LOAD.split(), "--num-prompts=2", "--prefill-replicas=1", f"{option}={text}"]
+        done = warptime("estimate", *words, status=None, errors="replace")
+        assert done.returncode == 0 or (done.returncode in (2, 3) and "warptime: " in done.stderr), text

@@ -42,9 +42,14 @@ struct wt_engine_limits {
     int32_t context_tokens; /* The most that prompt plus output may be. */
     int32_t allowed_tokens; /* The same, if the cache were large enough. */
     int32_t step_tokens, running_requests;
+    int64_t startable_requests; /* With more running requests the engine does not start. 0 for no limit. */
     /* The quantisation of the checkpoint that must be served in place of the model's own, or NULL. */
     const char *needed_checkpoint;
 };
+static inline bool wt_has_too_few_pages(const struct wt_engine_limits *limits)
+{
+    return limits->startable_requests && limits->running_requests > limits->startable_requests;
+}
 struct wt_engine_limits wt_estimator_limits(const struct wt_estimator *estimator);
 /* The same of the prefill pool's replicas, or of the others if it has none. */
 struct wt_engine_limits wt_estimator_prefill_limits(const struct wt_estimator *estimator);

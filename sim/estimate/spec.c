@@ -144,6 +144,7 @@ static int settle_limits(struct wt_replica_spec *spec, struct wt_error *err)
     if (!settings->running_requests)
         settings->running_requests = spec->scheduler->usual_running_requests(limits);
     limits->running_requests = (int32_t)settings->running_requests;
+    limits->startable_requests = spec->running_page_bytes ? spec->kv_bytes / spec->running_page_bytes : 0;
     limits->step_tokens = (int32_t)settings->step_tokens;
     return 0;
 }
@@ -242,6 +243,12 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
 
 void wt_replica_spec_warn(const struct wt_replica_spec *spec, json_t *result)
 {
+    if (wt_has_too_few_pages(&spec->limits))
+        wt_result_warn(result,
+                       "%s would not start: it lets %d requests run at once, and its cache has pages for the "
+                       "recurrent states of about %lld. Lower that limit with its flag",
+                       spec->engine->name, spec->limits.running_requests,
+                       (long long)spec->limits.startable_requests);
     if (spec->limits.needed_checkpoint)
         wt_result_warn(result,
                        "%s would not start with this model's own weights. Serve a checkpoint of it that is "

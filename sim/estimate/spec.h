@@ -74,6 +74,7 @@ struct wt_replica_spec {
     int64_t state_bytes, checkpoint_bytes;
     /* The prefix cache keeps such states at multiples of so many tokens, or 0, and has room for so many. */
     int64_t state_grid_tokens, cached_states;
+    int64_t running_page_bytes; /* The cache must have this for each request that may run. Or 0. */
     struct wt_engine_limits limits;
     int32_t short_context_tokens; /* The model's. */
     bool context_was_cut;         /* To what the cache holds. */

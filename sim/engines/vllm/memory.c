@@ -59,6 +59,9 @@ static void page_states(struct wt_replica_spec *spec)
     spec->token_bytes = llround(ceil(full / group) * group * layer_bytes);
     int64_t bytes = llround(ceil(recurrent / group) * group * layer_bytes) * settings->block_tokens;
     spec->state_bytes = bytes * spec->decode_tokens;
+    if (spec->release >= WT_VLLM_COUNTS_PAGES && !settings->no_whole_graphs && !settings->eager &&
+        !settings->no_graphs)
+        spec->running_page_bytes = llround(group * layer_bytes) * settings->block_tokens;
     if (!settings->no_prefix_cache) {
         spec->checkpoint_bytes = bytes;
         spec->state_grid_tokens = settings->block_tokens;

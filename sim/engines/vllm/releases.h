@@ -28,6 +28,7 @@ enum {
     WT_VLLM_LARGE_BLOCKS     = WT_RELEASE(0, 34, 0), /* Of 64 tokens, not 16. */
     WT_VLLM_PREFILL_GRAPHS   = WT_RELEASE(0, 35, 0), /* On Blackwell, of their own sizes. */
     WT_VLLM_SPREADS_PREFILLS = WT_RELEASE(0, 35, 0), /* Over pipeline stages. */
+    WT_VLLM_COUNTS_PAGES     = WT_RELEASE(0, 36, 0), /* Or earlier: a hybrid needs one for each sequence. */
     WT_VLLM_ONE_SIDED        = WT_RELEASE(0, 36, 0), /* Or earlier: Blackwell's default all-to-all. */
     WT_VLLM_SHORT_DEEPEP     = WT_RELEASE(0, 36, 0), /* Or earlier: low-latency steps are short, not chunked. */
     WT_VLLM_IGNORES_COMPILER = WT_RELEASE(0, 36, 0), /* Its memory is not a step's, in most families. */

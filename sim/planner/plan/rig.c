@@ -81,6 +81,28 @@ static int32_t stretched_context(const struct wt_plan_request *request, const st
     return needed > llm->short_context_tokens ? (int32_t)WT_MIN(needed, llm->context_tokens) : 0;
 }
 
+/* The cache is only estimated, so the limit is well below its pages. */
+static void keep_within_pages(struct wt_rig *rig, struct wt_error *err)
+{
+    if (!rig->estimator)
+        return;
+    struct wt_engine_limits limits = wt_estimator_limits(rig->estimator);
+    int32_t safe = (int32_t)WT_MIN(limits.startable_requests * 9 / 10, INT32_MAX);
+    if (!limits.startable_requests || limits.running_requests <= safe)
+        return;
+    if (!rig->request->fixed.running_requests) {
+        rig->design.running_requests = WT_MAX(safe, 1);
+        start(rig, err);
+    } else if (wt_has_too_few_pages(&limits)) {
+        wt_error_set(err, WT_INFEASIBLE,
+                     "its cache has pages for the recurrent states of about %lld requests, and the engine's "
+                     "flags let %d run",
+                     (long long)limits.startable_requests, limits.running_requests);
+        wt_estimator_free(rig->estimator);
+        rig->estimator = NULL;
+    }
+}
+
 struct wt_rig *wt_rig_new(const struct wt_plan_request *request, const struct wt_traffic *traffic,
                           struct wt_design design)
 {
@@ -98,6 +120,7 @@ struct wt_rig *wt_rig_new(const struct wt_plan_request *request, const struct wt
         rig->design.context_tokens = safe_tokens;
         start(rig, &err);
     }
+    keep_within_pages(rig, &err);
     /* Of those that do not fit, the most memory came closest. */
     double bytes = (double)design.gpu->cuda_memory_bytes * wt_design_gpus(&design);
     if (!rig->estimator && err.status == WT_INFEASIBLE)
