@@ -3,14 +3,27 @@
 #include "cli/runs.h"
 #include "sim/serving/comparison.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_result(const json_t *run)
+/* A figure that is text would be left out, and the guard would pass. */
+static int check_run(json_t *run, const char *path, struct wt_error *err)
 {
-    return json_object_get(run, "output_throughput") || json_object_get(run, "virtual_s") ||
-           (json_object_get(run, "varied") && json_object_get(run, "error"));
+    const char *key;
+    json_t *value;
+    json_object_foreach(run, key, value)
+        if (json_is_string(value) &&
+            (g_str_has_suffix(key, "_ms") || g_str_has_suffix(key, "put") || strcmp(key, "failed") == 0))
+            return wt_bad_input(err, "%s: %s is text, and not a number", path, key);
+    if (json_is_number(json_object_get(run, "output_throughput")) ||
+        json_is_number(json_object_get(run, "virtual_s")) ||
+        json_is_integer(json_object_get(run, "completed")) ||
+        (json_object_get(run, "varied") && json_object_get(run, "error")))
+        return 0;
+    return wt_bad_input(err, "%s is not a result of bench, estimate or run: it has no output_throughput",
+                        path);
 }
 
 /* An array, also of a file with one. */
@@ -24,9 +37,7 @@ static json_t *read_runs(const char *path, struct wt_error *err)
     json_decref(file);
     size_t index;
     json_array_foreach(runs, index, run)
-        if (!is_result(run)) {
-            wt_error_set(err, WT_BAD_INPUT,
-                         "%s is not a result of bench, estimate or run: it has no output_throughput", path);
+        if (check_run(run, path, err)) {
             json_decref(runs);
             return NULL;
         }

@@ -88,6 +88,7 @@ def test_another_load_is_pointed_out(compare):
         ("[]", "b is not a result"),
         ({"candidates": []}, "b is not a result"),
         (BEFORE | {"schema_version": 2}, "later warptime"),
+        (BEFORE | {"p99_ttft_ms": "900"}, "p99_ttft_ms is text"),
         ({"runs": [BEFORE, BEFORE]}, "cannot be paired"),
         ({"virtual_s": 1, "command": ["true"]}, "result of run"),
     ],
