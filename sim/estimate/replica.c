@@ -165,7 +165,7 @@ static void launch(struct wt_replica *replica)
         if (replica->planned[i].cost)
             add_rank(&times, spec, &replica->planned[i]);
     }
-    if (times.total_ns > 0)
+    if (times.longest)
         run_on_gpus(replica, &times, outputs->lane);
     replica->ends_ns[place] = replica->last_end_ns;
     for (int32_t i = 0; spec->limits.offload_tokens && i < spec->ranks; i++)
