@@ -369,4 +369,4 @@ def test_several_rates_give_what_each_does_alone(call, estimate, warptime, tmp_p
     ]
     assert "'': expected a number above 0" in call(f"{options} 2,", status=2).stderr
     (tmp_path / "both.json").write_text(json.dumps(both))
-    assert "results of several rates" in warptime("cost", tmp_path / "both.json", status=2).stderr
+    assert "results of several loads" in warptime("cost", tmp_path / "both.json", status=2).stderr

@@ -11,6 +11,8 @@ from conftest import PROGRAMS
 
 pytestmark = pytest.mark.engine
 TOKENS, HIDDEN, STEPS = 2048, 4096, 5
+# `predict` gives a short benchmark's time, and a run that of a GPU which stays at its power limit.
+MOST_THROTTLING = 1.2
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +80,7 @@ def test_products_take_what_predict_says(
     alone, predicted_ms, section, width, shapes_of, steps, most_overhead
 ):
     step_ms = products_ms(alone, width, shapes_of(width), steps)
-    assert step_ms == pytest.approx(predicted_ms(shapes_of(width)), rel=0.1)
+    assert 1 < step_ms / predicted_ms(shapes_of(width)) < MOST_THROTTLING
     assert step_ms < alone.sections[section]["value"] < most_overhead * step_ms
 
 
@@ -104,7 +106,7 @@ def test_two_ranks_train_under_torchrun(start, predicted_ms):
     done, shapes = start(*launcher.split(), gpus=2), with_backward(16384)
     step_ms = products_ms(done, 16384, shapes, 2 * (STEPS + 1))
     alone_ms = 1000 * done.result["gpu_time_by_kind_s"]["gemm"] / (2 * (STEPS + 1))
-    assert alone_ms == pytest.approx(predicted_ms(shapes), rel=0.1)
+    assert 1 < alone_ms / predicted_ms(shapes) < MOST_THROTTLING
     assert step_ms > 1.05 * alone_ms, "the sums of gradients overlap the backward pass"
     assert done.sections["two_ranks"]["value"] > step_ms
     summed = sum(op["args"]["bytes"] for op in done.ops if op["name"] == "ncclAllReduce")
