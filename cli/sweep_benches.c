@@ -144,7 +144,7 @@ static int load_points(struct wt_grid *grid, const json_t *lines, struct wt_erro
 
 int wt_sweep_run_saved(const char *stem, struct wt_error *err)
 {
-    char *path = wt_format("%s" WT_JOB_FILE, stem), *error_path = wt_format("%s" WT_JOB_ERROR, stem);
+    char *path = wt_format("%s" WT_JOB_FILE, stem);
     json_t *file = json_load_file(path, 0, NULL), *lines;
     struct wt_grid grid = {0};
     struct group group = {0};
@@ -159,12 +159,11 @@ int wt_sweep_run_saved(const char *stem, struct wt_error *err)
     WT_EACH(point, grid.points)
         if (status == 0 && strcmp(wt_text_at(point->outcome, "status"), "failed") == 0)
             status = wt_fail(err, "%s", wt_text_at(point->outcome, "error"));
-    if (status && err->status <= WT_INFEASIBLE)
-        wt_file_write(error_path, err->message, strlen(err->message), NULL);
+    if (status)
+        wt_job_note_error(stem, err);
     free(group.points.items);
     wt_grid_release(&grid);
     json_decref(file);
-    free(error_path);
     free(path);
     return status;
 }

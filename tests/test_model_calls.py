@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from conftest import BUILD, ROOT
 
-ORDER = ["gpu", "price", "learned", "llm", "step"]
+ORDER = ["gpu", "price", "learned", "llm", "profile", "step"]
 
 
 @pytest.fixture(scope="module")

@@ -56,3 +56,11 @@ void wt_sink_launches(struct wt_op_sink *sink, const char *name, enum wt_scope s
     for (int i = 0; i < launches; i++)
         wt_sink_pass(sink, name, scope, (struct wt_elementwise){0});
 }
+
+void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double times)
+{
+    sum->time_ns += times * cost.time_ns;
+    sum->total_ns += times * cost.total_ns;
+    sum->energy_j += times * cost.energy_j;
+    wt_time_split_add(&sum->split, &cost.split, times);
+}

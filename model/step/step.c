@@ -109,11 +109,3 @@ const char *wt_stepper_assumption(const struct wt_stepper *stepper, size_t index
 {
     return index < stepper->assumptions.count ? stepper->assumptions.items[index] : NULL;
 }
-
-void wt_step_cost_add(struct wt_step_cost *sum, struct wt_step_cost cost, double times)
-{
-    sum->time_ns += times * cost.time_ns;
-    sum->total_ns += times * cost.total_ns;
-    sum->energy_j += times * cost.energy_j;
-    wt_time_split_add(&sum->split, &cost.split, times);
-}

@@ -89,6 +89,9 @@ struct wt_launcher {
     const char *rank_header;  /* Has a request served by the data-parallel rank of that number. Or NULL. */
     bool work_is_countable; /* It allocates as it works, so bench counts its host time unless told not to. */
     const struct wt_phase *phases;
+    /* It answers /health while it still sends itself requests, which a jump of time would make fail. Those
+     * end with its last phase, or after so long if it logs nothing. */
+    int settling_s;
     const struct wt_engine_setting *settings; /* Whose variables `run` sets too. May be NULL. */
     const struct wt_folding_rules *folding;   /* NULL if it has no plug-in that folds its ranks. */
     const struct wt_handover_rules *handover; /* NULL if bench cannot run it in two pools. */

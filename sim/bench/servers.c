@@ -122,11 +122,15 @@ static int start_replica(struct wt_servers *servers, const struct wt_servers_set
 static struct wt_served_replica *find_unready(struct wt_servers *servers, bool probe)
 {
     enum { PROBE_TIMEOUT_S = 2 };
+    const struct wt_launcher *launcher = servers->fleet->engine->launcher;
     for (size_t i = 0; i < servers->replicas.count; i++) {
         struct wt_served_replica *replica = &servers->replicas.items[i];
-        if (probe && !replica->ready)
-            replica->ready =
-                wt_http_get(&servers->addresses[i], "/health", PROBE_TIMEOUT_S, NULL, NULL) == 200;
+        if (probe && !replica->healthy_ns &&
+            wt_http_get(&servers->addresses[i], "/health", PROBE_TIMEOUT_S, NULL, NULL) == 200)
+            replica->healthy_ns = wt_monotonic_ns();
+        replica->ready = replica->healthy_ns && (!launcher->phases[replica->log->facts.phase + 1].mark ||
+                                                 wt_monotonic_ns() - replica->healthy_ns >=
+                                                     launcher->settling_s * INT64_C(1000000000));
         if (!replica->ready)
             return replica;
     }

@@ -28,6 +28,7 @@ struct wt_served_replica {
     int port;
     int first_side_port, side_ports; /* On which the ranks of two pools meet. */
     bool ready;
+    int64_t healthy_ns; /* When it first answered, or 0. */
 };
 
 struct wt_servers {

@@ -12,6 +12,7 @@ static const struct wt_phase PHASES[] = {
     {"Load weight begin", "loading the model", false},
     {"CUDA graph begin", "building kernels and capturing CUDA graphs (slowest the first time)", false},
     {"max_total_num_tokens=", "starting the API server", true},
+    {"fired up and ready", "starting the API server", true},
     {0},
 };
 
@@ -190,6 +191,7 @@ const struct wt_launcher wt_sglang_launcher = {
     .shared_files = "/dev/shm/sgl",
     .work_is_countable = true,
     .phases = PHASES,
+    .settling_s = 10,
     .settings = SETTINGS,
     .folding = &wt_sglang_folding,
     .rank_header = "X-Data-Parallel-Rank",

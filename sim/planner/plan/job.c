@@ -9,6 +9,7 @@
 #include "traces/packed.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -118,23 +119,32 @@ static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
     return (job->fleet.engine = wt_engine_find(engine, err)) ? 0 : -1;
 }
 
+/* Slurm signals all of a task's processes, and the engine's end may be noticed first. */
+void wt_job_note_error(const char *stem, const struct wt_error *err)
+{
+    char *path = wt_format("%s" WT_JOB_ERROR, stem),
+         *terminated = wt_format("by a signal: %s", strsignal(SIGTERM));
+    if (err->status <= WT_INFEASIBLE && !strstr(err->message, terminated))
+        wt_file_write(path, err->message, strlen(err->message), NULL);
+    free(terminated);
+    free(path);
+}
+
 int wt_job_run_saved(const char *stem, struct wt_error *err)
 {
     char *job_path = wt_format("%s" WT_JOB_FILE, stem), *gpu_path = wt_format("%s" WT_JOB_GPU, stem);
-    char *error_path = wt_format("%s" WT_JOB_ERROR, stem);
     json_t *file = json_load_file(job_path, 0, NULL), *outcome = NULL;
     struct saved saved = {0};
     if (unpack(file, &saved, err) == 0 && wt_gpu_resolve(gpu_path, &saved.job.hardware.gpu, err) == 0)
         outcome = wt_job_run(&saved.job, err);
     int status = outcome ? wt_store_keep(saved.store_folder, saved.job.key, outcome, err) : -1;
-    if (status && err->status <= WT_INFEASIBLE)
-        wt_file_write(error_path, err->message, strlen(err->message), NULL);
+    if (status)
+        wt_job_note_error(stem, err);
     wt_workload_free(&saved.workload);
     free(saved.flags.items);
     free(saved.slos);
     json_decref(outcome);
     json_decref(file);
-    free(error_path);
     free(gpu_path);
     free(job_path);
     return status;

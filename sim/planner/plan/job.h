@@ -26,6 +26,8 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err);
 int wt_job_write(json_t *value, const char *stem, const char *ending, struct wt_error *err);
 /* `saved` is a struct wt_job. */
 int wt_job_save(const void *saved, const char *stem, const char *store_folder, struct wt_error *err);
+/* Writes why a job has no outcome, unless it was stopped. Such a job counts as lost, and is run again. */
+void wt_job_note_error(const char *stem, const struct wt_error *err);
 /* Stores the outcome, or else writes why the engine gave none. A job that is stopped does neither. */
 int wt_job_run_saved(const char *stem, struct wt_error *err);
 
