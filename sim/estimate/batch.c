@@ -213,3 +213,19 @@ void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *
     for (size_t i = earlier_notes; i < rank->notes.count; i++)
         output->finished += rank->notes.items[i].kind == WT_NOTE_FINISH;
 }
+
+/* The first step of a run may have work for the host that the others lack. */
+int32_t wt_steps_like(const struct wt_rank *rank, const struct wt_planned_step *last)
+{
+    const struct wt_lane *lane = rank->lane;
+    if (last->cost != &lane->run.mean || lane->run_step < 2 || rank->prefills.count || rank->loads.count)
+        return 0;
+    return WT_MIN(lane->run.steps - lane->run_step, lane->steps_to_finish - lane->lag - 1);
+}
+
+void wt_skip_steps(struct wt_rank *rank, int32_t steps)
+{
+    rank->lane->run_step += steps;
+    rank->lane->lag += steps;
+    rank->decode_steps += steps;
+}

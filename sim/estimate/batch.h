@@ -31,4 +31,9 @@ struct wt_planned_step {
 void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *step,
                   struct wt_step_output *output);
 
+/* How many of the next steps coast as `last` did, and end no request. There is one lane. */
+int32_t wt_steps_like(const struct wt_rank *rank, const struct wt_planned_step *last);
+/* Takes so many of those at once. */
+void wt_skip_steps(struct wt_rank *rank, int32_t steps);
+
 #endif

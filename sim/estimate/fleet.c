@@ -179,14 +179,14 @@ static int64_t next_send_ns(const struct fleet *fleet)
     return WT_MAX(fleet->now_ns, (int64_t)WT_MIN(arrival_ns, (double)LONGEST_RUN_NS));
 }
 
-static void advance_replica(struct fleet *fleet, int64_t horizon_ns)
+static void advance_replica(struct fleet *fleet, int64_t send_ns, int64_t message_ns)
 {
     int32_t index = fleet->events.tree[1].index;
     /* Replicas must not pass each other where a request that leaves one sets off work in another.
      * Elsewhere one may lead by a second, as the journal's counts for that second are still open. */
     bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency || fleet->clients->turns;
     int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events) : fleet->now_ns + 1000000000;
-    horizon_ns = WT_MIN(WT_MIN(horizon_ns, other_ns), LONGEST_RUN_NS);
+    int64_t horizon_ns = WT_MIN(WT_MIN(send_ns, other_ns), coupled ? WT_MIN(message_ns, LONGEST_RUN_NS) : LONGEST_RUN_NS);
     wt_replica_advance(fleet->replicas[index], horizon_ns);
     note_next_visit(fleet, index);
     WT_EACH(departure, fleet->journal->departures)
@@ -209,7 +209,7 @@ static int run(struct fleet *fleet, struct wt_error *err)
         else if (fleet->now_ns == send_ns)
             send_next(fleet);
         else
-            advance_replica(fleet, outside_ns);
+            advance_replica(fleet, send_ns, message_ns);
     }
     if (fleet->journal->next_block == fleet->sent)
         wt_journal_start_block(fleet->journal, fleet->sent, fleet->now_ns);

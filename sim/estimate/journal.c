@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* There is a gap for every token, so they are kept in bins, each of which is reported at its mean. With 2^9
- * of them to a doubling, that is within 0.2% of every gap in it. */
-enum { BIN_BITS = 9, GAP_BINS = (64 - BIN_BITS) << BIN_BITS };
+enum { GAP_BINS = (64 - WT_GAP_BIN_BITS) << WT_GAP_BIN_BITS };
 
 void wt_journal_init(struct wt_journal *journal, const struct wt_workload *workload, size_t first, size_t end,
                      size_t block_requests)
@@ -42,8 +40,8 @@ static void add_to_bin(struct wt_journal *journal, struct wt_gaps gaps)
 
 void wt_journal_add_gaps(struct wt_journal *journal, int64_t gap_ns, int64_t count)
 {
-    int shift = 63 - BIN_BITS - __builtin_clzll((uint64_t)gap_ns | 1U << BIN_BITS);
-    add_to_bin(journal, (struct wt_gaps){(shift << BIN_BITS) + (gap_ns >> shift), count,
+    int shift = 63 - WT_GAP_BIN_BITS - __builtin_clzll((uint64_t)gap_ns | 1U << WT_GAP_BIN_BITS);
+    add_to_bin(journal, (struct wt_gaps){(shift << WT_GAP_BIN_BITS) + (gap_ns >> shift), count,
                                          (double)gap_ns * (double)count});
 }
 

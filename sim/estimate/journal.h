@@ -55,6 +55,10 @@ struct wt_departure {
 /* Chunks are counted for this many seconds at once, as replicas deliver them a little out of order. */
 enum { WT_OPEN_SECONDS = 64 };
 
+/* There is a gap for every token, so they are kept in bins, each of which is reported at its mean. With 2^9
+ * of them to a doubling, that is within 0.2% of every gap in it. */
+enum { WT_GAP_BIN_BITS = 9 };
+
 struct wt_gap_bin {
     int64_t count;
     double total_ns;

@@ -5,6 +5,7 @@
 
 #include "sim/estimate/offload.h"
 #include "sim/estimate/pool.h"
+#include "sim/estimate/stretch.h"
 
 #include <stdlib.h>
 
@@ -78,7 +79,6 @@ struct step_times {
     double prepare_ns, host_ns; /* Until the first layer is launched, and in all. */
     double after_wait_ns;       /* The part of both that follows a wait for the GPU. */
     double stage_ns, total_ns;  /* On the GPU. */
-    double energy_j;
     const struct wt_planned_step *longest;
     bool decoded;
 };
@@ -110,14 +110,25 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
         return;
     times->stage_ns = cost->time_ns * step->scale;
     times->total_ns = cost->total_ns * step->scale;
-    times->energy_j =
-        cost->energy_j * step->scale * (spec->layout.pp > 1 ? cost->total_ns / cost->time_ns : 1);
     times->longest = step;
+}
+
+/* So many steps have been launched, which together cost `scale` times `cost`. */
+static void count_work(struct wt_replica *replica, const struct wt_step_cost *cost, double scale, int32_t steps)
+{
+    struct wt_journal *journal = replica->journal;
+    const struct wt_layout *layout = &replica->spec->layout;
+    double stage_gpus = layout->tp * replica->spec->ranks;
+    wt_time_split_add(&journal->gpu_time, &cost->split, scale * stage_gpus);
+    journal->loaded_ns += (double)(replica->last_end_ns - replica->counted_ns) * stage_gpus * layout->pp;
+    replica->counted_ns = replica->last_end_ns;
+    journal->gpu_j +=
+        cost->energy_j * scale * (layout->pp > 1 ? cost->total_ns / cost->time_ns : 1) * stage_gpus;
+    journal->steps += steps;
 }
 
 static void run_on_gpus(struct wt_replica *replica, const struct step_times *times, int32_t lane)
 {
-    struct wt_journal *journal = replica->journal;
     if (times->after_wait_ns > 0)
         replica->host_free_ns = WT_MAX(
             replica->host_free_ns, replica->first_stage_free_ns -
@@ -132,13 +143,7 @@ static void run_on_gpus(struct wt_replica *replica, const struct step_times *tim
     replica->last_end_ns = WT_MAX(replica->first_stage_free_ns + (int64_t)(times->total_ns - times->stage_ns),
                                   replica->last_end_ns + (int64_t)times->stage_ns);
     replica->lane_ends_ns[lane] = replica->last_end_ns;
-    double stage_gpus = replica->spec->layout.tp * replica->spec->ranks;
-    wt_time_split_add(&journal->gpu_time, &times->longest->cost->split, times->longest->scale * stage_gpus);
-    journal->loaded_ns +=
-        (double)(replica->last_end_ns - replica->counted_ns) * stage_gpus * replica->spec->layout.pp;
-    replica->counted_ns = replica->last_end_ns;
-    journal->gpu_j += times->energy_j * stage_gpus;
-    journal->steps++;
+    count_work(replica, times->longest->cost, times->longest->scale, 1);
 }
 
 /* A step with nothing in it takes a place too, as it does in the engines. */
@@ -236,19 +241,79 @@ static struct wt_front *earliest_front(const struct wt_replica *replica)
     return earliest;
 }
 
+/* The next steps of a replica that is in its stride: all places for steps are taken, and the API server has
+ * sent the last tokens and sleeps. It has none if the host and the GPU have yet to settle which of them waits. */
+static struct wt_stretch stretch_ahead(const struct wt_replica *replica, int32_t steps)
+{
+    const struct wt_replica_spec *spec = replica->spec;
+    const struct wt_step_run *run = &replica->ranks->lane->run;
+    struct step_times last = {0};
+    add_rank(&last, spec, replica->planned);
+    double host_ns = (double)wt_host_ns(spec, last.host_ns), prepare_ns = (double)wt_host_ns(spec, last.prepare_ns);
+    double gpu_ns = last.stage_ns + (spec->steps_in_flight == 1 ? prepare_ns : 0);
+    double growth_ns = run->growth * run->mean.time_ns, later_ns = gpu_ns + steps * growth_ns;
+    if (WT_MIN(gpu_ns, later_ns) >= host_ns && replica->host_free_ns <= replica->ends_ns[replica->oldest])
+        return (struct wt_stretch){steps, gpu_ns + growth_ns, growth_ns};
+    double gpu_behind_ns = (double)(replica->last_end_ns - replica->host_free_ns);
+    if (WT_MAX(gpu_ns, later_ns) <= host_ns && gpu_behind_ns <= WT_MAX(prepare_ns + last.stage_ns - host_ns, 0))
+        return (struct wt_stretch){steps, host_ns, 0};
+    return (struct wt_stretch){0};
+}
+
+/* Puts a stretch in before the steps in flight, which are like its own, and so makes all that goes on later. */
+static void skip_steps(struct wt_replica *replica, int64_t horizon_ns)
+{
+    enum { FEWEST_STEPS = 2 };
+    const struct wt_replica_spec *spec = replica->spec;
+    struct wt_rank *rank = replica->ranks;
+    struct wt_front *front = replica->fronts;
+    int32_t steps = wt_steps_like(rank, replica->planned);
+    if (steps < FEWEST_STEPS || replica->in_flight < spec->steps_in_flight ||
+        front->free_ns != rank->lane->delivered_ns || front->free_ns > replica->loop_next_ns ||
+        (replica->fetching && wt_fetches_next_ns(replica->fetches, rank) != WT_NEVER))
+        return;
+    struct wt_stretch stretch = stretch_ahead(replica, steps);
+    if (!stretch.steps || (double)(replica->loop_next_ns - front->free_ns) > stretch.first_ns)
+        return;
+    int64_t until_ns = WT_MIN(horizon_ns, rank->blocked ? WT_NEVER : wt_rank_next_queued_ns(rank));
+    if (!(steps = stretch.steps = wt_stretch_steps_within(stretch, until_ns - front->free_ns)))
+        return;
+    int64_t span_ns = wt_stretch_ns(stretch, steps);
+    wt_stretch_stream(stretch, front->free_ns, rank->decodes, replica->journal);
+    wt_skip_steps(rank, steps);
+    rank->lane->delivered_ns = front->free_ns += span_ns;
+    for (int32_t i = 0; i < spec->steps_in_flight; i++)
+        replica->ends_ns[i] += span_ns;
+    replica->host_free_ns += span_ns;
+    replica->loop_next_ns += span_ns;
+    replica->first_stage_free_ns = *replica->lane_ends_ns = replica->last_end_ns += span_ns;
+    const struct wt_step_run *run = &rank->lane->run;
+    count_work(replica, &run->mean, steps * (replica->planned->scale + run->growth * (steps + 1) / 2), steps);
+    replica->planned->scale += run->growth * steps;
+}
+
+/* Its steps cost what their run says. */
+static bool has_one_lane(const struct wt_replica_spec *spec)
+{
+    return spec->ranks == 1 && spec->layout.pp == 1 && !spec->settings.overlaps;
+}
+
 void wt_replica_advance(struct wt_replica *replica, int64_t horizon_ns)
 {
     struct wt_front *front = earliest_front(replica);
-    int64_t next_ns;
+    bool may_skip = has_one_lane(replica->spec) && replica->spec->settings.stream_tokens <= 1;
     do {
         if (front->next_ns <= replica->loop_next_ns)
             wt_front_turn(front);
         else
             turn_loop(replica);
         choose_next(replica);
+        if (replica->journal->departures.count)
+            return;
         front = earliest_front(replica);
-        next_ns = WT_MIN(front->next_ns, replica->loop_next_ns);
-    } while (next_ns < horizon_ns && replica->journal->departures.count == 0);
+        if (may_skip && front->next_ns == WT_NEVER && !replica->ranks->notes.count)
+            skip_steps(replica, horizon_ns);
+    } while (WT_MIN(front->next_ns, replica->loop_next_ns) < horizon_ns);
 }
 
 static int64_t load_of(const struct wt_replica *replica, int32_t rank)
@@ -283,15 +348,15 @@ int64_t wt_replica_next_ns(const struct wt_replica *replica)
  * second are open only for a while, so it is a second at most. */
 int64_t wt_replica_quiet_until_ns(const struct wt_replica *replica)
 {
-    static const double SHORTEST_STEP = 0.9;
-    const struct wt_replica_spec *spec = replica->spec;
     const struct wt_rank *rank = replica->ranks;
     int64_t next_ns = wt_replica_next_ns(replica);
-    int32_t steps = rank->lanes->run.steps - rank->lanes->run_step - spec->steps_in_flight - 1;
-    if (steps <= 0 || spec->ranks > 1 || spec->layout.pp > 1 || spec->settings.overlaps || replica->fabric ||
+    const struct wt_step_run *run = &rank->lanes->run;
+    int32_t steps = run->steps - rank->lanes->run_step;
+    if (steps <= 0 || !has_one_lane(replica->spec) || replica->fabric ||
         rank->notes.count || load_of(replica, 0) != rank->decodes || next_ns == WT_NEVER)
         return next_ns;
-    int64_t end_ns = replica->last_end_ns + (int64_t)(steps * SHORTEST_STEP * rank->lanes->run.mean.time_ns);
+    double step_ns = run->mean.time_ns * (1 + run->growth * rank->lanes->run_step / 2);
+    int64_t end_ns = replica->last_end_ns + steps * (int64_t)(step_ns - 1);
     return WT_MAX(next_ns, WT_MIN(end_ns, next_ns + 1000000000));
 }
 

@@ -2,10 +2,11 @@
 
 #include "base/memory.h"
 
+/* With no branch, which would be guessed wrong every other time. */
 static void play(struct wt_entrant *tree, int32_t match)
 {
-    struct wt_entrant left = tree[2 * match], right = tree[2 * match + 1];
-    tree[match] = left.key < right.key || (left.key == right.key && left.index < right.index) ? left : right;
+    const struct wt_entrant *left = &tree[2 * match], *right = left + 1;
+    tree[match] = left[(right->key < left->key) | ((right->key == left->key) & (right->index < left->index))];
 }
 
 void wt_tournament_init(struct wt_tournament *tournament, int32_t count, int64_t key)
@@ -20,8 +21,12 @@ void wt_tournament_init(struct wt_tournament *tournament, int32_t count, int64_t
 void wt_tournament_set(struct wt_tournament *tournament, int32_t index, int64_t key)
 {
     tournament->tree[tournament->count + index].key = key;
-    for (int32_t match = (tournament->count + index) / 2; match > 0; match /= 2)
+    for (int32_t match = (tournament->count + index) / 2; match > 0; match /= 2) {
+        int32_t winner = tournament->tree[match].index;
         play(tournament->tree, match);
+        if (winner != index && tournament->tree[match].index == winner)
+            return;
+    }
 }
 
 int64_t wt_tournament_runner_up(const struct wt_tournament *tournament)
