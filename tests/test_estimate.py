@@ -55,6 +55,20 @@ def test_a_lone_request_takes_the_price_of_its_steps(warptime, estimate, engine)
     assert bool(result["unchecked"]) == (engine == "sglang")
 
 
+@pytest.mark.parametrize("flags", ["", "--no-async-scheduling", "--enforce-eager"])
+def test_steps_taken_in_bulk_give_what_single_ones_do(estimate, flags):
+    """With a stream interval each is taken singly. The GPU sets the pace, or both do, or the host."""
+    options = f"{load(500, '1500:3000', 12)} --max-concurrency 3 -- {flags}"
+    bulk, single = (
+        estimate(options, more, model="llama-3.1-8b") for more in ("--seed=0", "--stream-interval=2")
+    )
+    for key in ("steps", "duration", "gpu_time_s", "energy_j", "mean_tpot_ms"):
+        assert bulk[key] == pytest.approx(single[key], rel=5e-4), key
+    assert bulk["mean_ttft_ms"] == pytest.approx(single["mean_ttft_ms"], rel=0.05)
+    assert bulk["median_itl_ms"] == pytest.approx(single["median_itl_ms"] / 2, rel=2e-3)
+    assert bulk["max_output_tokens_per_s"] == pytest.approx(2 * single["max_output_tokens_per_s"], abs=9)
+
+
 @pytest.mark.parametrize(
     ("options", "steps"),
     [

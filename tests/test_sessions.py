@@ -126,7 +126,7 @@ def test_loads_that_fill_the_cache_all_end(estimate):
 @pytest.fixture(scope="module")
 def agents_plan(warptime, tmp_path_factory):
     path = tmp_path_factory.mktemp("plan") / "plan.json"
-    load = ("--workload", "agent", "--users", 60, "--slo", "ttft:p90:2000", "--tp", 1, "--pp", 1)
+    load = ("--workload", "agent", "--users", 72, "--slo", "ttft:p90:2000", "--tp", 1, "--pp", 1)
     warptime("plan", *MODEL, *load, "--prefill-pool", "never", "--json", path)
     return path, json.loads(path.read_text())
 
@@ -136,8 +136,8 @@ def test_a_plan_for_users_offloads_where_that_is_cheaper(agents_plan, estimate):
     first = best(result)
     plain = next(one for one in result["candidates"] if "--kv-offloading-size" not in one["launch"])
     assert "--kv-offloading-size" in first["launch"] and first["gpus"] < plain["gpus"]
-    assert result["workload"]["users"] == 60 and result["router"] == "session-affine"
-    load = ("--workload", "agent", "--users", 60, "--num-prompts", 12000, "--slo", "ttft:p90:2000")
+    assert result["workload"]["users"] == 72 and result["router"] == "session-affine"
+    load = ("--workload", "agent", "--users", 72, "--num-prompts", 12000, "--slo", "ttft:p90:2000")
     assert estimate(*load, "--replicas", first["replicas"], flags=first["engine_flags"])["meets_slo"]
     assert not estimate(*load, "--replicas", first["replicas"])["meets_slo"]
 

@@ -24,13 +24,14 @@ void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attentio
         wt_reserve(bins->room.items, &bins->room.capacity, 3 * most, sizeof *queries);
     int32_t *contexts = queries + most, *repeats = contexts + most, count = 0;
     int block_bits = attention->head_dim <= 128 ? 7 : 6;
-    uint32_t last_bin = 0, block_keys = (uint32_t)bins->latent_block_keys;
+    uint64_t used[WT_LENGTH_BINS / 64] = {0};
+    uint32_t block_keys = (uint32_t)bins->latent_block_keys;
     for (size_t i = 0; i < most; i++) {
         int32_t context = attention->context_tokens[i],
                 alike = attention->repeats ? attention->repeats[i] : 1;
         uint32_t last_key = (uint32_t)WT_MAX(context, 1) - 1,
                  bin = exactly ? last_key / block_keys : bin_of(last_key >> block_bits);
-        if (attention->query_tokens[i] != 1 || context <= 0 || bin >= WT_LENGTH_BINS) {
+        if (attention->query_tokens[i] != 1 || context <= 0 || alike <= 0 || bin >= WT_LENGTH_BINS) {
             queries[count] = attention->query_tokens[i];
             contexts[count] = context;
             repeats[count++] = alike;
@@ -38,17 +39,17 @@ void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attentio
         }
         bins->sums[bin].sequences += alike;
         bins->sums[bin].tokens += (int64_t)alike * context;
-        last_bin = WT_MAX(last_bin, bin);
+        used[bin / 64] |= 1ULL << bin % 64;
     }
-    for (uint32_t bin = 0; bin <= last_bin; bin++) {
-        int64_t sequences = bins->sums[bin].sequences;
-        if (!sequences)
-            continue;
-        queries[count] = 1;
-        contexts[count] = (int32_t)((double)bins->sums[bin].tokens / (double)sequences + 0.5);
-        repeats[count++] = (int32_t)sequences;
-        bins->sums[bin].sequences = bins->sums[bin].tokens = 0;
-    }
+    for (size_t word = 0; word < WT_COUNT(used); word++)
+        for (uint64_t left = used[word]; left; left &= left - 1) {
+            size_t bin = 64 * word + __builtin_ctzll(left);
+            int64_t sequences = bins->sums[bin].sequences;
+            queries[count] = 1;
+            contexts[count] = (int32_t)((double)bins->sums[bin].tokens / (double)sequences + 0.5);
+            repeats[count++] = (int32_t)sequences;
+            bins->sums[bin].sequences = bins->sums[bin].tokens = 0;
+        }
     attention->sequences = count;
     attention->query_tokens = queries;
     attention->context_tokens = contexts;

@@ -10,12 +10,16 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Engines pad steps to a few dozen sizes up to the first. Beyond it, tiles change at multiples of the second.
  */
 enum { EXACT_TOKENS = 512, TILE_TOKENS = 32, LONGEST_RUN_STEPS = 128 };
+enum { LONE_RUN_BITS = 13 };
 /* The bend and the rise that may be smoothed over, as fractions of a step's time. */
 static const double section_tolerance = 0.003, run_tolerance = 0.008;
+/* A run that seems to rise by less is drawn from its first step's slope, and its last is not priced. */
+static const double slight_rise = 0.002;
 
 enum { KINDS = WT_MOST_PROFILED_ATTENTIONS }; /* Of attention. */
 _Static_assert((int)KINDS >= WT_ATTENTION_KINDS, "a config has fewer");
@@ -35,6 +39,18 @@ struct wt_step_tables {
     struct wt_op attention_ops[KINDS]; /* Their lengths are not valid. */
     WT_ARRAY(int32_t) later_contexts;
     struct wt_length_bins bins;
+    /* The sections of recent steps that only decode, by the number of their sequences. */
+    struct decoding {
+        int32_t sequences, padded_tokens, sampled;
+        struct wt_tally tally;
+    } decodings[128];
+    /* Recent runs of one sequence, which are most of what an idle fleet does. */
+    struct lone_run {
+        struct lone_key {
+            int32_t context_tokens, padded_tokens, sampled, most_steps;
+        } key;
+        struct wt_step_run run;
+    } * lone_runs;
 };
 
 /* Through all stages. */
@@ -98,6 +114,7 @@ void wt_step_tables_free(struct wt_step_tables *tables)
     wt_curves_release(&tables->sections);
     wt_curves_release(&tables->even_batches);
     free(tables->later_contexts.items);
+    free(tables->lone_runs);
     free(tables->bins.room.items);
     free(tables);
 }
@@ -138,6 +155,17 @@ static struct wt_tally tally_sections(struct wt_stepper *stepper, const struct w
     int64_t counts[WT_SECTION_COUNT];
     wt_section_counts(stepper, batch, counts);
     return tally_counts(stepper, counts);
+}
+
+static const struct wt_tally *decoding_sections(struct wt_stepper *stepper, const struct wt_batch *batch)
+{
+    struct wt_step_tables *tables = tables_of(stepper);
+    struct decoding *known = &tables->decodings[batch->sequences % WT_COUNT(tables->decodings)];
+    if (known->sequences != batch->sequences || known->padded_tokens != batch->padded_tokens ||
+        known->sampled != batch->sampled)
+        *known = (struct decoding){batch->sequences, batch->padded_tokens, batch->sampled,
+                                   tally_sections(stepper, batch)};
+    return &known->tally;
 }
 
 struct wt_step_cost wt_sections_cost(struct wt_stepper *stepper, const int64_t counts[WT_SECTION_COUNT])
@@ -211,7 +239,28 @@ static struct wt_price attention_price(struct wt_stepper *stepper, int kind,
     return wt_corrected_price(stepper->pricer.model, stepper->gpu, op, &even.correction);
 }
 
-static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch, struct wt_tally *tally)
+/* About the share of its price that decodes add with another token each: the time for which attention fills
+ * the GPU goes with the keys that it sees. */
+static double growth_of(const struct wt_attention *attention, const struct wt_price *price)
+{
+    int64_t growing = 0, keys = 0, most = attention->window_tokens > 0 ? attention->window_tokens : INT64_MAX;
+    for (int32_t i = 0; i < attention->sequences; i++) {
+        int64_t repeats = attention->repeats ? attention->repeats[i] : 1;
+        growing += attention->context_tokens[i] < most ? repeats : 0;
+        keys += repeats * WT_MIN(attention->context_tokens[i], most);
+    }
+    return price->share * (double)growing / (double)WT_MAX(keys, 1);
+}
+
+/* Latent attention rises in stairs, and the others have more ops that grow. */
+static bool has_slope(const struct wt_stepper *stepper)
+{
+    return !stepper->shape.kv_rank && !stepper->shape.index_top_k && !stepper->profiled;
+}
+
+/* `slope` is NULL, or gets that growth if the stepper has one. */
+static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *batch, struct wt_tally *tally,
+                            struct wt_tally *slope)
 {
     if (stepper->profiled) {
         wt_profiled_tally_contexts(stepper, batch, tally, attention_price);
@@ -223,6 +272,9 @@ static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *b
             continue;
         struct wt_price price = attention_price(stepper, kind, &launch);
         wt_tally_price(tally, stepper, launch.scope, launch.op.kind, &price, 1);
+        if (slope)
+            wt_tally_price(slope, stepper, launch.scope, launch.op.kind, &price,
+                           growth_of(&launch.op.attention, &price));
     }
     if (stepper->shape.index_top_k || stepper->shape.recurrent.value_heads) {
         struct wt_op_sink sink = {.stepper = stepper};
@@ -234,7 +286,7 @@ static void tally_attention(struct wt_stepper *stepper, const struct wt_batch *b
 struct wt_step_cost wt_step_quick(struct wt_stepper *stepper, const struct wt_batch *batch)
 {
     struct wt_tally tally = tally_sections(stepper, batch);
-    tally_attention(stepper, batch, &tally);
+    tally_attention(stepper, batch, &tally, NULL);
     return wt_tally_cost(&tally, stepper);
 }
 
@@ -249,16 +301,13 @@ static struct wt_batch batch_after(struct wt_step_tables *tables, struct wt_batc
     return batch;
 }
 
-static struct wt_step_run run_between(struct wt_stepper *stepper, const struct wt_tally *first,
-                                      const struct wt_tally *last, int32_t steps)
+/* Changes `first`. */
+static struct wt_step_run run_from(struct wt_stepper *stepper, struct wt_tally *first,
+                                   const struct wt_tally *slope, int32_t steps)
 {
-    struct wt_tally mean = {0};
-    add_tally(&mean, first, 0.5, stepper);
-    add_tally(&mean, last, 0.5, stepper);
-    struct wt_step_run run = {steps, wt_tally_cost(&mean, stepper), 0};
-    if (steps > 1)
-        run.growth = (total_ns(last) - total_ns(first)) / run.mean.total_ns / (steps - 1);
-    return run;
+    add_tally(first, slope, (steps - 1) / 2.0, stepper);
+    return (struct wt_step_run){steps, wt_tally_cost(first, stepper),
+                                steps > 1 ? total_ns(slope) / total_ns(first) : 0};
 }
 
 static double mean_context(const struct wt_batch *batch)
@@ -273,7 +322,7 @@ static double mean_context(const struct wt_batch *batch)
 static int32_t steps_of_one_correction(double context, int32_t most_steps)
 {
     int64_t tokens = wt_even_tokens(context);
-    int32_t low = 1, high = most_steps;
+    int32_t low = wt_even_tokens(context + most_steps - 1) == tokens ? most_steps : 1, high = most_steps;
     while (low < high) {
         int32_t middle = (low + high + 1) / 2;
         if (wt_even_tokens(context + middle - 1) == tokens)
@@ -284,20 +333,41 @@ static int32_t steps_of_one_correction(double context, int32_t most_steps)
     return low;
 }
 
-struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps)
+static struct wt_step_run price_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t steps)
 {
-    struct wt_tally sections = tally_sections(stepper, batch), first = sections;
-    tally_attention(stepper, batch, &first);
+    const struct wt_tally *sections = decoding_sections(stepper, batch);
+    struct wt_tally first = *sections, slope = {0};
+    tally_attention(stepper, batch, &first, &slope);
     double first_ns = total_ns(&first);
-    double context = mean_context(batch);
-    int32_t steps =
-        first_ns > 0 ? steps_of_one_correction(context, WT_MIN(most_steps, LONGEST_RUN_STEPS)) : 1;
+    steps = first_ns > 0 ? steps : 1;
+    if (has_slope(stepper) && total_ns(&slope) * (steps - 1) <= slight_rise * first_ns)
+        return run_from(stepper, &first, &slope, steps);
     for (; steps > 1; steps /= 2) {
         struct wt_batch later = batch_after(stepper->tables, *batch, steps - 1);
-        struct wt_tally last = sections;
-        tally_attention(stepper, &later, &last);
-        if (fabs(total_ns(&last) - first_ns) <= run_tolerance * first_ns)
-            return run_between(stepper, &first, &last, steps);
+        struct wt_tally last = *sections;
+        tally_attention(stepper, &later, &last, NULL);
+        if (fabs(total_ns(&last) - first_ns) > run_tolerance * first_ns)
+            continue;
+        slope = (struct wt_tally){0};
+        add_tally(&slope, &last, 1.0 / (steps - 1), stepper);
+        add_tally(&slope, &first, -1.0 / (steps - 1), stepper);
+        break;
     }
-    return run_between(stepper, &first, &first, 1);
+    return run_from(stepper, &first, &slope, steps);
+}
+
+struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps)
+{
+    int32_t steps = steps_of_one_correction(mean_context(batch), WT_MIN(most_steps, LONGEST_RUN_STEPS));
+    if (batch->sequences != 1)
+        return price_run(stepper, batch, steps);
+    struct wt_step_tables *tables = tables_of(stepper);
+    if (!tables->lone_runs)
+        tables->lone_runs = wt_alloc(1 << LONE_RUN_BITS, sizeof *tables->lone_runs);
+    struct lone_key key = {*batch->context_tokens, batch->padded_tokens, batch->sampled, steps};
+    uint32_t hash = ((uint32_t)key.context_tokens * LONGEST_RUN_STEPS + steps) * 0x9e3779b9U;
+    struct lone_run *known = &tables->lone_runs[hash >> (32 - LONE_RUN_BITS)];
+    if (memcmp(&known->key, &key, sizeof key) != 0)
+        *known = (struct lone_run){key, price_run(stepper, batch, steps)};
+    return known->run;
 }

@@ -144,7 +144,7 @@ struct wt_step_run {
     double growth;
 };
 
-/* Prices up to `most_steps` at about the cost of two quick ones. `batch` is the first step's, and all its
+/* Prices up to `most_steps` at the cost of one or two quick ones. `batch` is the first step's, and all its
  * queries are 1. Call it again, with longer contexts, if it covers fewer steps than you need. */
 struct wt_step_run wt_step_run(struct wt_stepper *stepper, const struct wt_batch *batch, int32_t most_steps);
 

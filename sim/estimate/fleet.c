@@ -183,15 +183,22 @@ static void advance_replica(struct fleet *fleet, int64_t send_ns, int64_t messag
 {
     int32_t index = fleet->events.tree[1].index;
     /* Replicas must not pass each other where a request that leaves one sets off work in another.
-     * Elsewhere one may lead by a second, as the journal's counts for that second are still open. */
+     * Elsewhere one may lead while the journal's counts for each second are still open. */
     bool coupled = fleet->pools->prefill_replicas || fleet->trial->max_concurrency || fleet->clients->turns;
-    int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events) : fleet->now_ns + 1000000000;
-    int64_t horizon_ns = WT_MIN(WT_MIN(send_ns, other_ns), coupled ? WT_MIN(message_ns, LONGEST_RUN_NS) : LONGEST_RUN_NS);
+    int64_t other_ns = coupled ? wt_tournament_runner_up(&fleet->events)
+                               : fleet->now_ns + (int64_t)WT_OPEN_SECONDS / 2 * 1000000000;
+    int64_t horizon_ns =
+        WT_MIN(WT_MIN(send_ns, other_ns), coupled ? WT_MIN(message_ns, LONGEST_RUN_NS) : LONGEST_RUN_NS);
     wt_replica_advance(fleet->replicas[index], horizon_ns);
     note_next_visit(fleet, index);
     WT_EACH(departure, fleet->journal->departures)
         post(fleet, (struct message){departure->at_ns, departure->request});
     fleet->journal->departures.count = 0;
+    /* The next one to start can have its memory. */
+    if (!coupled && fleet->sent == fleet->to_send && wt_replica_next_ns(fleet->replicas[index]) == WT_NEVER) {
+        wt_replica_free(fleet->replicas[index]);
+        fleet->replicas[index] = NULL;
+    }
 }
 
 static int run(struct fleet *fleet, struct wt_error *err)

@@ -38,11 +38,20 @@ static void add_to_bin(struct wt_journal *journal, struct wt_gaps gaps)
     journal->highest_bin = WT_MAX(journal->highest_bin, gaps.bin);
 }
 
-void wt_journal_add_gaps(struct wt_journal *journal, int64_t gap_ns, int64_t count)
+static inline struct wt_gaps gaps_like(int64_t gap_ns, int64_t count, double total_ns)
 {
     int shift = 63 - WT_GAP_BIN_BITS - __builtin_clzll((uint64_t)gap_ns | 1U << WT_GAP_BIN_BITS);
-    add_to_bin(journal, (struct wt_gaps){(shift << WT_GAP_BIN_BITS) + (gap_ns >> shift), count,
-                                         (double)gap_ns * (double)count});
+    return (struct wt_gaps){(shift << WT_GAP_BIN_BITS) + (gap_ns >> shift), count, total_ns};
+}
+
+void wt_journal_add_gaps(struct wt_journal *journal, int64_t gap_ns, int64_t count)
+{
+    add_to_bin(journal, gaps_like(gap_ns, count, (double)gap_ns * (double)count));
+}
+
+void wt_journal_add_steps(struct wt_journal *journal, int64_t span_ns, int32_t steps, int64_t clients)
+{
+    add_to_bin(journal, gaps_like(span_ns / steps, steps * clients, (double)span_ns * (double)clients));
 }
 
 /* Empties the bins onto the end of `kept_gaps`, in ascending order. */

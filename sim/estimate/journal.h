@@ -108,6 +108,8 @@ void wt_journal_init(struct wt_journal *journal, const struct wt_workload *workl
 void wt_journal_release(struct wt_journal *journal);
 
 void wt_journal_add_gaps(struct wt_journal *journal, int64_t gap_ns, int64_t count);
+/* Each client has a gap for each step, and they are all about equal. */
+void wt_journal_add_steps(struct wt_journal *journal, int64_t span_ns, int32_t steps, int64_t clients);
 void wt_journal_add_chunks(struct wt_journal *journal, int64_t at_ns, int64_t count);
 /* For when the request `next_block` is sent, or the run ends without it. */
 void wt_journal_start_block(struct wt_journal *journal, size_t request, int64_t now_ns);

@@ -114,7 +114,8 @@ static void add_rank(struct step_times *times, const struct wt_replica_spec *spe
 }
 
 /* So many steps have been launched, which together cost `scale` times `cost`. */
-static void count_work(struct wt_replica *replica, const struct wt_step_cost *cost, double scale, int32_t steps)
+static void count_work(struct wt_replica *replica, const struct wt_step_cost *cost, double scale,
+                       int32_t steps)
 {
     struct wt_journal *journal = replica->journal;
     const struct wt_layout *layout = &replica->spec->layout;
@@ -242,25 +243,29 @@ static struct wt_front *earliest_front(const struct wt_replica *replica)
 }
 
 /* The next steps of a replica that is in its stride: all places for steps are taken, and the API server has
- * sent the last tokens and sleeps. It has none if the host and the GPU have yet to settle which of them waits. */
+ * sent the last tokens and sleeps. It has none if the host and the GPU have yet to settle which of them
+ * waits. */
 static struct wt_stretch stretch_ahead(const struct wt_replica *replica, int32_t steps)
 {
     const struct wt_replica_spec *spec = replica->spec;
     const struct wt_step_run *run = &replica->ranks->lane->run;
     struct step_times last = {0};
     add_rank(&last, spec, replica->planned);
-    double host_ns = (double)wt_host_ns(spec, last.host_ns), prepare_ns = (double)wt_host_ns(spec, last.prepare_ns);
+    double host_ns = (double)wt_host_ns(spec, last.host_ns),
+           prepare_ns = (double)wt_host_ns(spec, last.prepare_ns);
     double gpu_ns = last.stage_ns + (spec->steps_in_flight == 1 ? prepare_ns : 0);
     double growth_ns = run->growth * run->mean.time_ns, later_ns = gpu_ns + steps * growth_ns;
     if (WT_MIN(gpu_ns, later_ns) >= host_ns && replica->host_free_ns <= replica->ends_ns[replica->oldest])
         return (struct wt_stretch){steps, gpu_ns + growth_ns, growth_ns};
     double gpu_behind_ns = (double)(replica->last_end_ns - replica->host_free_ns);
-    if (WT_MAX(gpu_ns, later_ns) <= host_ns && gpu_behind_ns <= WT_MAX(prepare_ns + last.stage_ns - host_ns, 0))
+    if (WT_MAX(gpu_ns, later_ns) <= host_ns &&
+        gpu_behind_ns <= WT_MAX(prepare_ns + last.stage_ns - host_ns, 0))
         return (struct wt_stretch){steps, host_ns, 0};
     return (struct wt_stretch){0};
 }
 
-/* Puts a stretch in before the steps in flight, which are like its own, and so makes all that goes on later. */
+/* Puts a stretch in before the steps in flight, which are like its own, and so makes all that goes on later.
+ */
 static void skip_steps(struct wt_replica *replica, int64_t horizon_ns)
 {
     enum { FEWEST_STEPS = 2 };
@@ -352,8 +357,8 @@ int64_t wt_replica_quiet_until_ns(const struct wt_replica *replica)
     int64_t next_ns = wt_replica_next_ns(replica);
     const struct wt_step_run *run = &rank->lanes->run;
     int32_t steps = run->steps - rank->lanes->run_step;
-    if (steps <= 0 || !has_one_lane(replica->spec) || replica->fabric ||
-        rank->notes.count || load_of(replica, 0) != rank->decodes || next_ns == WT_NEVER)
+    if (steps <= 0 || !has_one_lane(replica->spec) || replica->fabric || rank->notes.count ||
+        load_of(replica, 0) != rank->decodes || next_ns == WT_NEVER)
         return next_ns;
     double step_ns = run->mean.time_ns * (1 + run->growth * rank->lanes->run_step / 2);
     int64_t end_ns = replica->last_end_ns + steps * (int64_t)(step_ns - 1);

@@ -18,15 +18,17 @@ int32_t wt_stretch_steps_within(struct wt_stretch stretch, int64_t span_ns)
 static void add_gaps(struct wt_stretch stretch, int64_t clients, struct wt_journal *journal)
 {
     double width_ns = stretch.first_ns / (2 << WT_GAP_BIN_BITS), growth_ns = fabs(stretch.growth_ns);
-    int32_t group = growth_ns * stretch.steps <= width_ns ? stretch.steps : 1 + (int32_t)(width_ns / growth_ns);
+    int32_t group =
+        growth_ns * stretch.steps <= width_ns ? stretch.steps : 1 + (int32_t)(width_ns / growth_ns);
     for (int32_t first = 0; first < stretch.steps; first += group) {
         int32_t count = WT_MIN(group, stretch.steps - first);
-        wt_journal_add_gaps(journal, (int64_t)(stretch.first_ns + stretch.growth_ns * (first + (count - 1) / 2.0)),
-                            count * clients);
+        wt_journal_add_steps(journal, wt_stretch_ns(stretch, first + count) - wt_stretch_ns(stretch, first),
+                             count, clients);
     }
 }
 
-void wt_stretch_stream(struct wt_stretch stretch, int64_t from_ns, int64_t clients, struct wt_journal *journal)
+void wt_stretch_stream(struct wt_stretch stretch, int64_t from_ns, int64_t clients,
+                       struct wt_journal *journal)
 {
     enum { SECOND_NS = 1000000000 };
     add_gaps(stretch, clients, journal);

@@ -20,6 +20,7 @@ static inline int64_t wt_stretch_ns(struct wt_stretch stretch, int32_t steps)
 /* How many take less than `span_ns` together. */
 int32_t wt_stretch_steps_within(struct wt_stretch stretch, int64_t span_ns);
 /* Each of the clients gets a chunk from every step. They got the one before at `from_ns`. */
-void wt_stretch_stream(struct wt_stretch stretch, int64_t from_ns, int64_t clients, struct wt_journal *journal);
+void wt_stretch_stream(struct wt_stretch stretch, int64_t from_ns, int64_t clients,
+                       struct wt_journal *journal);
 
 #endif
