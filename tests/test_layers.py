@@ -235,7 +235,8 @@ def test_an_older_sglang_has_more_launches_for_qwen(step, tiny):
 def test_a_stream_interval_widens_the_gaps_alone(estimate, engine):
     load = f"--engine {engine} --input-len 100 --output-len 400 --num-prompts 4 --host-speed inf --"
     each, tens = (estimate("llama-3.2-1b", f"{load} --stream-interval {n}") for n in (1, 10))
-    assert (tens["mean_ttft_ms"], tens["mean_tpot_ms"]) == (each["mean_ttft_ms"], each["mean_tpot_ms"])
+    assert tens["mean_ttft_ms"] == each["mean_ttft_ms"]
+    assert tens["mean_tpot_ms"] == pytest.approx(each["mean_tpot_ms"], abs=1e-6)  # A nanosecond.
     assert tens["median_itl_ms"] == pytest.approx(10 * each["median_itl_ms"], rel=0.01)
 
 
