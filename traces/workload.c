@@ -293,18 +293,36 @@ int32_t *wt_workload_passages(const struct wt_workload *workload, const struct w
     return path;
 }
 
+/* In equal steps from the start to the last arrival. A step has enough requests to hide chance. */
+static void describe_arrivals(const struct wt_workload *workload, json_t *described)
+{
+    enum { MOST_STEPS = 120, REQUESTS_PER_STEP = 30 };
+    size_t steps = WT_MIN(1 + workload->count / REQUESTS_PER_STEP, MOST_STEPS), counts[MOST_STEPS] = {0};
+    double step_s = (double)workload->requests[workload->count - 1].arrival_ns / 1e9 / (double)steps;
+    bool has_rates = workload->reading.timed && !wt_workload_is_closed(workload) && step_s > 0;
+    json_t *rates = has_rates ? json_array() : json_null();
+    for (size_t i = 0; has_rates && i < workload->count; i++)
+        counts[WT_MIN((size_t)((double)workload->requests[i].arrival_ns / 1e9 / step_s), steps - 1)]++;
+    for (size_t i = 0; has_rates && i < steps; i++)
+        json_array_append_new(rates, json_real((double)counts[i] / step_s));
+    json_object_set_new(described, "step_s", has_rates ? json_real(step_s) : json_null());
+    json_object_set_new(described, "request_rates", rates);
+}
+
 json_t *wt_workload_reading(const struct wt_workload *workload)
 {
     const struct wt_trace_reading *reading = &workload->reading;
     if (!*reading->columns)
         return json_null();
     /* A heading that is not UTF-8 gives no string. */
-    return json_pack(
+    json_t *described = json_pack(
         "{ss so? ss? ss? so so sI}", "format", workload->source, "columns", json_string(reading->columns),
         "time_unit", reading->time_unit, "delay_unit", reading->delay_unit, "chars_per_token",
         reading->chars_per_token > 0 ? json_real(reading->chars_per_token) : json_null(), "block_tokens",
         reading->has_blocks ? json_integer(wt_workload_block_tokens(workload)) : json_null(), "left_out",
         (json_int_t)reading->left_out);
+    describe_arrivals(workload, described);
+    return described;
 }
 
 void wt_workload_report_sessions(const struct wt_workload *workload, json_t *result)

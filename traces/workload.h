@@ -132,8 +132,8 @@ static inline uint64_t wt_passage_key(const struct wt_workload *workload, const 
     return (uint64_t)(workload->passages.items[passage].common ? 0 : request->copy) << 32 | (uint32_t)passage;
 }
 
-/* For a result: `format`, `columns`, `time_unit`, `delay_unit`, `chars_per_token`, `block_tokens` and
- * `left_out`. JSON's null without a trace. */
+/* For a result: `format`, `columns`, `time_unit`, `delay_unit`, `chars_per_token`, `block_tokens`,
+ * `left_out`, `step_s` and `request_rates`. JSON's null without a trace. */
 json_t *wt_workload_reading(const struct wt_workload *workload);
 
 /* Adds `users`, `sessions` and `turns_wait`. */

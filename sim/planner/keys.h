@@ -23,7 +23,7 @@
     X(planned_request_rate) X(pool_replicas) X(pools) X(power_per_gpu_w) X(pp) X(prefill_replicas) \
     X(prefix_cache_hit_rate) X(prices) X(prompt_tokens) X(purchase_usd) X(quantization) X(rank_by) \
     X(rated_kw) X(read_as) X(reason) X(recommended) X(rejected) X(rent) X(replica_gpus) X(replicas) \
-    X(request_rate) X(requests) X(requests_per_s) X(reserve) X(reserved) X(reused) X(role) X(router) X(rows) \
+    X(request_rate) X(request_rates) X(requests) X(requests_per_s) X(reserve) X(reserved) X(reused) X(role) X(router) X(rows) \
     X(runs) X(scaled_ms) X(scaling) X(schedule) X(schedule_checked) X(schema_version) X(seed) X(seller) \
     X(server_usd) X(share) X(simulator) X(slo_at_risk) X(slos) X(slowdown) X(software) X(source) X(spare) \
     X(spare_replicas) X(stale) X(stale_price) X(start_s) X(startup_s) X(statistic) X(status) X(step_s) \

@@ -61,3 +61,11 @@ double wt_axis_percent(const struct wt_axis *axis, double value)
     double part = axis->logarithmic ? log(value / low) / log(high / low) : (value - low) / (high - low);
     return 100 * fmin(fmax(part, 0), 1);
 }
+
+struct wt_axis_unit wt_axis_unit_for(double span_s)
+{
+    return span_s > 72 * 3600  ? (struct wt_axis_unit){"Days", 86400}
+           : span_s > 3 * 3600 ? (struct wt_axis_unit){"Hours", 3600}
+           : span_s > 600      ? (struct wt_axis_unit){"Minutes", 60}
+                               : (struct wt_axis_unit){"Seconds", 1};
+}

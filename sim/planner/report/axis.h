@@ -25,4 +25,11 @@ struct wt_axis wt_axis_covering(double least, double most, enum wt_scale scale);
 /* From 0 to 100. */
 double wt_axis_percent(const struct wt_axis *axis, double value);
 
+/* The one in which so long a time has handy numbers. */
+struct wt_axis_unit {
+    const char *name;
+    double seconds;
+};
+struct wt_axis_unit wt_axis_unit_for(double span_s);
+
 #endif

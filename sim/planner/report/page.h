@@ -30,6 +30,7 @@ bool wt_is_safe(const json_t *fleet);
 void wt_page_recommendation(const struct wt_page *page);
 void wt_page_caveats(const struct wt_page *page);
 void wt_page_schedule(const struct wt_page *page);
+void wt_page_arrivals(const struct wt_page *page);
 void wt_page_front(const struct wt_page *page);
 void wt_page_load(const struct wt_page *page);
 void wt_page_ownership(const struct wt_page *page);

@@ -33,6 +33,7 @@ int wt_report_write(const json_t *plan, const char *path, struct wt_error *err)
     wt_document_begin(page.out, "Capacity plan for ", wt_text_at(plan, WT_KEY(model)));
     wt_page_recommendation(&page);
     wt_page_schedule(&page);
+    wt_page_arrivals(&page);
     wt_page_front(&page);
     wt_page_load(&page);
     wt_page_ownership(&page);

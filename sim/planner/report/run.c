@@ -153,12 +153,13 @@ static struct course course_of(const request_list *requests)
 
 static void draw_course(FILE *out, const struct course *course, struct wt_chart *chart, enum quantity first)
 {
-    chart->x.title = "Seconds";
+    struct wt_axis_unit unit = wt_axis_unit_for(course->bins * course->bin_s);
+    chart->x.title = unit.name;
     for (struct wt_chart_series *series = chart->series; series->style; series++) {
         const double *means = course->means[first + (series - chart->series)];
         series->line = series->stepped = true;
         for (int bin = 0; bin <= course->bins; bin++)
-            wt_series_add(series, (struct wt_chart_point){bin * course->bin_s,
+            wt_series_add(series, (struct wt_chart_point){bin * course->bin_s / unit.seconds,
                                                           .y = means[WT_MIN(bin, course->bins - 1)]});
     }
     wt_chart_finish(chart, out);

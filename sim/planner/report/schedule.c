@@ -11,13 +11,12 @@
 /* A long schedule is drawn by the highest of every few rows. */
 static void draw_steps(const struct wt_page *page, struct wt_chart *chart, const char *key)
 {
-    enum { MOST_STEPS = 750, MOST_HOURS = 72 };
+    enum { MOST_STEPS = 750 };
     const json_t *rows = json_object_get(page->plan, WT_KEY(schedule));
-    double hours = wt_figure_at(json_object_get(page->plan, WT_KEY(scaling)), WT_KEY(duration_s)) / 3600;
-    double unit_hours = hours > MOST_HOURS ? 24 : 1, most = 0;
-    chart->x =
-        (struct wt_chart_axis){hours > MOST_HOURS ? "Days from the first row" : "Hours from the first row",
-                               .scale = WT_SCALE_SIXTHS};
+    double span_s = wt_figure_at(json_object_get(page->plan, WT_KEY(scaling)), WT_KEY(duration_s)), most = 0;
+    struct wt_axis_unit unit = wt_axis_unit_for(span_s);
+    char *title = wt_format("%s from the first row", unit.name);
+    chart->x = (struct wt_chart_axis){title, .scale = WT_SCALE_SIXTHS};
     struct wt_chart_series *series = chart->series;
     *series = (struct wt_chart_series){"curve", .line = true, .stepped = true};
     size_t count = json_array_size(rows), stride = 1 + count / MOST_STEPS;
@@ -25,13 +24,13 @@ static void draw_steps(const struct wt_page *page, struct wt_chart *chart, const
         most = 0;
         for (size_t i = first; i < first + stride; i++)
             most = fmax(most, wt_figure_at(json_array_get(rows, i), key));
-        wt_series_add(series,
-                      (struct wt_chart_point){wt_figure_at(json_array_get(rows, first), WT_KEY(start_s)) /
-                                                  3600 / unit_hours,
-                                              .y = most});
+        wt_series_add(series, (struct wt_chart_point){
+                                  wt_figure_at(json_array_get(rows, first), WT_KEY(start_s)) / unit.seconds,
+                                  .y = most});
     }
-    wt_series_add(series, (struct wt_chart_point){hours / unit_hours, .y = most});
+    wt_series_add(series, (struct wt_chart_point){span_s / unit.seconds, .y = most});
     wt_chart_finish(chart, page->out);
+    free(title);
 }
 
 static void put_blend(const struct wt_page *page, const json_t *blend)

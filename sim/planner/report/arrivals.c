@@ -1,0 +1,61 @@
+/* The load over time, for a fleet of one size. */
+#include "sim/planner/keys.h"
+#include "sim/planner/report/chart.h"
+#include "sim/planner/report/page.h"
+
+#include <math.h>
+
+static void draw_trace(const struct wt_page *page, const json_t *rates, double step_s)
+{
+    enum { TODAY, PLANNED, PEAK };
+    const json_t *peak = json_object_get(page->workload, WT_KEY(peak));
+    size_t steps = json_array_size(rates);
+    double growth = wt_figure_at(page->plan, WT_KEY(growth));
+    struct wt_axis_unit unit = wt_axis_unit_for((double)steps * step_s);
+    struct wt_chart chart = {
+        "arrivals", "The trace", .x = {.title = unit.name}, .y = {.title = "Requests/s"},
+        .series = {
+            [TODAY] = {"curve", growth != 1 ? "Today" : "Requests", .line = true, .stepped = true},
+            [PLANNED] = {"meets", "With the growth that is planned for", .line = true, .stepped = true},
+            [PEAK] = {"chosen", "The busiest stretch, as a mean", .line = true}}};
+    for (size_t i = 0; i <= steps; i++) {
+        double x = (double)i * step_s / unit.seconds,
+               rate = json_number_value(json_array_get(rates, WT_MIN(i, steps - 1)));
+        wt_series_add(&chart.series[TODAY], (struct wt_chart_point){x, .y = rate});
+        if (growth != 1)
+            wt_series_add(&chart.series[PLANNED], (struct wt_chart_point){x, .y = rate * growth});
+    }
+    for (int end = 0; end < 2; end++)
+        wt_series_add(
+            &chart.series[PEAK],
+            (struct wt_chart_point){wt_figure_at(peak, end ? WT_KEY(end_s) : WT_KEY(start_s)) / unit.seconds,
+                                    .y = wt_figure_at(peak, WT_KEY(request_rate))});
+    wt_chart_finish(&chart, page->out);
+}
+
+void wt_page_arrivals(const struct wt_page *page)
+{
+    const json_t *reading = json_object_get(page->workload, WT_KEY(trace_read_as)),
+                 *rates = json_object_get(reading, WT_KEY(request_rates));
+    double rate = wt_figure_at(page->workload, WT_KEY(request_rate)),
+           step_s = wt_figure_at(reading, WT_KEY(step_s));
+    if (page->scheduled || !isfinite(rate))
+        return;
+    wt_html(page->out, "<section id=\"over-time\">\n<h2>Load over time</h2>\n<p>");
+    if (json_array_size(rates)) {
+        wt_html(page->out,
+                "The mean is %s requests/s, and each step here is %s. A fleet has to meet the objectives in "
+                "the busiest "
+                "stretch too, and is paid for all the time.</p>\n",
+                wt_figure(rate).text, wt_duration(step_s).text);
+        draw_trace(page, rates, step_s);
+    } else {
+        wt_html(
+            page->out,
+            "The plan takes the load to be <b>%s requests/s, day and night</b>. Real traffic has peaks that "
+            "need more GPUs, and lulls that need fewer. "
+            "Your engineers can plan for those with <code>--trace</code> or <code>--load-curve</code>.</p>\n",
+            wt_figure(rate).text);
+    }
+    wt_html(page->out, "</section>\n");
+}
