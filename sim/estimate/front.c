@@ -73,14 +73,13 @@ static void join_batch(struct wt_front *front, int32_t request)
         tickets[member].ready_ns = front->batch.end_ns;
 }
 
-/* Prompts are tokenised by a pool of threads, so a short one overtakes a long one. */
-static void start_tokenising(struct wt_front *front, int32_t request)
+/* Threads work side by side, so a short prompt overtakes a long one. */
+static void start_tokenising(struct wt_front *front, int32_t request, int64_t start_ns)
 {
     struct wt_ticket *tickets = front->rank->journal->tickets;
     const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_queue *queue = &front->tokenising;
-    int64_t ready_ns =
-        front->free_ns + wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
+    int64_t ready_ns = start_ns + wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
     tickets[request].ready_ns = ready_ns;
     if (queue->count == 0 || tickets[queue->last].ready_ns <= ready_ns) {
         wt_queue_append(queue, tickets, request);
@@ -94,15 +93,32 @@ static void start_tokenising(struct wt_front *front, int32_t request)
     queue->count++;
 }
 
+/* Once all are busy, prompts wait for a thread in their order. */
+static void find_thread(struct wt_front *front, int32_t request)
+{
+    struct wt_ticket *tickets = front->rank->journal->tickets;
+    const struct wt_replica_spec *spec = front->rank->spec;
+    int64_t servers = WT_MAX(spec->settings.api_servers / spec->layout.dp, 1);
+    if (!spec->settings.tokenisers || front->tokenising.count / servers < spec->settings.tokenisers) {
+        start_tokenising(front, request, front->free_ns);
+        return;
+    }
+    tickets[request].ready_ns = front->free_ns;
+    wt_queue_append(&front->threadless, tickets, request);
+}
+
 static void pass_on(struct wt_front *front)
 {
     const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_ticket *tickets = front->rank->journal->tickets;
     while (front->inside.count && tickets[front->inside.first].ready_ns <= front->turns)
-        (spec->habits.tokeniser_batch ? join_batch
-                                      : start_tokenising)(front, wt_queue_take(&front->inside, tickets));
+        (spec->habits.tokeniser_batch ? join_batch : find_thread)(front, wt_queue_take(&front->inside, tickets));
     while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
         int32_t request = wt_queue_take(&front->tokenising, tickets);
+        if (front->threadless.count) {
+            int32_t next = wt_queue_take(&front->threadless, tickets);
+            start_tokenising(front, next, WT_MAX(tickets[next].ready_ns, tickets[request].ready_ns));
+        }
         tickets[request].ready_ns = front->free_ns + wt_host_ns(spec, spec->host->handover_ns) +
                                     (int64_t)(1e6 * spec->conditions->request_delay_ms);
         wt_queue_append(front->outlet, tickets, request);

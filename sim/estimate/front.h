@@ -13,7 +13,7 @@ struct wt_front {
     int64_t next_ns;         /* Of its next turn. */
     int64_t free_ns, turns;
     int64_t idle_connections;
-    struct wt_queue connecting, reusing, inside, tokenising;
+    struct wt_queue connecting, reusing, inside, threadless, tokenising;
     struct {
         int32_t first, count; /* The last so many of those that are being tokenised. */
         int64_t start_ns, end_ns;

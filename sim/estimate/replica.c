@@ -326,7 +326,7 @@ static int64_t load_of(const struct wt_replica *replica, int32_t rank)
     const struct wt_front *front = &replica->fronts[rank];
     return replica->fetches[rank].arrived.count + replica->fetches[rank].copying.count +
            front->rank->running + front->rank->waiting.count + front->connecting.count +
-           front->reusing.count + front->inside.count + front->tokenising.count;
+           front->reusing.count + front->inside.count + front->threadless.count + front->tokenising.count;
 }
 
 void wt_replica_add_request(struct wt_replica *replica, int32_t request, int64_t now_ns)
