@@ -13,6 +13,7 @@
 #include "sim/planner/plan/confidence.h"
 #include "sim/planner/plan/deploy.h"
 #include "sim/planner/plan/merge.h"
+#include "sim/planner/plan/slurm.h"
 #include "sim/planner/report/report.h"
 #include "sim/serving/router.h"
 #include "sim/serving/sustained.h"
@@ -34,14 +35,13 @@ struct inputs {
     char *quantizations;
 };
 
-/* The index of the option's value among three words or two, of which the first is the default. */
+/* The index of the option's value among three words, of which the first is the default. */
 static int choose(const char *option, const char *value, const char *const words[3], struct wt_error *err)
 {
-    for (int i = 0; i < 3 && words[i]; i++)
+    for (int i = 0; i < 3; i++)
         if (!value || strcmp(value, words[i]) == 0)
             return i;
-    return wt_bad_input(err, "%s '%s': expected %s%s%s or %s", option, value, words[0], words[2] ? ", " : "",
-                        words[2] ? words[1] : "", words[2] ? words[2] : words[1]);
+    return wt_bad_input(err, "%s '%s': expected %s, %s or %s", option, value, words[0], words[1], words[2]);
 }
 
 static int add_gpu(struct wt_plan_request *request, const char *name, struct wt_error *err)
@@ -108,11 +108,10 @@ static int read_choices(struct wt_plan_request *request, const struct wt_options
     int basis = choose("--rank-by", options->plan.rank_by, (const char *[3]){"rent", "buy", "blend"}, err);
     int prefill_pool =
         choose("--prefill-pool", options->plan.prefill_pool, (const char *[3]){"auto", "never", "only"}, err);
-    int executor = choose("--executor", options->plan.executor, (const char *[3]){"local", "slurm"}, err);
-    if (executor > 0 && !options->plan.confirm)
+    int status = wt_executor_read(options->plan.executor, &request->on_slurm, err);
+    if (request->on_slurm && !options->plan.confirm)
         return wt_bad_input(err, "--executor slurm needs --confirm N: only confirmations go to the cluster");
-    request->on_slurm = executor > 0;
-    if (basis < 0 || prefill_pool < 0 || executor < 0)
+    if (basis < 0 || prefill_pool < 0 || status)
         return -1;
     request->basis = basis == 1 ? WT_OWNED : WT_RENTED;
     request->prefill_pool = (enum wt_prefill_pool)prefill_pool;

@@ -10,7 +10,6 @@
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/cluster.h"
 #include "sim/planner/plan/sizing.h"
-#include "sim/planner/plan/slurm.h"
 #include "sim/planner/plan/store.h"
 #include "sim/serving/secrets.h"
 #include "traces/sessions.h"
@@ -33,8 +32,6 @@ struct window {
 /* Without another engine than the default, a plan goes on and marks its finalists. */
 int wt_confirm_check(const struct wt_plan_request *request, struct wt_error *err)
 {
-    if (request->on_slurm && wt_slurm_check(err))
-        return -1;
     if (!request->confirm || request->engine != wt_engines[0])
         return 0;
     char *program = wt_launcher_program(request->engine, err),

@@ -20,7 +20,7 @@ static const char SCRIPT[] = "#!/bin/sh\n"
                              "shift $((SLURM_ARRAY_TASK_ID + 2))\n"
                              "exec \"$program\" \"$argument\" \"$1\" >>\"$1" WT_SLURM_LOG "\" 2>&1\n";
 
-int wt_slurm_check(struct wt_error *err)
+static int find_programs(struct wt_error *err)
 {
     static const char *const NEEDED[] = {"sbatch", "squeue"};
     for (size_t i = 0; i < WT_COUNT(NEEDED); i++) {
@@ -37,7 +37,7 @@ int wt_executor_read(const char *text, bool *on_slurm, struct wt_error *err)
     *on_slurm = text && strcmp(text, "slurm") == 0;
     if (text && !*on_slurm && strcmp(text, "local") != 0)
         return wt_bad_input(err, "--executor '%s': expected local or slurm", text);
-    return *on_slurm ? wt_slurm_check(err) : 0;
+    return *on_slurm ? find_programs(err) : 0;
 }
 
 /* Its standard output, or NULL. What it says on standard error reaches the user. */

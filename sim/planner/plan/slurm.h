@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-int wt_slurm_check(struct wt_error *err);
-/* The value of --executor, which may be NULL. For Slurm, it checks as above. */
+/* The value of --executor, which may be NULL. Slurm's commands must then be on PATH. */
 int wt_executor_read(const char *text, bool *on_slurm, struct wt_error *err);
 
 /* Submits an array whose task i runs `warptime` with `argument` and stems[i], and logs to that stem and
