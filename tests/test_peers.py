@@ -115,4 +115,7 @@ def test_vllms_all_reduces_cost_what_a_step_says_and_tensors_are_shared(run, ste
     assert us["eager"] == pytest.approx(small_us + launch_us(small, "copy to shared buffer"), rel=0.02)
     assert us["two_shot"] == us["multimem"] == pytest.approx(large_us, rel=0.02)
     assert us["late"] == pytest.approx(us["busy"] + small_us, rel=0.001)
+    # Each rank gets 2 MiB from the other, over a link of 450 GB/s.
+    assert 4.6 < us["lamport_gather"] < us["gather"] < 40 and 4.6 < us["lamport_scatter"] < us["scatter"] < 40
+    assert us["busy"] < us["late_barrier"] < us["busy"] + 10
     assert done.result["gpu_time_share"]["unknown"] == 0 and not done.result["unsupported_calls"]

@@ -1,4 +1,4 @@
-"""Two ranks that use vLLM's own all-reduces and share a tensor. Rank 0 prints microseconds, as JSON."""
+"""Two ranks that use vLLM's own collectives and share a tensor. Rank 0 prints microseconds, as JSON."""
 
 import json
 import os
@@ -40,6 +40,21 @@ def time_us(work, before=keep_busy):
     return 1e3 * start.elapsed_time(end)
 
 
+def time_gathers(custom, rank, before):
+    part, whole = activations(2 * MIB), activations(4 * MIB)
+    assert custom.mnnvl_multicast_ptr
+    times = {
+        "lamport_gather": time_us(lambda: custom.custom_all_gather(part), before),
+        "lamport_scatter": time_us(lambda: custom.custom_reduce_scatter(whole), before),
+        "late_barrier": time_us(lambda: (rank and keep_busy(), custom.mnnvl_handle.barrier()), before),
+    }
+    custom.mnnvl_multicast_ptr = 0
+    return times | {
+        "gather": time_us(lambda: custom.custom_all_gather(part), before),
+        "scatter": time_us(lambda: custom.custom_reduce_scatter(whole), before),
+    }
+
+
 def time_all_reduces(rank):
     symmetric = SymmMemCommunicator(dist.group.WORLD, rank)
     custom = CustomAllreduce(dist.group.WORLD, rank, symm_mem_enabled=True)
@@ -56,6 +71,7 @@ def time_all_reduces(rank):
         "busy": time_us(keep_busy),
         "late": time_us(lambda: (rank and keep_busy(), graph.replay()), graph.replay),
     }
+    times |= time_gathers(custom, rank, graph.replay)
     symmetric.force_multimem = True
     return times | {"multimem": time_us(lambda: symmetric.all_reduce(large), graph.replay)}
 

@@ -13,16 +13,24 @@
 /* The pointers in vLLM's RankSignals. */
 enum { MOST_RANKS = 16 };
 
-enum { CUSTOM, MULTIMEM, TWO_SHOT };
+enum { CUSTOM, GATHER, SCATTER, LAMPORT_GATHER, LAMPORT_SCATTER, MULTIMEM, TWO_SHOT, BARRIER };
+
+#define SIGNALS "EEEvPNS_8RankDataENS_11RankSignalsEPNS_6SignalEP"
 
 static const struct kernel {
     const char *signature; /* The end of the mangled name, which vouches for the parameters below. */
-    const char *operand;   /* Of the op around it. */
+    const char *operand;   /* Of the op around it: the whole buffer. */
     int flags, rank;       /* Parameters. */
+    enum wt_collective_kind kind;
 } KERNELS[] = {
-    [CUSTOM] = {"EEEvPNS_8RankDataENS_11RankSignalsEPNS_6SignalEPT_ii", "inp", 1, 4},
-    [MULTIMEM] = {"EEEvPT_mPPjmm", "input", 2, 3},
-    [TWO_SHOT] = {"EEEvPPT_mmPPjmm", "input", 3, 4},
+    [CUSTOM] = {SIGNALS "T_ii", "inp", 1, 4, WT_COLLECTIVE_ALL_REDUCE},
+    [GATHER] = {SIGNALS "NS_7array_tImLi2EEEii", "out", 1, 4, WT_COLLECTIVE_ALL_GATHER},
+    [SCATTER] = {SIGNALS "T_ii", "inp", 1, 4, WT_COLLECTIVE_REDUCE_SCATTER},
+    [LAMPORT_GATHER] = {"_Pjiii", "out", 0, 5, WT_COLLECTIVE_ALL_GATHER},
+    [LAMPORT_SCATTER] = {"_Pjiii", "inp", 0, 4, WT_COLLECTIVE_REDUCE_SCATTER},
+    [MULTIMEM] = {"EEEvPT_mPPjmm", "input", 2, 3, WT_COLLECTIVE_ALL_REDUCE},
+    [TWO_SHOT] = {"EEEvPPT_mmPPjmm", "input", 3, 4, WT_COLLECTIVE_ALL_REDUCE},
+    [BARRIER] = {"EPPjiiim", NULL, 0, 2, WT_COLLECTIVE_ALL_REDUCE},
 };
 
 struct group {
@@ -30,11 +38,27 @@ struct group {
     uintptr_t flags[MOST_RANKS];
 };
 
-/* Where the signature starts in the name, or NULL if the kernel has another. */
-static const char *signature_in(const struct wt_kernel_launch *launch, const struct kernel *kernel)
+static bool has_signature(const struct wt_kernel_launch *launch, const struct kernel *kernel)
 {
     const char *found = launch->params ? strstr(launch->function->name, kernel->signature) : NULL;
-    return found && !found[strlen(kernel->signature)] ? found : NULL;
+    return found && !found[strlen(kernel->signature)];
+}
+
+/* vLLM's kernels have it as their last template argument. 0 if this is none of them. */
+static int count_ranks(const struct wt_kernel_launch *launch, const struct kernel *kernel)
+{
+    const char *digits = strstr(launch->function->name, "EEEvPNS_8RankData");
+    if (!digits || !has_signature(launch, kernel))
+        return 0;
+    while (digits[-1] >= '0' && digits[-1] <= '9')
+        digits--;
+    long ranks = strtol(digits, NULL, 10);
+    return ranks <= MOST_RANKS ? (int)ranks : 0;
+}
+
+static int int_param(const struct wt_kernel_launch *launch, int index)
+{
+    return *(const int *)launch->params[index];
 }
 
 /* Each process maps the flags at addresses of its own. */
@@ -51,11 +75,18 @@ static bool name_group(const struct group *group, uint64_t *key)
     return true;
 }
 
-/* Ranks that map each other's memory are on one node. */
-static struct wt_op all_reduce(const struct group *group, int64_t bytes)
+/* Ranks that map each other's memory are on one node. Only such kernels' all-reduces were measured, so the
+ * rest are priced as NCCL's. */
+static struct wt_op op_of(const struct group *group, enum wt_collective_kind kind, int64_t bytes)
 {
-    return (struct wt_op){WT_OP_COLLECTIVE, WT_IMPL_PEER_MEMORY,
-                          .collective = {WT_COLLECTIVE_ALL_REDUCE, bytes, group->ranks, group->ranks}};
+    return (struct wt_op){WT_OP_COLLECTIVE,
+                          kind == WT_COLLECTIVE_ALL_REDUCE ? WT_IMPL_PEER_MEMORY : WT_IMPL_UNSPECIFIED,
+                          .collective = {kind, bytes, group->ranks, group->ranks}};
+}
+
+static struct wt_op smallest_op(const struct group *group)
+{
+    return op_of(group, WT_COLLECTIVE_ALL_REDUCE, 16);
 }
 
 static struct wt_work *meet(const struct group *group, uint64_t key, const struct wt_op *op, const char *name)
@@ -74,23 +105,18 @@ static struct wt_work *join(const struct group *group, const struct wt_rule *rul
     uint64_t key;
     if (!input || !name_group(group, &key))
         return NULL;
-    struct wt_op op = all_reduce(group, wt_operand_bytes(input));
+    struct wt_op op = op_of(group, KERNELS[rule->variant].kind, wt_operand_bytes(input));
     return meet(group, key, &op, bracket->op);
 }
 
-/* The flags come by value, and the number of ranks is the last template argument. */
+/* The flags come by value. */
 static struct wt_work *custom(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     const struct kernel *kernel = &KERNELS[rule->variant];
-    const char *digits = signature_in(launch, kernel);
-    if (!digits)
+    int ranks = count_ranks(launch, kernel);
+    if (!ranks)
         return NULL;
-    while (digits[-1] >= '0' && digits[-1] <= '9')
-        digits--;
-    long ranks = strtol(digits, NULL, 10);
-    if (ranks < 1 || ranks > MOST_RANKS)
-        return NULL;
-    struct group group = {.rank = *(const int *)launch->params[kernel->rank], .ranks = (int)ranks};
+    struct group group = {.rank = int_param(launch, kernel->rank), .ranks = ranks};
     memcpy(group.flags, launch->params[kernel->flags], group.ranks * sizeof *group.flags);
     return join(&group, rule);
 }
@@ -100,7 +126,7 @@ static struct wt_work *custom(const struct wt_kernel_launch *launch, const struc
 static void leave_out_copies(struct wt_work *work, const struct group *group)
 {
     struct wt_op copy = {WT_OP_COPY, .copy = {work->op.collective.bytes, WT_COPY_ON_DEVICE, false}};
-    struct wt_op smallest = all_reduce(group, 16);
+    struct wt_op smallest = smallest_op(group);
     struct wt_price *price = &work->price;
     int64_t least_ns = WT_MAX(price->floor_ns, wt_device_price(&smallest).time_ns);
     int64_t time_ns = WT_MAX(price->time_ns - 2 * wt_device_price(&copy).time_ns, least_ns);
@@ -118,11 +144,38 @@ static bool read_group(struct group *group, uintptr_t list, size_t rank, size_t 
     return true;
 }
 
+/* These wait on the data itself, so the ranks' buffers stand for flags. */
+static struct wt_work *lamport(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
+{
+    const struct kernel *kernel = &KERNELS[rule->variant];
+    int ranks = count_ranks(launch, kernel);
+    struct group group;
+    return ranks && read_group(&group, *(const uintptr_t *)launch->params[kernel->flags],
+                               (size_t)int_param(launch, kernel->rank), (size_t)ranks)
+               ? join(&group, rule)
+               : NULL;
+}
+
+/* The rank has the channel before it, and the number of ranks after it. Channels are independent. */
+static struct wt_work *barrier(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
+{
+    const struct kernel *kernel = &KERNELS[rule->variant];
+    struct group group;
+    uint64_t key;
+    if (!has_signature(launch, kernel) ||
+        !read_group(&group, *(const uintptr_t *)launch->params[kernel->flags],
+                    (size_t)int_param(launch, kernel->rank), (size_t)int_param(launch, kernel->rank + 1)) ||
+        !name_group(&group, &key))
+        return NULL;
+    struct wt_op op = smallest_op(&group);
+    return meet(&group, key + (uint64_t)int_param(launch, kernel->rank - 1), &op, "barrier");
+}
+
 /* The number of ranks follows the rank. */
 static struct wt_work *symmetric(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     const struct kernel *kernel = &KERNELS[rule->variant];
-    if (!signature_in(launch, kernel))
+    if (!has_signature(launch, kernel))
         return NULL;
     uintptr_t list = *(const uintptr_t *)launch->params[kernel->flags];
     size_t rank = *(const size_t *)launch->params[kernel->rank],
@@ -136,7 +189,7 @@ static struct wt_work *symmetric(const struct wt_kernel_launch *launch, const st
     return work;
 }
 
-/* SGLang's gather of the logits, by multicast. Only NCCL's was measured, so it is priced as that. */
+/* SGLang's gather of the logits, by multicast. */
 static struct wt_work *gather(const struct wt_kernel_launch *launch, const struct wt_rule *rule)
 {
     (void)launch, (void)rule;
@@ -149,19 +202,23 @@ static struct wt_work *gather(const struct wt_kernel_launch *launch, const struc
                     wt_bracket_integer(bracket, "RANK", 0), wt_bracket_integer(bracket, "WORLD_SIZE", 0)) ||
         !name_group(&group, &key))
         return NULL;
-    struct wt_op op = {WT_OP_COLLECTIVE, .collective = {WT_COLLECTIVE_ALL_GATHER, bytes * group.ranks,
-                                                        group.ranks, group.ranks}};
+    struct wt_op op = op_of(&group, WT_COLLECTIVE_ALL_GATHER, bytes * group.ranks);
     return meet(&group, key, &op, bracket->op);
 }
 
-/* The custom all-reduce of vLLM and SGLang, and the kernels of PyTorch's symmetric memory that vLLM uses. */
+/* The custom collectives of vLLM and SGLang, and the kernels of PyTorch's symmetric memory that vLLM uses. */
 const struct wt_rule wt_collective_rules[] = {
     {"4vllm26cross_device_reduce_1stage", custom, CUSTOM},
     {"4vllm26cross_device_reduce_2stage", custom, CUSTOM},
+    {"4vllm23cross_device_all_gatherI", custom, GATHER},
+    {"4vllm27cross_device_reduce_scatterI", custom, SCATTER},
+    {"4vllm24mnnvl_lamport_all_gatherI", lamport, LAMPORT_GATHER},
+    {"4vllm35mnnvl_lamport_reduce_scatter_kernelI", lamport, LAMPORT_SCATTER},
     {"6sglang26cross_device_reduce_1stage", custom, CUSTOM},
     {"6sglang26cross_device_reduce_2stage", custom, CUSTOM},
     {"26multimem_all_reduce_kernelI", symmetric, MULTIMEM},
     {"34two_shot_all_reduce_kernel_inplaceI", symmetric, TWO_SHOT},
+    {"14barrier_kernelEPPj", barrier, BARRIER},
     {WT_TRITON "_all_gather_kernel_inner", gather, 0},
     {0},
 };
