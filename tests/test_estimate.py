@@ -220,6 +220,13 @@ def test_the_api_server_limits_a_small_model(estimate):
     assert four["output_throughput"] > 1.3 * one["output_throughput"]
 
 
+@pytest.mark.parametrize(("threads", "overtakes"), [("", False), ("-- --renderer-num-workers 5", True)])
+def test_a_short_prompt_waits_for_one_of_four_tokenisers(estimate, trace, threads, overtakes):
+    """Each long one takes 22 ms there, and then much longer on the GPU."""
+    *_, short = estimate(f"{trace(*[(0, 12000, 1)] * 4, (0, 16, 1))} {threads}")["ttfts"]
+    assert (short < 0.022) == overtakes
+
+
 def test_routers(estimate, trace):
     """The third request finds the first still running, and has the second's prompt."""
     rows = trace((0, 600, 2000, [1, 2]), (100, 600, 1, [3, 4]), (200, 600, 1, [3, 4]), (300, 600, 1, [1, 2]))
@@ -345,6 +352,21 @@ def test_what_no_run_of_the_engine_confirms_is_named(estimate, gpu, options, unc
 def test_experts_are_confirmed_on_one_gpu_only(estimate):
     one, two = (estimate(f"{load(8, 2, 1)} --tp {tp}", model="qwen3-30b-a3b")["unchecked"] for tp in (1, 2))
     assert (one, two) == ([], ["the host time of experts on several GPUs"])
+
+
+@pytest.mark.parametrize(
+    ("layout", "unchecked"),
+    [
+        ("--dp 4 --ep 4 --host-speed inf", []),
+        ("--dp 4 --ep 4 --host-speed 0.2", ["the host time of experts on several GPUs"]),
+        (
+            "--dp 16 --ep 16 --host-speed inf",
+            ["data parallelism with experts, beyond one GPU a rank and one server"],
+        ),
+    ],
+)
+def test_data_parallel_experts_are_confirmed_within_a_server(estimate, layout, unchecked):
+    assert estimate(f"{load(1000, 2, 1)} {layout}", model="qwen3-30b-a3b")["unchecked"] == unchecked
 
 
 @pytest.mark.parametrize(

@@ -190,13 +190,17 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
     const struct wt_replica_spec *spec = &estimator->spec;
     const struct wt_layout *layout = &spec->layout;
     const char *format = spec->footprint.quantization, *cache = spec->footprint.kv_cache_dtype;
+    bool waits_for_host = wt_number_at(result, "host_wait_s") > 0.05 * wt_number_at(result, "gpu_time_s");
     const struct {
         bool applies;
         const char *phrase;
     } parts[] = {
         {spec->scheduler->unchecked, spec->scheduler->unchecked},
-        {spec->ranks > 1, "data parallelism with experts"},
-        {spec->footprint.sparse_layers > 0 && layout->tp > 1, "the host time of experts on several GPUs"},
+        {spec->ranks > 1 && (layout->tp * layout->pp > 1 ||
+                             spec->ranks > WT_MIN(layout->gpus_per_node, spec->gpu->gpus_per_host)),
+         "data parallelism with experts, beyond one GPU a rank and one server"},
+        {spec->footprint.sparse_layers > 0 && (layout->tp > 1 || (spec->ranks > 1 && waits_for_host)),
+         "the host time of experts on several GPUs"},
         {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},
         {trial->workload->turns_wait && layout->dp > 1, "sessions on data-parallel ranks"},
         {spec->settings.api_servers > layout->dp, "several API servers"},

@@ -56,9 +56,10 @@ int64_t wt_fetches_start(struct wt_fetches *fetches, struct wt_rank *rank, const
 void wt_fetches_poll(struct wt_fetches *fetches, struct wt_rank *rank, int64_t now_ns, int64_t outputs_ns)
 {
     struct wt_ticket *tickets = rank->journal->tickets;
-    while (first_ready_ns(&fetches->copying, rank) <= now_ns) {
+    bool polls = rank->spec->habits.polls_copies;
+    while (first_ready_ns(&fetches->copying, rank) <= (polls ? WT_MAX(now_ns, outputs_ns) : now_ns)) {
         int32_t request = wt_queue_take(&fetches->copying, tickets);
-        tickets[request].ready_ns = WT_MAX(now_ns, outputs_ns);
+        tickets[request].ready_ns = WT_MAX(now_ns, polls ? tickets[request].ready_ns : outputs_ns);
         wt_queue_append(&rank->waiting, tickets, request);
     }
 }

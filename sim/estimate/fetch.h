@@ -22,7 +22,8 @@ int64_t wt_fetches_next_ns(const struct wt_fetches *fetches, const struct wt_ran
 /* Before a step: starts the copies of those that have arrived. Returns the host's time for that. */
 int64_t wt_fetches_start(struct wt_fetches *fetches, struct wt_rank *rank, const struct wt_fabric *fabric,
                          int64_t now_ns);
-/* Once it is launched: the scheduler hears of the copies that have ended with the step's outputs. */
+/* Once it is launched: the scheduler hears of the copies that have ended with the step's outputs. An engine
+ * that polls them hears with the first outputs after their end. */
 void wt_fetches_poll(struct wt_fetches *fetches, struct wt_rank *rank, int64_t now_ns, int64_t outputs_ns);
 
 /* Adds what that pool's stepper assumes besides, and how its caches travel. */

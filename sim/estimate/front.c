@@ -8,6 +8,9 @@
 enum { SLICE_TOKENS = 128 };
 /* After the one that accepts it: reading, starting its task, and to the tokeniser and back. */
 enum { REQUEST_TURNS = 6 };
+/* uvicorn stops reading a body after each 64 KiB, until the request's task has had a turn. A token's text has
+ * about five bytes. */
+enum { READ_TOKENS = 65536 / 5, READ_TURNS = 2 };
 
 void wt_front_init(struct wt_front *front, struct wt_rank *rank)
 {
@@ -41,6 +44,21 @@ void wt_front_add_output(struct wt_front *front, const struct wt_step_output *st
     wake(front, at_ns);
 }
 
+static void insert_in_order(struct wt_queue *queue, struct wt_ticket *tickets, int32_t request)
+{
+    int64_t ready_ns = tickets[request].ready_ns;
+    if (queue->count == 0 || tickets[queue->last].ready_ns <= ready_ns) {
+        wt_queue_append(queue, tickets, request);
+        return;
+    }
+    int32_t *link = &queue->first;
+    while (tickets[*link].ready_ns <= ready_ns)
+        link = &tickets[*link].next;
+    tickets[request].next = *link;
+    *link = request;
+    queue->count++;
+}
+
 /* While it is inside, a ticket's ready_ns is the turn at which it leaves. */
 static double take_in(struct wt_front *front, struct wt_queue *queue)
 {
@@ -48,8 +66,9 @@ static double take_in(struct wt_front *front, struct wt_queue *queue)
     const struct wt_host_costs *host = front->rank->spec->host;
     bool alone = front->inside.count == 0;
     int32_t request = wt_queue_take(queue, tickets);
-    tickets[request].ready_ns = front->turns + REQUEST_TURNS;
-    wt_queue_append(&front->inside, tickets, request);
+    tickets[request].ready_ns =
+        front->turns + REQUEST_TURNS + (int64_t)READ_TURNS * (tickets[request].known_tokens / READ_TOKENS);
+    insert_in_order(&front->inside, tickets, request);
     return host->accept_ns + (alone ? host->lone_accept_ns : 0);
 }
 
@@ -78,19 +97,9 @@ static void start_tokenising(struct wt_front *front, int32_t request, int64_t st
 {
     struct wt_ticket *tickets = front->rank->journal->tickets;
     const struct wt_replica_spec *spec = front->rank->spec;
-    struct wt_queue *queue = &front->tokenising;
-    int64_t ready_ns = start_ns + wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
-    tickets[request].ready_ns = ready_ns;
-    if (queue->count == 0 || tickets[queue->last].ready_ns <= ready_ns) {
-        wt_queue_append(queue, tickets, request);
-        return;
-    }
-    int32_t *link = &queue->first;
-    while (tickets[*link].ready_ns <= ready_ns)
-        link = &tickets[*link].next;
-    tickets[request].next = *link;
-    *link = request;
-    queue->count++;
+    tickets[request].ready_ns =
+        start_ns + wt_host_ns(spec, spec->host->tokenise_ns * tickets[request].known_tokens);
+    insert_in_order(&front->tokenising, tickets, request);
 }
 
 /* Once all are busy, prompts wait for a thread in their order. */
@@ -112,7 +121,8 @@ static void pass_on(struct wt_front *front)
     const struct wt_replica_spec *spec = front->rank->spec;
     struct wt_ticket *tickets = front->rank->journal->tickets;
     while (front->inside.count && tickets[front->inside.first].ready_ns <= front->turns)
-        (spec->habits.tokeniser_batch ? join_batch : find_thread)(front, wt_queue_take(&front->inside, tickets));
+        (spec->habits.tokeniser_batch ? join_batch : find_thread)(front,
+                                                                  wt_queue_take(&front->inside, tickets));
     while (front->tokenising.count && tickets[front->tokenising.first].ready_ns <= front->free_ns) {
         int32_t request = wt_queue_take(&front->tokenising, tickets);
         if (front->threadless.count) {

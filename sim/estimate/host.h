@@ -34,6 +34,7 @@ struct wt_host_costs {
 /* Where a release works otherwise than the one that was counted. The conditions say by how much. */
 struct wt_host_habits {
     int32_t tokeniser_batch; /* One thread tokenises up to so many prompts together; 0 for each on its own. */
+    bool polls_copies;       /* Of caches from a prefill pool, also while it waits for a step. */
     bool unfused;            /* Quantised experts, latent attention and scans are many more launches. */
 };
 

@@ -18,7 +18,7 @@ struct wt_settings {
     int64_t offload_bytes;                             /* Of each rank's cache in host memory. */
     int64_t decode_graph_tokens, prefill_graph_tokens; /* The largest graphs. */
     int64_t tp, pp, dp, ep, api_servers;
-    int64_t tokenisers; /* Threads of each API server. If it stays 0, no prompt waits for one. */
+    int64_t tokenisers;   /* Threads of each API server. If it stays 0, no prompt waits for one. */
     int64_t attention_dp; /* Data-parallel ranks that share all but attention, as flags count them. */
     int64_t nodes;
     int64_t stream_tokens; /* A client gets a chunk for every so many. */

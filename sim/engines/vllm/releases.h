@@ -31,6 +31,7 @@ enum {
     WT_VLLM_COUNTS_PAGES     = WT_RELEASE(0, 36, 0), /* Or earlier: a hybrid needs one for each sequence. */
     WT_VLLM_ONE_SIDED        = WT_RELEASE(0, 36, 0), /* Or earlier: Blackwell's default all-to-all. */
     WT_VLLM_SHORT_DEEPEP     = WT_RELEASE(0, 36, 0), /* Or earlier: low-latency steps are short, not chunked. */
+    WT_VLLM_POLLS_COPIES     = WT_RELEASE(0, 36, 0), /* Or earlier: ActiveKVConnector.poll. */
     WT_VLLM_IGNORES_COMPILER = WT_RELEASE(0, 36, 0), /* Its memory is not a step's, in most families. */
     WT_VLLM_UNCOMPILED_TYPES = WT_RELEASE(0, 36, 0), /* Or earlier: recent families have no compiler. */
 };

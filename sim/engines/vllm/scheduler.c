@@ -109,6 +109,7 @@ static int settle(struct wt_replica_spec *spec, struct wt_error *err)
     spec->steps_in_flight = spec->layout.pp + !settings->no_overlap;
     if (spec->release >= WT_VLLM_BATCHED_PROMPTS && spec->release < WT_VLLM_SINGLE_PROMPTS)
         spec->habits.tokeniser_batch = 32;
+    spec->habits.polls_copies = spec->release >= WT_VLLM_POLLS_COPIES && spec->layout.pp == 1;
     if (!settings->tokenisers)
         settings->tokenisers = 4; /* DEFAULT_RENDERER_NUM_WORKERS */
     settle_graphs(spec);
