@@ -5,7 +5,7 @@ import json
 import disaggregated
 import pool_checks
 import pytest
-from plans import best
+from plans import best, write_prices
 
 LLAMA = "--model llama-3.1-8b --host-speed inf --num-prompts 1 --input-len 8000 --output-len 1"
 # 8,000 tokens of 128 KiB.
@@ -55,6 +55,16 @@ def test_a_cache_is_copied_over_the_link_between_the_pools(estimate, gpu, option
     assert route in apart["assumptions"][-1]
 
 
+def test_a_busy_decode_replica_hears_of_a_copy_a_step_sooner_since_it_polls(estimate):
+    load = "--model llama-3.1-8b --input-len 500 --output-len 200 --num-prompts 100 --request-rate 4"
+    polling, before = (
+        estimate(f"{load} --prefill-replicas 1 --engine-version {v}") for v in ("0.36.0", "0.35.0")
+    )
+    assert before["mean_ttft_ms"] - polling["mean_ttft_ms"] == pytest.approx(
+        polling["mean_tpot_ms"], rel=0.15
+    )
+
+
 def test_caches_queue_at_a_port_and_each_rank_has_its_own(estimate):
     def last_ms(options):
         load = LLAMA.replace("prompts 1", "prompts 4")
@@ -69,6 +79,7 @@ def test_the_prefill_pool_has_its_own_gpu_and_is_priced_as_that(warptime, estima
     slow, fast = (estimate(f"{LLAMA} --prefill-replicas 2 --prefill-gpu {gpu}") for gpu in ("l40s", "b200"))
     assert slow["mean_ttft_ms"] > 3 * fast["mean_ttft_ms"]
     assert (slow["gpu"], slow["prefill_gpu"], slow["gpus"]) == ("h100-sxm", "l40s", 3)
+    assert "same attention backend" in fast["assumptions"][-1]
     (tmp_path / "result.json").write_text(json.dumps(slow))
     printed = warptime("cost", tmp_path / "result.json").stdout
     assert "2 x l40s" in printed and "1 x h100-sxm" in printed
@@ -188,3 +199,40 @@ def test_a_plan_gives_wide_experts_their_all_to_all_and_each_pool_its_layout(pla
     assert "--all2all-backend deepep_low_latency" in decode["launch"]
     assert "--all2all-backend deepep_high_throughput" in prefill["launch"]
     assert fleet["gpus"] == prefill["gpus"] + decode["gpus"] >= 32
+
+
+@pytest.mark.parametrize(("cheap", "prefills"), [("h100-pcie", "h100-pcie"), ("a100-sxm-80gb", "h200-sxm")])
+def test_a_plan_prefills_on_a_cheaper_type_of_the_same_generation(plan, estimate, tmp_path, cheap, prefills):
+    """Only the H200 decodes fast enough."""
+    rents = {cheap: 1, "h200-sxm": 5}
+    prices = write_prices(tmp_path, *((gpu, "rent_per_hour", usd, 1) for gpu, usd in rents.items()))
+    load = "--model llama-3.1-8b --input-len 2000 --output-len 16 --request-rate 20"
+    load += " --slo ttft:p90:1000 --slo tpot:p90:9"
+    result = plan(*f"{load} --tp 1 --pp 1 --prefill-pool only --spare 1 --prices {prices}".split())
+    fleet = best(result)
+    prefill, decode = fleet["pools"]
+    assert (prefill["gpu"], decode["gpu"]) == (prefills, "h200-sxm")
+    assert fleet["usd_per_hour"] == rents[prefills] * prefill["gpus"] + 5 * decode["gpus"]
+    assert fleet["usd_per_hour"] == min(one["usd_per_hour"] for one in result["tried"] if one["meets_slo"])
+    pools = f"{load} --num-prompts 2000 --replicas {decode['replicas'] - 1} --prefill-gpu {prefills}"
+    served = estimate(f"{pools} --prefill-replicas {prefill['replicas'] - 1}", gpu="h200-sxm")
+    assert served["meets_slo"] and served["median_ttft_ms"] == pytest.approx(fleet["median_ttft_ms"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "unit", "options", "used", "paid"),
+    [
+        ("h100-sxm", 8, "--tp 1", 8, 8),
+        ("gb200", 4, "--tp 2 --prefill-pool only --spare 1", 8, 8),
+        ("gb200", 72, "--tp 4 --prefill-pool only", 72, 72),
+        # A rack holds four replicas of 16 GPUs, so the ninth takes a third rack.
+        ("gb200", 72, "--tp 16 --spare 8", 192, 216),
+    ],
+)
+def test_a_plan_pays_for_whole_servers_and_racks_and_fills_them(
+    plan, tmp_path, gpu, unit, options, used, paid
+):
+    prices = write_prices(tmp_path, (gpu, "rent_per_hour", 10 * unit, unit))
+    load = "--model llama-3.1-8b --input-len 64 --output-len 2 --request-rate 20 --slo ttft:p50:1000"
+    fleet = best(plan(*f"{load} --pp 1 --prices {prices} {options}".split()))
+    assert (fleet["gpus"], fleet["usd_per_hour"]) == (used, 10 * paid)

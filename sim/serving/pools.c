@@ -32,7 +32,8 @@ static bool share_a_node(struct wt_pool_hardware prefill, struct wt_pool_hardwar
 struct wt_cache_link wt_cache_link_between(struct wt_pool_hardware prefill, struct wt_pool_hardware decode)
 {
     enum { SAMPLE_BYTES = 1 << 30 };
-    struct wt_cache_link link = {.in_node = share_a_node(prefill, decode)};
+    struct wt_cache_link link = {.in_node = share_a_node(prefill, decode),
+                                 .joins_alike = wt_caches_are_alike(prefill.gpu, decode.gpu)};
     link.gpu = wt_network_gb_per_s(prefill.gpu) < wt_network_gb_per_s(decode.gpu) ? prefill.gpu : decode.gpu;
     int64_t gpus = link.in_node ? WT_MIN(wt_pool_gpus(prefill) + wt_pool_gpus(decode), INT32_MAX) : 2;
     struct wt_collective copy = {WT_COLLECTIVE_SEND_RECV, SAMPLE_BYTES, (int32_t)gpus, link.in_node ? 0 : 1};
@@ -72,7 +73,10 @@ json_t *wt_cache_link_assumption(struct wt_cache_link link)
             "both pools are taken to share a node, so KV caches are copied over %s at %.3g GB/s",
             link.bytes_per_ns > link.gpu->pcie_one_way_gb_per_s ? "NVLink" : "PCIe", link.bytes_per_ns);
     char *ports = wt_network_text(link.gpu);
-    json_t *text = json_sprintf("KV caches are copied over the network, with %s", ports);
+    json_t *text = json_sprintf("KV caches are copied over the network, with %s%s", ports,
+                                link.joins_alike ? ""
+                                                 : ". The GPUs are of two generations, and the engine joins "
+                                                   "the pools only if both have the same attention backend");
     free(ports);
     return text;
 }

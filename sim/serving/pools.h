@@ -35,11 +35,17 @@ static inline int64_t wt_pool_gpus(struct wt_pool_hardware pool)
     return (int64_t)pool.replicas * pool.layout->tp * pool.layout->pp * pool.layout->dp;
 }
 
+/* Engines choose their attention kernels, and so the order of a cache's bytes, by the GPU's generation. */
+static inline bool wt_caches_are_alike(const struct wt_gpu *a, const struct wt_gpu *b)
+{
+    return a->compute_major == b->compute_major;
+}
+
 /* Between one GPU of each pool. */
 struct wt_cache_link {
     double latency_ns, bytes_per_ns;
     const struct wt_gpu *gpu; /* The one whose port or slot limits it. */
-    bool in_node;
+    bool in_node, joins_alike;
 };
 
 /* Caches stay in a node if that holds the whole fleet, or if it is a rack that holds a replica of each pool.

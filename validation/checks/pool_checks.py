@@ -19,6 +19,7 @@ from harness import (
     Figure,
     at_least,
     below,
+    engine_on_path,
     equal,
     markdown,
     rewrite_table,
@@ -56,11 +57,17 @@ PLAN = (
     "plan --model deepseek-v3 --input-len 1024 --output-len 1024 --request-rate 100 --slo ttft:p99:5000",
     "--slo tpot:p90:40 --gpu h200-sxm,b200,gb200 --json -",
 )
+# An H100's steps are too long for this TPOT, and it prefills for less than an H200.
+TWO_TYPES = (
+    "plan --gpu h100-sxm,h200-sxm --tp 1 --prefill-pool only --input-len 512:1536 --output-len 64:192",
+    "--request-rate 2 --slo ttft:p90:200 --slo tpot:p90:6 --confirm 1 --json -",
+)
 
 
 def agrees(run: Run) -> Iterator[Figure]:
     result, ours = real(run), estimate(*run.options())
     yield equal(f"{run.name}: completed", result["completed"], result["num_prompts"])
+    yield below(f"{run.name}: unknown GPU time, %", 100 * result["gpu_time_share"]["unknown"], 3)
     for key, percent in TOLERANCES.items():
         yield within(f"{run.name}: estimated {key}", ours[key], result[key], percent)
 
@@ -153,10 +160,26 @@ def wide_plan(_: Path) -> Iterator[Figure]:
     yield at_least("Candidates with a prefill pool", len(pooled), 1)
 
 
+def pools_confirmed(_: Path) -> Iterator[Figure]:
+    command = [WARPTIME, *words(*TWO_TYPES, "--model", ONE_AND_ONE.model, "--", ONE_AND_ONE.flags)]
+    with engine_on_path("vllm"):
+        fleet = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["candidates"][
+            0
+        ]
+    confirmation, served = fleet["confirmation"], fleet.get("confirmed", {})
+    yield equal("The cheapest fleet passed", confirmation["status"] == "passed", True)
+    types = served.get("prefill_gpu"), served.get("gpu")
+    yield equal("The engine prefilled on H100s and decoded on H200s", types == ("h100-sxm", "h200-sxm"), True)
+    for slo in confirmation.get("slos", []):
+        percent = TOLERANCES[f"median_{slo['metric']}_ms"]
+        yield within(f"Estimated p90 {slo['metric']}", slo["estimated_ms"], slo["measured_ms"], percent)
+
+
 CHECKS: list[Callable[[Path], Iterator[Figure]]] = [
     separate_pools,
     wide_experts,
     disaggregated_errors,
     pool_splits,
     wide_plan,
+    pools_confirmed,
 ]

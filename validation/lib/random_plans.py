@@ -112,7 +112,7 @@ def meets(fleet: Result, part: float, asked: str, load: Load) -> bool:
     layout = [f"--{key} {serving[key]}" for key in ("gpu", "tp", "pp", "dp", "ep")]
     layout.append(f"--replicas {max(1, int(serving['replicas'] * part))}")
     for pool in prefill:
-        layout += [f"--prefill-{key} {pool[key]}" for key in ("tp", "dp", "ep")]
+        layout += [f"--prefill-{key} {pool[key]}" for key in ("gpu", "tp", "dp", "ep")]
         layout.append(f"--prefill-replicas {max(1, int(pool['replicas'] * part))}")
     result = estimate(asked, *layout, *load.options, "--", *map(Path, serving["engine_flags"]))
 

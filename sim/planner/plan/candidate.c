@@ -54,8 +54,9 @@ static json_t *list_pools(const struct wt_fleet *fleet, const struct wt_bill *bi
         for (enum wt_role role = WT_ROLE_SERVE; role <= WT_ROLE_DECODE; role++) {
             if ((role == WT_ROLE_SERVE) == (part->rig->design.prefill_tp > 0))
                 continue;
+            size_t billed = role == WT_ROLE_PREFILL ? bill->fleet.pool_count - 1 : i;
             json_t *pool = json_pack("{ss so}", WT_KEY(role), ROLES[role], WT_KEY(power_per_gpu_w),
-                                     wt_json_number(bill->pools[i].power_per_gpu_w));
+                                     wt_json_number(bill->pools[billed].power_per_gpu_w));
             json_object_update_new(pool, describe_pool(part, role));
             if (part->requests)
                 json_object_set(pool, WT_KEY(requests), part->requests);
@@ -144,10 +145,11 @@ static void describe_risks(json_t *candidate, const struct wt_fleet *fleet)
                                   offload_gib));
         if (design->quantization)
             add_once(caveats, json_string("quantisation changes the model's answers"));
-        if (wt_design_gpus(design) > wt_gpus_per_node(design->gpu, part->rig->request->gpus_per_node))
+        struct wt_design prefill = wt_design_of_prefill(design);
+        if (wt_design_gpus(design) > wt_gpus_per_node(design->gpu, request->gpus_per_node) ||
+            wt_design_gpus(&prefill) > wt_gpus_per_node(prefill.gpu, request->gpus_per_node))
             add_once(caveats, json_string("a replica spans several nodes, and the command needs the engine's "
                                           "flags that join them"));
-        struct wt_design prefill = wt_design_of_prefill(design);
         if (wt_design_is_wide(design, request) || wt_design_is_wide(&prefill, request))
             add_once(caveats, json_string("the engine needs DeepEP's kernels"));
         if (design->prefill_tp)

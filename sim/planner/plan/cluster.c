@@ -40,7 +40,8 @@ static char *read_file(const struct task *task, const char *ending)
 
 static void remove_files(const struct task *task, bool log_too)
 {
-    static const char *const ENDINGS[] = {WT_SLURM_LOG, WT_JOB_FILE, WT_JOB_GPU, WT_JOB_ERROR, TASK_FILE};
+    static const char *const ENDINGS[] = {WT_SLURM_LOG,       WT_JOB_FILE,  WT_JOB_GPU,
+                                          WT_JOB_PREFILL_GPU, WT_JOB_ERROR, TASK_FILE};
     for (size_t i = !log_too; i < WT_COUNT(ENDINGS); i++) {
         char *path = wt_format("%s%s", task->stem, ENDINGS[i]);
         unlink(path);

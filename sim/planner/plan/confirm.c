@@ -225,6 +225,8 @@ static json_t *make_key(const struct wt_rig *rig, const struct window *window, j
                             json_pack("[iiiii]", window->size.replicas, window->size.prefill_replicas,
                                       rig->design.prefill_tp, rig->design.prefill_dp,
                                       rig->design.prefill_ep));
+    if (rig->design.prefill_gpu)
+        json_array_append_new(json_object_get(key, WT_KEY(pools)), wt_gpu_to_json(rig->design.prefill_gpu));
     const struct wt_features *features = wt_estimator_features(rig->estimator);
     wt_features_report(features, NAN, NAN, key);
     if (features->speculation.draft.config)
@@ -245,8 +247,8 @@ static struct wt_job make_job(const struct wt_rig *rig, const struct window *win
          .seed = window->workload.seed,
          .cost_model_path = request->cost_model_path},
         {layout_of(rig), .replicas = window->size.replicas, .prefill_replicas = window->size.prefill_replicas,
-         .prefill = {rig->design.prefill_tp, rig->design.prefill_dp, .ep = rig->design.prefill_ep},
-         .engine_flags = rig->flags, .features = request->features, .engine = request->engine}};
+         .prefill = wt_design_prefill_choices(&rig->design, request), .engine_flags = rig->flags,
+         .features = request->features, .engine = request->engine}};
 }
 
 static void mark(json_t *candidate, const char *status, const char *reason)

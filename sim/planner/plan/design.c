@@ -1,5 +1,6 @@
 #include "sim/planner/plan/design.h"
 
+#include "model/gpu/links.h"
 #include "sim/estimate/spec.h"
 #include "sim/serving/secrets.h"
 
@@ -17,10 +18,19 @@ int32_t wt_design_gpus(const struct wt_design *design)
 struct wt_design wt_design_of_prefill(const struct wt_design *design)
 {
     struct wt_design prefill = *design;
+    prefill.gpu = design->prefill_gpu ? design->prefill_gpu : design->gpu;
     prefill.tp = design->prefill_tp;
     prefill.dp = design->prefill_dp;
     prefill.ep = design->prefill_ep;
     return prefill;
+}
+
+struct wt_prefill_choices wt_design_prefill_choices(const struct wt_design *design,
+                                                    const struct wt_plan_request *request)
+{
+    const struct wt_gpu *gpu = design->prefill_gpu;
+    return (struct wt_prefill_choices){design->prefill_tp, design->prefill_dp, design->prefill_ep,
+                                       gpu ? wt_gpus_per_node(gpu, request->gpus_per_node) : 0, .gpu = gpu};
 }
 
 bool wt_design_is_wide(const struct wt_design *design, const struct wt_plan_request *request)
@@ -130,6 +140,8 @@ char *wt_design_launch(const struct wt_design *design, const struct wt_plan_requ
 
 char *wt_design_label(const struct wt_design *design)
 {
+    char *pool = wt_format("prefill pool of %s%stp ", design->prefill_gpu ? design->prefill_gpu->id : "",
+                           design->prefill_gpu ? ", " : "");
     const struct {
         int32_t count, usual;
         const char *before, *after;
@@ -137,7 +149,7 @@ char *wt_design_label(const struct wt_design *design)
                  {design->pp, 1, "pp ", ""},
                  {design->dp, 1, "dp ", ""},
                  {design->ep, 1, "ep ", ""},
-                 {design->prefill_tp, 0, "prefill pool of tp ", ""},
+                 {design->prefill_tp, 0, pool, ""},
                  {WT_MAX(design->prefill_dp, 1), 1, "dp ", ""},
                  {WT_MAX(design->prefill_ep, 1), 1, "ep ", ""},
                  {design->step_tokens, 0, "", " tokens a step"},
@@ -150,5 +162,6 @@ char *wt_design_label(const struct wt_design *design)
     char *label =
         *details ? wt_format("%s (%s)", design->gpu->id, details) : wt_format("%s", design->gpu->id);
     free(details);
+    free(pool);
     return label;
 }

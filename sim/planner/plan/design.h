@@ -10,6 +10,7 @@ struct wt_design {
     char *quantization; /* NULL for the model as it is. */
     int32_t tp, pp, dp, ep;
     int32_t prefill_tp, prefill_dp, prefill_ep; /* 0 without a prefill pool. */
+    const struct wt_gpu *prefill_gpu;           /* NULL unless that pool has another type. */
     int32_t offload_gib; /* Of host memory for each data-parallel rank's cache, or 0. */
     int32_t step_tokens, running_requests, context_tokens; /* 0 leaves each to the engine and the user. */
 };
@@ -19,6 +20,9 @@ bool wt_design_is_wide(const struct wt_design *design, const struct wt_plan_requ
 int32_t wt_design_gpus(const struct wt_design *design);
 /* A replica of its prefill pool. */
 struct wt_design wt_design_of_prefill(const struct wt_design *design);
+/* The same as `estimate` and `bench` take it, without its flags. */
+struct wt_prefill_choices wt_design_prefill_choices(const struct wt_design *design,
+                                                    const struct wt_plan_request *request);
 
 /* The GPUs up to the last that so many replicas use, if none of them straddles two nodes of that size. */
 int64_t wt_design_span(const struct wt_design *design, int64_t replicas, int64_t prefill_replicas,

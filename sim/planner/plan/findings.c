@@ -7,12 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-double wt_pool_usd_per_hour(const struct wt_plan_request *request, struct wt_cost_pool pool)
-{
-    return wt_fleet_usd_per_hour(request->pricing, &(struct wt_cost_fleet){&pool, .pool_count = 1},
-                                 request->basis);
-}
-
 void wt_findings_release(struct wt_findings *findings)
 {
     WT_EACH(fleet, findings->fleets)
@@ -40,17 +34,14 @@ void wt_note_trials(struct wt_findings *findings, struct wt_rig *rig)
             run->point.slowdown != planned.slowdown || rig->error)
             continue;
         struct wt_fleet fleet = wt_fleet_of(rig, run->point.size);
-        struct wt_cost_pool pool = {rig->design.gpu, wt_fleet_gpus(&fleet),
-                                    wt_figure_at(run->result, WT_KEY(power_per_gpu_w)),
-                                    wt_estimator_limits(rig->estimator).offload_gib_per_gpu};
-        double usd_per_hour = wt_pool_usd_per_hour(request, pool);
+        double usd_per_hour = wt_fleet_price_at(&fleet, wt_figure_at(run->result, WT_KEY(power_per_gpu_w)));
         char *label = wt_fleet_label(&fleet);
         json_array_append_new(findings->tried,
                               json_pack("{so so si si si sI so sb sO}", WT_KEY(label), wt_json_text(label),
-                                        WT_KEY(gpu), wt_json_text(pool.gpu->id), WT_KEY(tp), rig->design.tp,
-                                        WT_KEY(pp), rig->design.pp, WT_KEY(replicas),
+                                        WT_KEY(gpu), wt_json_text(rig->design.gpu->id), WT_KEY(tp),
+                                        rig->design.tp, WT_KEY(pp), rig->design.pp, WT_KEY(replicas),
                                         run->point.size.replicas + request->spare, WT_KEY(gpus),
-                                        (json_int_t)pool.gpus, WT_KEY(usd_per_hour),
+                                        (json_int_t)wt_fleet_gpus(&fleet), WT_KEY(usd_per_hour),
                                         wt_json_number(usd_per_hour), WT_KEY(meets_slo), run->passed,
                                         WT_KEY(slos), json_object_get(run->result, WT_KEY(slos))));
         free(label);

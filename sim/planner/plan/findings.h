@@ -29,7 +29,5 @@ void wt_note_trials(struct wt_findings *findings, struct wt_rig *rig);
 
 /* Whether a GPU type is to be searched at all. If not, it is rejected. */
 bool wt_admit(const struct wt_plan_request *request, const struct wt_gpu *gpu, struct wt_findings *findings);
-/* By the request's basis. NAN with no price. */
-double wt_pool_usd_per_hour(const struct wt_plan_request *request, struct wt_cost_pool pool);
 
 #endif

@@ -43,28 +43,33 @@ int64_t wt_fleet_needed_gpus(const struct wt_fleet *fleet)
     return gpus;
 }
 
-/* Where only whole racks can be had, the gaps that replicas leave in them may take one more. */
-static int64_t held_gpus(const struct wt_rig *rig, struct wt_size size)
+/* Those of one type, with the spares. Where only whole racks can be had, the gaps that replicas leave in them
+ * may take one more. */
+static int64_t held_gpus(const struct wt_rig *rig, struct wt_size size, const struct wt_gpu *gpu)
 {
     const struct wt_plan_request *request = rig->request;
-    const struct wt_gpu *gpu = rig->design.gpu;
+    struct wt_design prefill = wt_design_of_prefill(&rig->design);
     int32_t node = wt_gpus_per_node(gpu, request->gpus_per_node);
-    int64_t gpus = wt_size_gpus(rig, size),
-            span = wt_design_span(&rig->design, size.replicas + request->spare,
-                                  size.prefill_replicas + request->spare, node);
+    int64_t replicas = rig->design.gpu == gpu ? size.replicas + request->spare : 0,
+            prefill_replicas = prefill.gpu == gpu ? size.prefill_replicas + request->spare : 0;
+    int64_t gpus = replicas * wt_design_gpus(&rig->design) + prefill_replicas * wt_design_gpus(&prefill),
+            span = gpus ? wt_design_span(&rig->design, replicas, prefill_replicas, node) : 0;
     bool takes_more = (span - 1) / node > (gpus - 1) / node &&
                       wt_paid_gpus(request->pricing, gpu, 1, request->basis) >= node;
     return takes_more ? span : gpus;
 }
 
-/* Pools of one type of GPU share servers. */
-static int64_t idle_gpus(const struct wt_fleet *fleet, const struct wt_rig *rig)
+/* Whether a part can grow to that size on the GPUs that are paid for. Pools of one type of GPU share servers.
+ */
+static bool has_room(const struct wt_fleet *fleet, const struct wt_fleet_part *part, struct wt_size size,
+                     const struct wt_gpu *gpu)
 {
+    const struct wt_plan_request *request = part->rig->request;
     int64_t gpus = 0;
-    for (const struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++)
-        if (part->rig->design.gpu == rig->design.gpu)
-            gpus += held_gpus(part->rig, part->size);
-    return wt_paid_gpus(rig->request->pricing, rig->design.gpu, gpus, rig->request->basis) - gpus;
+    for (const struct wt_fleet_part *one = fleet->parts; one < fleet->parts + fleet->part_count; one++)
+        gpus += held_gpus(one->rig, one->size, gpu);
+    return gpus + held_gpus(part->rig, size, gpu) - held_gpus(part->rig, part->size, gpu) <=
+           wt_paid_gpus(request->pricing, gpu, gpus, request->basis);
 }
 
 void wt_fleet_fill(struct wt_fleet *fleet)
@@ -72,14 +77,14 @@ void wt_fleet_fill(struct wt_fleet *fleet)
     for (struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++) {
         const struct wt_design *design = &part->rig->design;
         struct wt_size *size = &part->size;
-        int64_t paid = held_gpus(part->rig, *size) + idle_gpus(fleet, part->rig);
         for (;;) {
             bool prefill_is_behind = (int64_t)size->prefill_replicas * part->needed.replicas <
                                      (int64_t)size->replicas * part->needed.prefill_replicas;
-            bool decode_fits =
-                held_gpus(part->rig, (struct wt_size){size->replicas + 1, size->prefill_replicas}) <= paid;
+            bool decode_fits = has_room(
+                fleet, part, (struct wt_size){size->replicas + 1, size->prefill_replicas}, design->gpu);
             bool prefill_fits =
-                held_gpus(part->rig, (struct wt_size){size->replicas, size->prefill_replicas + 1}) <= paid;
+                has_room(fleet, part, (struct wt_size){size->replicas, size->prefill_replicas + 1},
+                         wt_design_of_prefill(design).gpu);
             if (design->prefill_tp && prefill_fits && (prefill_is_behind || !decode_fits))
                 size->prefill_replicas++;
             else if (decode_fits)
@@ -92,8 +97,26 @@ void wt_fleet_fill(struct wt_fleet *fleet)
     }
 }
 
+/* Each pool is named as if it were a fleet. */
+static char *label_two_types(const struct wt_fleet_part *part)
+{
+    struct wt_design pools[] = {wt_design_of_prefill(&part->rig->design), part->rig->design};
+    char *label = NULL;
+    for (size_t i = 0; i < WT_COUNT(pools); i++) {
+        long long replicas =
+            (i ? part->size.replicas : part->size.prefill_replicas) + part->rig->request->spare;
+        pools[i].prefill_tp = pools[i].prefill_dp = pools[i].prefill_ep = 0;
+        char *design = wt_design_label(&pools[i]);
+        wt_append(&label, " for prefills + ", "%lld x %s", replicas * wt_design_gpus(&pools[i]), design);
+        free(design);
+    }
+    return label;
+}
+
 char *wt_fleet_label(const struct wt_fleet *fleet)
 {
+    if (fleet->parts[0].rig->design.prefill_gpu)
+        return label_two_types(fleet->parts);
     char *label = NULL;
     for (const struct wt_fleet_part *part = fleet->parts; part < fleet->parts + fleet->part_count; part++) {
         char *design = wt_design_label(&part->rig->design);
@@ -108,9 +131,36 @@ void wt_fleet_list_pools(const struct wt_fleet *fleet, struct wt_bill *bill)
     *bill = (struct wt_bill){.fleet = {bill->pools, .pool_count = fleet->part_count}};
     for (size_t i = 0; i < fleet->part_count; i++) {
         const struct wt_fleet_part *part = &fleet->parts[i];
-        bill->pools[i] = (struct wt_cost_pool){part->rig->design.gpu, held_gpus(part->rig, part->size), NAN,
+        bill->pools[i] = (struct wt_cost_pool){part->rig->design.gpu,
+                                               held_gpus(part->rig, part->size, part->rig->design.gpu), NAN,
                                                wt_estimator_limits(part->rig->estimator).offload_gib_per_gpu};
     }
+    const struct wt_fleet_part *first = fleet->parts;
+    const struct wt_gpu *other = first->rig->design.prefill_gpu;
+    if (other)
+        bill->pools[bill->fleet.pool_count++] =
+            (struct wt_cost_pool){other, held_gpus(first->rig, first->size, other), NAN,
+                                  wt_estimator_prefill_limits(first->rig->estimator).offload_gib_per_gpu};
+}
+
+/* A run gives one mean for all its GPUs. Two types are taken to draw the same share of their limits. */
+static void share_power(struct wt_bill *bill, double mean_w)
+{
+    const struct wt_cost_pool *end = bill->pools + bill->fleet.pool_count;
+    double gpus = 0, limit_w = 0;
+    for (const struct wt_cost_pool *pool = bill->pools; pool < end; pool++)
+        gpus += (double)pool->gpus, limit_w += (double)pool->gpus * pool->gpu->tdp_w;
+    for (struct wt_cost_pool *pool = bill->pools; pool < end; pool++)
+        pool->power_per_gpu_w = mean_w * (gpus * pool->gpu->tdp_w / limit_w);
+}
+
+double wt_fleet_price_at(const struct wt_fleet *fleet, double power_per_gpu_w)
+{
+    const struct wt_plan_request *request = fleet->parts[0].rig->request;
+    struct wt_bill bill;
+    wt_fleet_list_pools(fleet, &bill);
+    share_power(&bill, power_per_gpu_w);
+    return wt_fleet_usd_per_hour(request->pricing, &bill.fleet, request->basis);
 }
 
 double wt_fleet_peak_kw(const struct wt_fleet *fleet)
@@ -156,14 +206,19 @@ void wt_fleet_bill(const struct wt_fleet *fleet, double load, struct wt_bill *bi
 {
     wt_fleet_list_pools(fleet, bill);
     for (size_t i = 0; i < fleet->part_count; i++) {
-        const struct wt_fleet_part *part = &fleet->parts[i];
+        bill->pools[i].power_per_gpu_w =
+            wt_figure_at(run_at(&fleet->parts[i], load), WT_KEY(power_per_gpu_w));
+        add_tokens(&bill->fleet, &fleet->parts[i], load);
+    }
+    if (bill->fleet.pool_count > fleet->part_count)
+        share_power(bill, bill->pools[0].power_per_gpu_w);
+    for (size_t i = 0; i < bill->fleet.pool_count; i++) {
+        const struct wt_rig *rig = fleet->parts[i < fleet->part_count ? i : 0].rig;
         struct wt_cost_pool *pool = &bill->pools[i];
-        const json_t *result = run_at(part, load);
-        double spare_share = (double)wt_size_gpus(part->rig, (struct wt_size){0}) / (double)pool->gpus;
-        pool->power_per_gpu_w = (1 - spare_share) * wt_figure_at(result, WT_KEY(power_per_gpu_w)) +
-                                spare_share * wt_idle_power_w(pool->gpu);
+        double spare_share = (double)held_gpus(rig, (struct wt_size){0}, pool->gpu) / (double)pool->gpus;
+        pool->power_per_gpu_w =
+            (1 - spare_share) * pool->power_per_gpu_w + spare_share * wt_idle_power_w(pool->gpu);
         bill->power_per_gpu_w += pool->power_per_gpu_w * (double)pool->gpus / (double)wt_fleet_gpus(fleet);
-        add_tokens(&bill->fleet, part, load);
     }
 }
 

@@ -36,7 +36,8 @@ double wt_fleet_peak_kw(const struct wt_fleet *fleet);
 
 /* The fleet and its work at a load, in multiples of today's. */
 struct wt_bill {
-    struct wt_cost_pool pools[WT_MOST_PARTS];
+    struct wt_cost_pool
+        pools[WT_MOST_PARTS];   /* One for each part, and then a prefill pool's of another type. */
     struct wt_cost_fleet fleet; /* Points into the pools. */
     double power_per_gpu_w;
 };
@@ -46,6 +47,8 @@ void wt_fleet_bill(const struct wt_fleet *fleet, double load, struct wt_bill *bi
 
 /* An hour, at today's load. NAN with no price. */
 double wt_fleet_price(const struct wt_fleet *fleet);
+/* The same with no run, for a fleet of one part. A power of NAN counts as the GPUs' limit. */
+double wt_fleet_price_at(const struct wt_fleet *fleet, double power_per_gpu_w);
 
 /* A new object with the counts, latencies and verdicts of all requests at that load. */
 json_t *wt_fleet_latencies(const struct wt_fleet *fleet, double load);

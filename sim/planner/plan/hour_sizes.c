@@ -49,7 +49,7 @@ static void size_hour(void *job)
         request, wt_excerpt(&hour->whole->traffic->whole, indexes, row->requests), row->request_rate);
     free(indexes);
     struct wt_rig *rig = wt_rig_new(request, traffic, hour->whole->design);
-    if (!wt_size_find(rig, wt_size_gpus(rig, hour->peak), &hour->size) ||
+    if (!wt_size_find(rig, wt_size_worth(request, &rig->design, hour->peak), &hour->size) ||
         hour->size.replicas > hour->peak.replicas ||
         hour->size.prefill_replicas > hour->peak.prefill_replicas)
         settle_for_peak(hour, rig);

@@ -26,7 +26,7 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err)
 
 /* The file is an array, packed and unpacked by the same forms. */
 #define PLACE_FORM "[ssss]"
-#define LAYOUT_FORM "[iiiii f f ii iii]"
+#define LAYOUT_FORM "[iiiii f f ii iiii]"
 #define FEATURES_FORM "[i bf s ii]"
 #define LOAD_FORM "[I I i i i]"
 
@@ -53,19 +53,21 @@ int wt_job_save(const void *saved, const char *stem, const char *store_folder, s
         json_array_append_new(
             slos, json_sprintf("%s:%s:%.17g", wt_latency_name(slo->metric), slo->statistic, slo->limit_ms));
     char **flags = wt_with_throwaway_secrets(job->fleet.engine, job->fleet.engine_flags);
-    json_t *file =
-        json_pack("[" PLACE_FORM LAYOUT_FORM FEATURES_FORM LOAD_FORM "Oooo]", store_folder,
-                  job->fleet.engine->name, job->bench.model, cost_model ? cost_model : "", layout->tp,
-                  layout->pp, layout->dp, layout->ep, layout->gpus_per_node, layout->routing_skew,
-                  isinf(job->hardware.host_speed) ? 0 : job->hardware.host_speed, job->fleet.replicas,
-                  job->fleet.prefill_replicas, job->fleet.prefill.tp, job->fleet.prefill.dp,
-                  job->fleet.prefill.ep, features->speculative_tokens, features->acceptance_rate.given,
-                  features->acceptance_rate.value, features->draft_model ? features->draft_model : "",
-                  features->lora_adapters, features->lora_rank, (json_int_t)job->bench.max_concurrency,
-                  (json_int_t)workload->seed, workload->prefix_tokens, workload->adapters,
-                  workload->block_tokens, job->key, wt_json_texts(flags), slos, wt_workload_pack(workload));
+    json_t *file = json_pack(
+        "[" PLACE_FORM LAYOUT_FORM FEATURES_FORM LOAD_FORM "Oooo]", store_folder, job->fleet.engine->name,
+        job->bench.model, cost_model ? cost_model : "", layout->tp, layout->pp, layout->dp, layout->ep,
+        layout->gpus_per_node, layout->routing_skew,
+        isinf(job->hardware.host_speed) ? 0 : job->hardware.host_speed, job->fleet.replicas,
+        job->fleet.prefill_replicas, job->fleet.prefill.tp, job->fleet.prefill.dp, job->fleet.prefill.ep,
+        job->fleet.prefill.gpus_per_node, features->speculative_tokens, features->acceptance_rate.given,
+        features->acceptance_rate.value, features->draft_model ? features->draft_model : "",
+        features->lora_adapters, features->lora_rank, (json_int_t)job->bench.max_concurrency,
+        (json_int_t)workload->seed, workload->prefix_tokens, workload->adapters, workload->block_tokens,
+        job->key, wt_json_texts(flags), slos, wt_workload_pack(workload));
     wt_words_free(flags);
-    return wt_job_write(file, stem, WT_JOB_FILE, err)
+    const struct wt_gpu *other = job->fleet.prefill.gpu;
+    return wt_job_write(file, stem, WT_JOB_FILE, err) ||
+                   (other && wt_job_write(wt_gpu_to_json(other), stem, WT_JOB_PREFILL_GPU, err))
                ? -1
                : wt_job_write(wt_gpu_to_json(&job->hardware.gpu), stem, WT_JOB_GPU, err);
 }
@@ -77,6 +79,7 @@ struct saved {
     struct wt_workload workload;
     WT_ARRAY(char *) flags;
     struct wt_slo *slos;
+    struct wt_gpu prefill_gpu;
 };
 
 static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
@@ -93,10 +96,11 @@ static int unpack(json_t *file, struct saved *saved, struct wt_error *err)
                     &engine, &job->bench.model, &cost_model, &layout->tp, &layout->pp, &layout->dp,
                     &layout->ep, &layout->gpus_per_node, &layout->routing_skew, &host_speed,
                     &job->fleet.replicas, &job->fleet.prefill_replicas, &job->fleet.prefill.tp,
-                    &job->fleet.prefill.dp, &job->fleet.prefill.ep, &features->speculative_tokens, &has_rate,
-                    &features->acceptance_rate.value, &draft, &features->lora_adapters, &features->lora_rank,
-                    &concurrency, &seed, &saved->workload.prefix_tokens, &saved->workload.adapters,
-                    &saved->workload.block_tokens, &job->key, &flags, &slos, &rows))
+                    &job->fleet.prefill.dp, &job->fleet.prefill.ep, &job->fleet.prefill.gpus_per_node,
+                    &features->speculative_tokens, &has_rate, &features->acceptance_rate.value, &draft,
+                    &features->lora_adapters, &features->lora_rank, &concurrency, &seed,
+                    &saved->workload.prefix_tokens, &saved->workload.adapters, &saved->workload.block_tokens,
+                    &job->key, &flags, &slos, &rows))
         return wt_fail(err, "the job's file is missing or damaged. The cache must be shared with every node");
     size_t index;
     json_array_foreach(flags, index, item)
@@ -130,12 +134,31 @@ void wt_job_note_error(const char *stem, const struct wt_error *err)
     free(path);
 }
 
+static int read_gpu(const char *stem, const char *ending, struct wt_gpu *gpu, struct wt_error *err)
+{
+    char *path = wt_format("%s%s", stem, ending);
+    int status = wt_gpu_resolve(path, gpu, err);
+    free(path);
+    return status;
+}
+
+/* Only a prefill pool of another type has a size of node of its own. */
+static int read_gpus(struct saved *saved, const char *stem, struct wt_error *err)
+{
+    if (saved->job.fleet.prefill.gpus_per_node) {
+        saved->job.fleet.prefill.gpu = &saved->prefill_gpu;
+        if (read_gpu(stem, WT_JOB_PREFILL_GPU, &saved->prefill_gpu, err))
+            return -1;
+    }
+    return read_gpu(stem, WT_JOB_GPU, &saved->job.hardware.gpu, err);
+}
+
 int wt_job_run_saved(const char *stem, struct wt_error *err)
 {
-    char *job_path = wt_format("%s" WT_JOB_FILE, stem), *gpu_path = wt_format("%s" WT_JOB_GPU, stem);
+    char *job_path = wt_format("%s" WT_JOB_FILE, stem);
     json_t *file = json_load_file(job_path, 0, NULL), *outcome = NULL;
     struct saved saved = {0};
-    if (unpack(file, &saved, err) == 0 && wt_gpu_resolve(gpu_path, &saved.job.hardware.gpu, err) == 0)
+    if (unpack(file, &saved, err) == 0 && read_gpus(&saved, stem, err) == 0)
         outcome = wt_job_run(&saved.job, err);
     int status = outcome ? wt_store_keep(saved.store_folder, saved.job.key, outcome, err) : -1;
     if (status)
@@ -145,7 +168,6 @@ int wt_job_run_saved(const char *stem, struct wt_error *err)
     free(saved.slos);
     json_decref(outcome);
     json_decref(file);
-    free(gpu_path);
     free(job_path);
     return status;
 }

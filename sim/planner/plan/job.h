@@ -20,6 +20,7 @@ json_t *wt_job_run(const struct wt_job *job, struct wt_error *err);
 /* A job's files are named by a stem and these. Only the same build reads them. */
 #define WT_JOB_FILE ".job"
 #define WT_JOB_GPU ".gpu.json"
+#define WT_JOB_PREFILL_GPU ".prefill-gpu.json"
 #define WT_JOB_ERROR ".error"
 
 /* Writes one of them, and releases the value. */

@@ -4,6 +4,7 @@
 #include "sim/planner/keys.h"
 #include "sim/planner/plan/packing.h"
 #include "sim/planner/plan/parallel.h"
+#include "sim/planner/plan/rates.h"
 #include "sim/planner/plan/search.h"
 #include "sim/planner/plan/sizing.h"
 
@@ -89,17 +90,14 @@ static void cut_buckets(struct mix *mix)
     }
 }
 
-/* Servers are priced at their cheapest unit, since the order's size is not known yet. */
 static void list_types(struct mix *mix, const struct wt_findings *findings)
 {
-    enum { LARGE_ORDER = 128 };
     WT_EACH(design, findings->staples) {
-        double usd = wt_pool_usd_per_hour(
-            mix->request, (struct wt_cost_pool){design->gpu, LARGE_ORDER, .power_per_gpu_w = NAN});
+        double usd = wt_gpu_usd_per_hour(mix->request, design->gpu);
         if (isnan(usd))
             continue;
         WT_PUSH(mix->types, *design);
-        WT_PUSH(mix->usd_per_hour, usd / LARGE_ORDER * wt_design_gpus(design));
+        WT_PUSH(mix->usd_per_hour, usd * wt_design_gpus(design));
     }
 }
 

@@ -30,23 +30,23 @@ static void start(struct wt_rig *rig, struct wt_error *err)
     wt_words_free(rig->flags);
     rig->flags = wt_design_flags(design, request, design->prefill_tp ? WT_ROLE_DECODE : WT_ROLE_SERVE);
     char **prefill_flags = wt_design_prefill_flags(design, request);
-    struct wt_deployment deployment = {
-        .llm = request->llm,
-        .gpu = design->gpu,
-        .cost_model = request->cost_model,
-        .engine = request->engine,
-        .engine_version = request->engine_version,
-        .router = request->router,
-        .layout = {design->tp, design->pp, design->dp, design->ep,
-                   wt_gpus_per_node(design->gpu, request->gpus_per_node),
-                   .routing_skew = request->routing_skew},
-        .replicas = 1,
-        .prefill_replicas = design->prefill_tp > 0,
-        .prefill = {design->prefill_tp, design->prefill_dp, design->prefill_ep, .flags = prefill_flags},
-        .host_speed = request->host_speed,
-        .engine_flags = rig->flags,
-        .features = &request->features,
-        .waived_flags = request->waived_flags};
+    struct wt_deployment deployment = {.llm = request->llm,
+                                       .gpu = design->gpu,
+                                       .cost_model = request->cost_model,
+                                       .engine = request->engine,
+                                       .engine_version = request->engine_version,
+                                       .router = request->router,
+                                       .layout = {design->tp, design->pp, design->dp, design->ep,
+                                                  wt_gpus_per_node(design->gpu, request->gpus_per_node),
+                                                  .routing_skew = request->routing_skew},
+                                       .replicas = 1,
+                                       .prefill_replicas = design->prefill_tp > 0,
+                                       .prefill = wt_design_prefill_choices(design, request),
+                                       .host_speed = request->host_speed,
+                                       .engine_flags = rig->flags,
+                                       .features = &request->features,
+                                       .waived_flags = request->waived_flags};
+    deployment.prefill.flags = prefill_flags;
     rig->estimator = wt_estimator_new(&deployment, err);
     wt_words_free(prefill_flags);
 }

@@ -31,6 +31,7 @@ struct wt_miss {
     double ratio;          /* How many times over its limit. Only ratios of one cause compare. */
     double most_in_flight; /* Requests, in a run that was late. */
     struct wt_size size;   /* Of the fleet that was tried, or zeros. */
+    bool blames_decodes;   /* Only objectives for the tokens after the first were missed. */
     char reason[512];
 };
 

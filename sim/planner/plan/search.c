@@ -4,27 +4,13 @@
 #include "sim/planner/plan/learned_layouts.h"
 #include "sim/planner/plan/offload.h"
 #include "sim/planner/plan/parallel.h"
+#include "sim/planner/plan/rates.h"
+#include "sim/planner/plan/search_state.h"
 #include "sim/planner/plan/sizing.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* One GPU type and quantisation. In it, fewer GPUs never cost more, so a design has to beat a count. */
-struct group {
-    wt_designs layouts;
-    size_t next_layout;
-    bool dp_is_far_off;             /* In one pool. */
-    wt_designs pending;             /* For the next round. */
-    wt_designs started;             /* The layouts that the engine starts with. */
-    struct wt_design best, prefill; /* The second has no GPU unless one has been chosen. */
-    double prefill_rate_per_gpu;
-    bool may_offload;
-    int64_t best_gpus;        /* 0 while there is none. */
-    double most_rate_per_gpu; /* Of any design, when it is kept full. */
-    int32_t
-        too_wide; /* A replica of this many GPUs loses so much that wider ones are not tried. 0 for none. */
-};
 
 /* A type that has not been named is listed if it needs few GPUs, or costs less than so many times the
  * cheapest. */
@@ -34,22 +20,13 @@ enum { SCOUTS = 2 };
 enum { SHORT_PROMPT_TOKENS = 2048 };
 
 struct attempt {
-    struct search *search;
-    struct group *group;
+    struct wt_search *search;
+    struct wt_group *group;
     struct wt_design design;
-    int64_t most_gpus;
+    double most_gpus;
     struct wt_rig *rig;
     struct wt_size size;
     bool found;
-};
-
-struct search {
-    const struct wt_plan_request *request;
-    const struct wt_traffic *traffic;
-    struct wt_findings *findings;
-    bool must_serve_all, has_experts;
-    WT_ARRAY(struct group) groups;
-    double least_usd_per_hour; /* Some fleet within the power cap costs at most this. */
 };
 
 static void try_design(void *job)
@@ -76,12 +53,20 @@ static void reject_attempt(const struct attempt *attempt)
     struct wt_rig *rig = attempt->rig;
     struct wt_size size = attempt->found ? attempt->size : rig->miss.size;
     long long gpus = size.replicas ? wt_size_gpus(rig, size) : 0, best_gpus = attempt->group->best_gpus;
-    if (attempt->found)
+    struct wt_fleet fleet = wt_fleet_of(rig, size);
+    double least_usd = attempt->search->least_usd_per_hour;
+    bool is_bounded = attempt->most_gpus != WT_ANY_GPUS && rig->miss.cause >= WT_CAUSE_UNSTABLE;
+    if (attempt->found && rig->design.prefill_gpu)
+        wt_rig_miss(rig, WT_CAUSE_DEARER, 1, "it costs $%.2f an hour, and another fleet $%.2f",
+                    wt_fleet_price_at(&fleet, NAN), least_usd);
+    else if (attempt->found)
         wt_rig_miss(rig, WT_CAUSE_DEARER, 1, "it needs %lld GPUs, and another design %lld", gpus, best_gpus);
-    else if (attempt->most_gpus != WT_ANY_GPUS && rig->miss.cause >= WT_CAUSE_UNSTABLE)
+    else if (is_bounded && rig->design.prefill_gpu)
+        wt_rig_miss(rig, WT_CAUSE_DEARER, 1, "it would have to cost under $%.2f an hour, and %s", least_usd,
+                    rig->miss.reason);
+    else if (is_bounded)
         wt_rig_miss(rig, WT_CAUSE_DEARER, 1, "it would have to do with at most %lld GPUs, and %s",
                     (long long)attempt->most_gpus, rig->miss.reason);
-    struct wt_fleet fleet = wt_fleet_of(rig, size);
     wt_reject(attempt->search->findings, rig->design.gpu->id,
               gpus ? wt_fleet_label(&fleet) : wt_design_label(&rig->design), gpus, rig->miss);
 }
@@ -98,7 +83,7 @@ static bool is_far_behind(const struct attempt *attempt)
 
 static void note_throughput(const struct attempt *attempt)
 {
-    struct group *group = attempt->group;
+    struct wt_group *group = attempt->group;
     int32_t gpus = wt_design_gpus(&attempt->design);
     double per_gpu = attempt->design.prefill_tp || !wt_full_rates_bind(attempt->rig->traffic)
                          ? 0
@@ -139,11 +124,8 @@ static void follow_up(const struct attempt *attempt)
     free(others.items);
 }
 
-/* A type that the user has named is searched for its own best fleet. Any other is searched for the cheapest
- * of all, and until it has a fleet, for one that is worth listing. */
-static int64_t most_gpus_of(const struct search *search, const struct group *group)
+int64_t wt_most_gpus_of(const struct wt_search *search, const struct wt_group *group)
 {
-
     int64_t most = group->best_gpus ? group->best_gpus - 1 : WT_ANY_GPUS;
     if (search->request->gpus_are_named || isinf(search->least_usd_per_hour))
         return most;
@@ -157,49 +139,82 @@ static int64_t most_gpus_of(const struct search *search, const struct group *gro
     return group->best_gpus ? within : WT_MAX(within, FEW_GPUS);
 }
 
-static bool may_win(const struct search *search, const struct group *group, const struct wt_design *design,
-                    int64_t most_gpus)
+/* Two types of GPU have to give the cheapest fleet of all. */
+static double most_worth_of(const struct wt_search *search, const struct wt_group *group)
 {
-    if (wt_least_gpus(search->request, design) > most_gpus)
+    if (!group->partner)
+        return (double)wt_most_gpus_of(search, group);
+    return fmin(search->least_usd_per_hour / group->gpu_usd_per_hour, WT_ANY_GPUS);
+}
+
+static bool least_servers_are_cheaper(const struct wt_search *search, const struct wt_design *design)
+{
+    const struct wt_design pools[] = {*design, wt_design_of_prefill(design)};
+    double usd_per_hour = 0;
+    for (size_t i = 0; i < WT_COUNT(pools); i++) {
+        int64_t gpus = (int64_t)(1 + search->request->spare) * wt_design_gpus(&pools[i]);
+        usd_per_hour += wt_pool_usd_per_hour(
+            search->request, (struct wt_cost_pool){pools[i].gpu, gpus, .power_per_gpu_w = NAN});
+    }
+    return usd_per_hour < search->least_usd_per_hour;
+}
+
+static bool may_win(const struct wt_search *search, const struct wt_group *group,
+                    const struct wt_design *design, double most_gpus)
+{
+    if (wt_size_worth(search->request, design, (struct wt_size){1, 1}) > most_gpus)
         return false;
     if (group->too_wide && design->tp * (design->prefill_tp ? 2 : 1) > group->too_wide)
         return false;
-    double most_rate = FAR_BEHIND * group->most_rate_per_gpu * (double)most_gpus;
+    const struct wt_group *partner = group->partner;
+    if (partner && !least_servers_are_cheaper(search, design))
+        return false;
+    double rate_per_gpu =
+        fmax(group->most_rate_per_gpu,
+             partner ? partner->most_rate_per_gpu * group->gpu_usd_per_hour / partner->gpu_usd_per_hour : 0);
+    double most_rate = FAR_BEHIND * rate_per_gpu * most_gpus;
     return !design->prefill_tp || design->dp > 1 || most_rate == 0 ||
            most_rate > search->request->request_rate * search->request->growth;
 }
 
+/* Whether the fleet that it has found is worth listing. */
+static bool take_lead(const struct attempt *attempt, const struct wt_fleet *fleet)
+{
+    struct wt_search *search = attempt->search;
+    struct wt_group *group = attempt->group;
+    double usd_per_hour = wt_fleet_price_at(fleet, NAN);
+    int64_t gpus = wt_fleet_gpus(fleet);
+    if (group->partner ? usd_per_hour >= search->least_usd_per_hour
+                       : group->best_gpus && gpus >= group->best_gpus)
+        return false;
+    if (!group->partner)
+        group->best_gpus = gpus;
+    if (!attempt->design.prefill_tp && !attempt->design.offload_gib)
+        group->best = attempt->design;
+    if (wt_fleet_peak_kw(fleet) <= search->request->max_kw)
+        search->least_usd_per_hour = fmin(search->least_usd_per_hour, usd_per_hour);
+    return true;
+}
+
 static void settle(struct attempt *attempt)
 {
-    struct group *group = attempt->group;
+    struct wt_findings *findings = attempt->search->findings;
     struct wt_rig *rig = attempt->rig;
-    attempt->search->findings->some_refuse |= wt_rig_refusals(rig) > 0;
+    findings->some_refuse |= wt_rig_refusals(rig) > 0;
     note_throughput(attempt);
     follow_up(attempt);
-    int64_t gpus = attempt->found ? wt_size_gpus(rig, attempt->size) : 0;
-    if (gpus && (!group->best_gpus || gpus < group->best_gpus)) {
-        group->best_gpus = gpus;
-        if (!attempt->design.prefill_tp && !attempt->design.offload_gib)
-            group->best = attempt->design;
-        struct search *search = attempt->search;
-        struct wt_fleet fleet = wt_fleet_of(rig, attempt->size);
-        if (wt_fleet_peak_kw(&fleet) <= search->request->max_kw)
-            search->least_usd_per_hour =
-                fmin(search->least_usd_per_hour,
-                     wt_pool_usd_per_hour(
-                         search->request,
-                         (struct wt_cost_pool){rig->design.gpu, gpus, NAN,
-                                               wt_estimator_limits(rig->estimator).offload_gib_per_gpu}));
-        WT_PUSH(search->findings->fleets, fleet);
+    struct wt_fleet fleet = wt_fleet_of(rig, attempt->size);
+    if (attempt->found && take_lead(attempt, &fleet)) {
+        WT_PUSH(findings->fleets, fleet);
         return;
     }
-    if (gpus || *rig->miss.reason)
+    if (attempt->found || *rig->miss.reason)
         reject_attempt(attempt);
-    wt_note_trials(attempt->search->findings, rig);
+    wt_note_trials(findings, rig);
     wt_rig_free(rig);
 }
 
-static bool is_scout(const struct search *search, const struct group *group)
+static bool is_scout(const struct wt_search *search, const struct wt_group *group)
 {
     int faster = 0;
     WT_EACH(other, search->groups)
@@ -207,14 +222,13 @@ static bool is_scout(const struct search *search, const struct group *group)
     return faster < SCOUTS;
 }
 
-/* Every attempt of a round has to beat what was known before it, so none depends on another's timing. */
-static int play_round(struct search *search, bool scouts_only, struct wt_error *err)
+int wt_play_round(struct wt_search *search, bool scouts_only, struct wt_error *err)
 {
     WT_ARRAY(struct attempt) attempts = {0};
     WT_EACH(group, search->groups) {
         if (!group->pending.count || (scouts_only && !is_scout(search, group)))
             continue;
-        int64_t most_gpus = most_gpus_of(search, group);
+        double most_gpus = most_worth_of(search, group);
         WT_EACH(design, group->pending)
             if (may_win(search, group, design, most_gpus))
                 WT_PUSH(attempts, (struct attempt){search, group, *design, .most_gpus = most_gpus});
@@ -235,7 +249,7 @@ static int play_round(struct search *search, bool scouts_only, struct wt_error *
 
 /* More stages only add memory, so a replica leaves its node only as far as it needs that. Experts gain from
  * more GPUs the larger they are, and then with DP attention. */
-static bool is_worth_trying(const struct search *search, const struct group *group,
+static bool is_worth_trying(const struct wt_search *search, const struct wt_group *group,
                             const struct wt_design *layout)
 {
     enum { LARGEST_SERVER = 8, MOST_TIMES_WIDER = 8 };
@@ -250,7 +264,7 @@ static bool is_worth_trying(const struct search *search, const struct group *gro
     return gpus <= node || gpus <= 2 * least;
 }
 
-static int search_layouts(struct search *search, struct wt_error *err)
+static int search_layouts(struct wt_search *search, struct wt_error *err)
 {
     for (bool more = true; more;) {
         more = false;
@@ -263,93 +277,15 @@ static int search_layouts(struct search *search, struct wt_error *err)
             }
         /* The second round has the batch limits that the first has asked for. */
         bool scouts = !search->request->gpus_are_named && isinf(search->least_usd_per_hour);
-        if ((scouts && play_round(search, true, err)) || play_round(search, false, err) ||
-            play_round(search, false, err))
-            return -1;
-    }
-    return 0;
-}
-
-static struct wt_design with_prefill_pool(struct wt_design decode, const struct wt_design *prefill)
-{
-    decode.prefill_tp = prefill->tp;
-    decode.prefill_dp = prefill->dp;
-    decode.prefill_ep = prefill->ep;
-    return decode;
-}
-
-/* With tensor parallelism alone, or with DP attention. */
-static bool suits_a_pool(const struct wt_design *design)
-{
-    return design->pp == 1 && (design->dp == 1 ? design->ep == 1 : design->ep > 1);
-}
-
-struct audition {
-    const struct search *search;
-    struct group *group;
-    struct wt_design design;
-    double rate_per_gpu; /* 0 if it does not start, or if a lone prompt is too slow on it. */
-};
-
-static void try_prefills(void *job)
-{
-    struct audition *one = job;
-    struct wt_rig *rig =
-        wt_rig_new(one->search->request, one->search->traffic, with_prefill_pool(one->design, &one->design));
-    if (rig->estimator && !wt_rig_refusals(rig) && wt_rig_may_pass_idle(rig, 1))
-        one->rate_per_gpu = wt_rig_full_rate(rig, WT_ROLE_PREFILL) / wt_design_gpus(&one->design);
-    wt_rig_free(rig);
-}
-
-/* Experts' layouts differ much in what they prefill. Each group takes the one that does the most for each
- * GPU. */
-static void choose_prefill_layouts(struct search *search)
-{
-    enum { WIDEST = 16 };
-    WT_ARRAY(struct audition) auditions = {0};
-    WT_EACH(group, search->groups)
-        WT_EACH(design, group->started)
-            if (suits_a_pool(design) && wt_design_gpus(design) <= WIDEST &&
-                wt_design_gpus(design) < most_gpus_of(search, group))
-                WT_PUSH(auditions, (struct audition){search, group, .design = *design});
-    wt_in_parallel(try_prefills, auditions.items, auditions.count, sizeof *auditions.items);
-    WT_EACH(one, auditions)
-        if (one->rate_per_gpu > one->group->prefill_rate_per_gpu) {
-            one->group->prefill_rate_per_gpu = one->rate_per_gpu;
-            one->group->prefill = one->design;
-        }
-    free(auditions.items);
-}
-
-/* A decode pool of each layout that suits one. Without a chosen layout, its prefill replicas are as large, or
- * as small as can be. */
-static int search_decode_pools(struct search *search, bool with_dp, struct wt_error *err)
-{
-    const struct wt_settings *fixed = &search->request->fixed;
-    bool more = true;
-    for (size_t index = 0; more; index++) {
-        more = false;
-        WT_EACH(group, search->groups) {
-            if (index >= group->started.count)
-                continue;
-            more = true;
-            struct wt_design design = group->started.items[index], smallest = design;
-            if (!suits_a_pool(&design) || (design.dp > 1) != with_dp)
-                continue;
-            WT_PUSH(group->pending,
-                    with_prefill_pool(design, group->prefill.gpu ? &group->prefill : &design));
-            smallest.tp = group->started.items[0].tp;
-            if (!group->prefill.gpu && design.dp == 1 && smallest.tp != design.tp && !fixed->tp)
-                WT_PUSH(group->pending, with_prefill_pool(design, &smallest));
-        }
-        if (play_round(search, false, err))
+        if ((scouts && wt_play_round(search, true, err)) || wt_play_round(search, false, err) ||
+            wt_play_round(search, false, err))
             return -1;
     }
     return 0;
 }
 
 /* These come last, as their memory may cost more than the GPUs that they save. The best design goes first. */
-static int search_offload(struct search *search, struct wt_error *err)
+static int search_offload(struct wt_search *search, struct wt_error *err)
 {
     bool more = true;
     for (size_t index = 0; more; index++) {
@@ -365,28 +301,19 @@ static int search_offload(struct search *search, struct wt_error *err)
             if (design->gpu && !(index && is_best))
                 WT_PUSH(group->pending, wt_with_offload(*design));
         }
-        if (play_round(search, false, err))
+        if (wt_play_round(search, false, err))
             return -1;
     }
     return 0;
 }
 
-/* DP attention mostly decodes the most, and so goes first to bound the others. */
-static int search_prefill_pools(struct search *search, struct wt_error *err)
-{
-    const struct wt_settings *fixed = &search->request->fixed;
-    if (search->has_experts && !fixed->tp && !fixed->dp && !fixed->ep)
-        choose_prefill_layouts(search);
-    return search_decode_pools(search, true, err) ? -1 : search_decode_pools(search, false, err);
-}
-
-static int make_groups(struct search *search, struct wt_error *err)
+static int make_groups(struct wt_search *search, struct wt_error *err)
 {
     WT_EACH(gpu, search->request->gpus) {
         if (!wt_admit(search->request, gpu, search->findings))
             continue;
         WT_EACH(quantization, search->request->quantizations) {
-            struct group group = {0};
+            struct wt_group group = {.gpu_usd_per_hour = wt_gpu_usd_per_hour(search->request, gpu)};
             if (search->request->llm->profiles)
                 wt_list_learned_layouts(&group.layouts, search->request, gpu, *quantization,
                                         search->findings);
@@ -409,7 +336,7 @@ static void reject_as_dear(struct wt_findings *findings, const struct wt_gpu *gp
 }
 
 /* The plainest design is sized first, and may be far from the best of its group. */
-static void drop_far_larger(struct search *search, struct group *group)
+static void drop_far_larger(struct wt_search *search, struct wt_group *group)
 {
     struct wt_findings *findings = search->findings;
     const struct wt_design *own = group->layouts.items;
@@ -417,7 +344,8 @@ static void drop_far_larger(struct search *search, struct group *group)
     WT_EACH(fleet, findings->fleets) {
         struct attempt attempt = {search, group, .rig = fleet->parts[0].rig, .size = fleet->parts[0].size,
                                   .found = true};
-        if (attempt.rig->design.gpu != own->gpu || attempt.rig->design.quantization != own->quantization ||
+        if (attempt.rig->design.gpu != own->gpu || attempt.rig->design.prefill_gpu ||
+            attempt.rig->design.quantization != own->quantization ||
             wt_fleet_gpus(fleet) <= WT_MAX(WORTH_LISTING * group->best_gpus, FEW_GPUS)) {
             findings->fleets.items[kept++] = *fleet;
             continue;
@@ -431,16 +359,19 @@ static void drop_far_larger(struct search *search, struct group *group)
 int wt_search(const struct wt_plan_request *request, const struct wt_traffic *traffic, bool must_serve_all,
               struct wt_findings *findings, struct wt_error *err)
 {
-    struct search search = {request, traffic, .findings = findings, .must_serve_all = must_serve_all,
-                            .least_usd_per_hour = INFINITY};
+    struct wt_search search = {request, traffic, .findings = findings, .must_serve_all = must_serve_all,
+                               .least_usd_per_hour = INFINITY};
     struct wt_llm_shape shape;
     search.has_experts = wt_llm_shape_read(&shape, request->llm, NULL) == 0 && shape.experts;
     int status = make_groups(&search, err) || search_layouts(&search, err) ? -1 : 0;
-    if (status == 0 && (request->prefill_pool == WT_PREFILL_POOL_ONLY ||
-                        (request->prefill_pool == WT_PREFILL_POOL_AUTO && !request->fixed.offload_bytes)))
-        status = search_prefill_pools(&search, err);
+    bool with_pools = request->prefill_pool == WT_PREFILL_POOL_ONLY ||
+                      (request->prefill_pool == WT_PREFILL_POOL_AUTO && !request->fixed.offload_bytes);
+    if (status == 0 && with_pools)
+        status = wt_search_prefill_pools(&search, err);
     if (status == 0)
         status = search_offload(&search, err);
+    if (status == 0 && with_pools)
+        status = wt_search_two_types(&search, err);
     WT_EACH(group, search.groups) {
         if (group->started.count &&
             (!group->best.gpu || wt_design_gpus(&group->best) > wt_design_gpus(group->started.items)))

@@ -1,5 +1,7 @@
 #include "sim/planner/plan/sizing.h"
 
+#include "sim/planner/plan/rates.h"
+
 #include <math.h>
 
 enum { MOST_REPLICAS = 100000, MOST_TIMES_MORE = 4 };
@@ -28,21 +30,27 @@ struct wt_point wt_predicted(const struct wt_rig *rig, struct wt_size size, doub
     return (struct wt_point){size, load, 1, wt_sigmas(rig->request->confidence)};
 }
 
-static int64_t count_gpus(const struct wt_design *design, struct wt_size size, int64_t spare)
+static double prefill_worth(const struct wt_plan_request *request, const struct wt_design *design)
 {
     struct wt_design prefill = wt_design_of_prefill(design);
-    return (size.replicas + spare) * wt_design_gpus(design) +
-           (size.prefill_replicas + spare) * wt_design_gpus(&prefill);
+    return wt_design_gpus(&prefill) * (design->prefill_gpu ? wt_gpu_usd_per_hour(request, prefill.gpu) /
+                                                                 wt_gpu_usd_per_hour(request, design->gpu)
+                                                           : 1);
 }
 
 int64_t wt_size_gpus(const struct wt_rig *rig, struct wt_size size)
 {
-    return count_gpus(&rig->design, size, rig->request->spare);
+    struct wt_design prefill = wt_design_of_prefill(&rig->design);
+    int64_t spare = rig->request->spare;
+    return (size.replicas + spare) * wt_design_gpus(&rig->design) +
+           (size.prefill_replicas + spare) * wt_design_gpus(&prefill);
 }
 
-int64_t wt_least_gpus(const struct wt_plan_request *request, const struct wt_design *design)
+double wt_size_worth(const struct wt_plan_request *request, const struct wt_design *design,
+                     struct wt_size size)
 {
-    return count_gpus(design, (struct wt_size){1, 1}, request->spare);
+    return (double)(size.replicas + request->spare) * wt_design_gpus(design) +
+           (size.prefill_replicas + request->spare) * prefill_worth(request, design);
 }
 
 static int32_t as_count(double count)
@@ -73,7 +81,8 @@ static struct wt_point rung(const struct ladder *ladder, int32_t count)
 static bool more_may_help(const struct ladder *ladder, int32_t count)
 {
     struct wt_rig *rig = ladder->rig;
-    if (rig->error || rig->miss.cause == WT_CAUSE_TOO_LONG)
+    if (rig->error || rig->miss.cause == WT_CAUSE_TOO_LONG ||
+        (ladder->kind == BY_PREFILL_REPLICAS && rig->miss.blames_decodes))
         return false;
     if (rig->traffic->whole.users && wt_workload_shares(&rig->traffic->whole))
         return count < rig->traffic->whole.users;
@@ -134,29 +143,31 @@ static int32_t find_fewest(struct ladder ladder, int32_t low, int32_t high)
     return climb(&ladder, wt_rig_passes, low, high, guess ? guess : ladder.last_tried);
 }
 
-static bool find_one_pool(struct wt_rig *rig, int64_t most_gpus, struct wt_size *size)
+static bool find_one_pool(struct wt_rig *rig, double most_gpus, struct wt_size *size)
 {
-    int64_t affordable = most_gpus / wt_design_gpus(&rig->design) - rig->request->spare;
+    double affordable = floor(most_gpus / wt_design_gpus(&rig->design)) - rig->request->spare;
     *size = (struct wt_size){0};
     struct ladder ladder = {rig, wt_planned(rig, *size), .kind = BY_REPLICAS};
-    size->replicas = find_fewest(ladder, fewest_to_keep_up(rig, WT_ROLE_SERVE), as_count((double)affordable));
+    size->replicas = find_fewest(ladder, fewest_to_keep_up(rig, WT_ROLE_SERVE), as_count(affordable));
     return size->replicas > 0;
 }
 
 /* The most replicas of each pool that leave room for the other's count in `least`. */
-static struct wt_size most_beside(const struct wt_rig *rig, struct wt_size least, int64_t most_gpus)
+static struct wt_size most_beside(const struct wt_rig *rig, struct wt_size least, double most_gpus)
 {
-    struct wt_design prefill = wt_design_of_prefill(&rig->design);
-    double room = (double)(most_gpus - wt_size_gpus(rig, least));
-    return (struct wt_size){as_count(least.replicas + floor(room / wt_design_gpus(&rig->design))),
-                            as_count(least.prefill_replicas + floor(room / wt_design_gpus(&prefill)))};
+    static const double ROUNDING = 1e-6;
+    double room = most_gpus - wt_size_worth(rig->request, &rig->design, least) + ROUNDING;
+    return (struct wt_size){
+        as_count(least.replicas + floor(room / wt_design_gpus(&rig->design))),
+        as_count(least.prefill_replicas + floor(room / prefill_worth(rig->request, &rig->design)))};
 }
 
-static bool is_within(struct wt_rig *rig, struct wt_size least, int64_t most_gpus)
+static bool is_within(struct wt_rig *rig, struct wt_size least, double most_gpus)
 {
-    int64_t gpus = wt_size_gpus(rig, least);
-    return gpus <= most_gpus || wt_rig_miss(rig, WT_CAUSE_DEARER, (double)gpus / (double)most_gpus,
-                                            "its two pools need at least %lld GPUs", (long long)gpus);
+    double worth = wt_size_worth(rig->request, &rig->design, least);
+    return worth <= most_gpus ||
+           wt_rig_miss(rig, WT_CAUSE_DEARER, worth / most_gpus, "its two pools need at least %lld GPUs",
+                       (long long)wt_size_gpus(rig, least));
 }
 
 /* Users who are answered more slowly ask less often, so a smaller pool of either kind eases the other. */
@@ -175,9 +186,8 @@ static void shrink_in_turn(struct wt_rig *rig, struct wt_size *size)
 
 /* The prefill pool is sized beside an ample decode pool, as TTFT is mostly its doing. Then the decode pool
  * shrinks. */
-static bool find_two_pools(struct wt_rig *rig, int64_t most_gpus, struct wt_size *size)
+static bool find_two_pools(struct wt_rig *rig, double most_gpus, struct wt_size *size)
 {
-
     struct wt_size least = {1, fewest_to_keep_up(rig, WT_ROLE_PREFILL)};
     if (!is_within(rig, least, most_gpus))
         return false;
@@ -204,7 +214,7 @@ static bool find_two_pools(struct wt_rig *rig, int64_t most_gpus, struct wt_size
     return size->replicas > 0;
 }
 
-bool wt_size_find(struct wt_rig *rig, int64_t most_gpus, struct wt_size *size)
+bool wt_size_find(struct wt_rig *rig, double most_gpus, struct wt_size *size)
 {
     if (!rig->estimator || !wt_rig_may_pass_idle(rig, wt_planned(rig, *size).slowdown))
         return false;
@@ -239,8 +249,12 @@ static double bisect_load(struct wt_rig *rig, wt_test *passes, struct wt_point p
                           double precision)
 {
     static const double MOST_LOAD = 1e9;
-    while (failing > precision * passing.load && passing.load < MOST_LOAD) {
+    double first_failing = failing;
+    for (int tries = 0; failing > precision * passing.load && passing.load < MOST_LOAD; tries++) {
         double load = isinf(failing) ? 2 * passing.load : sqrt(passing.load * failing);
+        /* What has passed twice mostly does so until it cannot keep up. */
+        if (tries == 2 && failing == first_failing && isfinite(failing))
+            load = fmax(load, failing / precision * (1 + 1e-9));
         *(passes(rig, under(passing, load)) ? &passing.load : &failing) = load;
     }
     return passing.load;

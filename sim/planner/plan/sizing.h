@@ -12,14 +12,16 @@ struct wt_point wt_planned(const struct wt_rig *rig, struct wt_size size);
 struct wt_point wt_predicted(const struct wt_rig *rig, struct wt_size size, double load);
 /* With the spares, of which each pool has its own. */
 int64_t wt_size_gpus(const struct wt_rig *rig, struct wt_size size);
-/* The GPUs of the design's smallest fleet. */
-int64_t wt_least_gpus(const struct wt_plan_request *request, const struct wt_design *design);
+/* The same, where a prefill GPU of another type counts as so many of the decode pool's as cost the same. */
+double wt_size_worth(const struct wt_plan_request *request, const struct wt_design *design,
+                     struct wt_size size);
 
 /* The same pools, of which the larger has `count` replicas. The other is rounded up. */
 struct wt_size wt_size_in_proportion(struct wt_size size, int32_t count);
 
-/* Finds the smallest fleet of at most `most_gpus` that passes. If there is none, the rig's miss says why. */
-bool wt_size_find(struct wt_rig *rig, int64_t most_gpus, struct wt_size *size);
+/* Finds the smallest fleet that passes, and is worth at most `most_gpus`. If there is none, the rig's miss
+ * says why. */
+bool wt_size_find(struct wt_rig *rig, double most_gpus, struct wt_size *size);
 
 /* Given the size for one confidence, the smallest fleet in its proportions that passes at another. Its
  * replicas are 0 if there is none within a few times that size. */

@@ -19,6 +19,16 @@ static double over_limit(const json_t *result, size_t index)
            wt_figure_at(objective(result, index), WT_KEY(limit_ms));
 }
 
+static bool misses_only_later_tokens(const struct wt_rig *rig, const json_t *result)
+{
+    for (size_t i = 0; i < rig->request->slo_count; i++) {
+        enum wt_latency metric = rig->request->slos[i].metric;
+        if (metric != WT_LATENCY_TPOT && metric != WT_LATENCY_ITL && !(over_limit(result, i) <= 1))
+            return false;
+    }
+    return true;
+}
+
 /* The condition that a reason starts with. */
 static struct wt_figure if_slower(double slowdown)
 {
@@ -52,6 +62,7 @@ static bool judge(struct wt_rig *rig, const json_t *result, struct wt_point poin
                 wt_figure_at(slo, WT_KEY(limit_ms)));
     rig->miss.size = point.size;
     rig->miss.most_in_flight = wt_figure_at(result, WT_KEY(max_concurrent_requests));
+    rig->miss.blames_decodes = misses_only_later_tokens(rig, result);
     return false;
 }
 
@@ -62,7 +73,7 @@ static double idle_margin(enum wt_latency metric, bool shares_blocks)
     return shares_blocks && counts_prefill ? INFINITY : metric == WT_LATENCY_E2EL ? 2 : 1.1;
 }
 
-bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown)
+static bool may_pass_idle(struct wt_rig *rig, double slowdown, bool only_ttft)
 {
     enum { FEW_REQUESTS = 200 };
     const struct wt_plan_request *request = rig->request;
@@ -79,7 +90,7 @@ bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown)
         double value_ms =
             slowdown * wt_figure_at(objective(result, (size_t)(slo - request->slos)), WT_KEY(value_ms));
         double ratio = value_ms / slo->limit_ms;
-        if (!isfinite(ratio) ||
+        if (!isfinite(ratio) || (only_ttft && slo->metric != WT_LATENCY_TTFT) ||
             ratio <= fmax(worst, idle_margin(slo->metric, wt_workload_shares(&rig->traffic->whole))))
             continue;
         worst = ratio;
@@ -90,6 +101,16 @@ bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown)
     }
     json_decref(result);
     return worst == 0 && !rig->error;
+}
+
+bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown)
+{
+    return may_pass_idle(rig, slowdown, false);
+}
+
+bool wt_rig_may_prefill_idle(struct wt_rig *rig)
+{
+    return may_pass_idle(rig, 1, true);
 }
 
 static bool keeps_up(struct wt_rig *rig, struct wt_point point, double predicted_rate)
@@ -215,6 +236,7 @@ static bool seems_to_pass_at(struct wt_rig *rig, struct wt_point point)
             wt_rig_miss(rig, isinf(ratio) ? WT_CAUSE_TOO_LONG : WT_CAUSE_LATE, ratio,
                         "it seems to miss an objective");
             rig->miss.most_in_flight = wt_figure_at(brief, WT_KEY(max_concurrent_requests));
+            rig->miss.blames_decodes = !latest && misses_only_later_tokens(rig, brief);
             return false;
         }
     }

@@ -13,5 +13,7 @@ wt_test wt_rig_seems_to_pass;
 
 /* False if a request is too slow even when it has a replica to itself, so that no fleet can pass. */
 bool wt_rig_may_pass_idle(struct wt_rig *rig, double slowdown);
+/* The same for the first token alone, as predicted. */
+bool wt_rig_may_prefill_idle(struct wt_rig *rig);
 
 #endif
