@@ -4,6 +4,22 @@
 set(WT_CUDA_INCLUDE "" CACHE PATH "A folder with the CUDA 13, cuBLAS, NCCL and NVML headers")
 set(WT_CUDA12_INCLUDE "" CACHE PATH "A folder with the headers of CUDA 12.9's runtime")
 
+# Sets `out` to a Python that has pip. An engine's environment, which may come first on PATH, often has none.
+function(wt_find_pip out)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  cmake_path(CONVERT "$ENV{PATH}" TO_CMAKE_PATH_LIST others)
+  list(TRANSFORM others APPEND /python3)
+  foreach(python ${Python3_EXECUTABLE} ${others})
+    execute_process(COMMAND ${python} -m pip --version RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+    if(NOT failed)
+      set(${out} ${python} PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+  message(FATAL_ERROR "No Python on PATH has pip, which fetches NVIDIA's headers. Install it, or give a folder that "
+                      "has them: -DWT_CUDA_INCLUDE=FOLDER")
+endfunction()
+
 # Sets `out` to a folder in the cache with the headers of the PyPI packages in ARGN.
 function(wt_fetch_headers out)
   if(DEFINED ENV{WARPTIME_CACHE})
@@ -24,11 +40,11 @@ function(wt_fetch_headers out)
     return()
   endif()
   message(STATUS "Fetching NVIDIA's headers from PyPI into ${folder}")
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  wt_find_pip(python)
   string(RANDOM suffix)
   set(scratch ${folder}.${suffix})
-  execute_process(COMMAND ${Python3_EXECUTABLE} -m pip install --quiet --no-deps --no-cache-dir --target ${scratch}
-                          ${ARGN} RESULT_VARIABLE failed)
+  execute_process(COMMAND ${python} -m pip install --quiet --no-deps --no-cache-dir --target ${scratch} ${ARGN}
+                  RESULT_VARIABLE failed)
   if(failed)
     file(REMOVE_RECURSE ${scratch})
     message(FATAL_ERROR "pip could not fetch NVIDIA's headers. Give a folder that has them: -DWT_CUDA_INCLUDE=FOLDER")
