@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import ROOT, Figure, Skipped, equal, words
+from harness import ROOT, WARPTIME, Figure, Skipped, engine_folder, equal, words
+from manual import commands
 
 # What the root needs of this machine to reach the registries.
 NETWORK = ("etc/resolv.conf", "etc/hosts", "usr/local/share/ca-certificates")
@@ -48,6 +49,7 @@ def make_root(root: Path) -> None:
 
 def status_inside(root: Path, script: str) -> int:
     """Its mounts and processes end with it. The engines go where every user can read them."""
+    script = script.replace(" && ", "\n")  # Or `bash -e` would go on after a failure before one.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("WARPTIME_")}
     environment |= {"PATH": "/usr/sbin:/usr/bin", "WARPTIME_CACHE": "/opt/cache", "TMPDIR": "/tmp"}
     command = [*words("unshare --mount --pid --kill-child sh -c"), ENTER, str(root), "bash", "-ec", script]
@@ -66,4 +68,35 @@ def clean_debian(scratch: Path) -> Iterator[Figure]:
             yield equal(f"{name} from {prefix}, as a user: exit status", status, 0)
 
 
-CHECKS: list[Callable[[Path], Iterator[Figure]]] = [clean_debian]
+def clean_packages(scratch: Path) -> Iterator[Figure]:
+    """Each way to install has only what the manual asks for, and what the ways before it needed."""
+    root = scratch / "root"
+    make_root(root)
+    subprocess.run([ROOT / "dev", "package"], stdout=sys.stderr, check=True)
+    shutil.copytree(Path(WARPTIME).parents[1] / "packages", root / "srv/packages")
+    (libraries,) = (line for line in commands("installing.md") if line.startswith("sudo apt install"))
+    engine = engine_folder("vllm").parent.name.replace("-", "==")
+    bench, plan = USER_COMMANDS["bench"], USER_COMMANDS["plan"]
+    steps = {
+        "the wheel alone": f"""
+            update-ca-certificates && apt-get update && apt-get install -y --no-install-recommends python3-venv
+            python3 -m venv /opt/wheel && . /opt/wheel/bin/activate && pip install /srv/packages/*.whl
+            warptime {plan} && python -c 'import warptime; assert warptime.gpus()'
+        """,
+        "the wheel beside vLLM": f"""
+            apt-get install -y --no-install-recommends g++ python3-dev && . /opt/wheel/bin/activate
+            pip install uv && git -C /srv/warptime.git show HEAD:sim/engines/vllm/pins.txt >/srv/pins.txt
+            uv pip install --no-cache --constraint /srv/pins.txt {engine} && warptime doctor && warptime {bench}
+        """,
+        "the .deb": f"apt-get install -y --no-install-recommends /srv/packages/*.deb && warptime {plan}",
+        "pip from a git URL": f"""
+            {libraries.removeprefix("sudo ")} -y --no-install-recommends
+            python3 -m venv /opt/git && . /opt/git/bin/activate && pip install git+file:///srv/warptime.git
+            /opt/git/bin/warptime {plan} && PATH=$PATH:/opt/wheel/bin /opt/git/bin/warptime doctor
+        """,
+    }
+    for name, script in steps.items():
+        yield equal(f"{name}: exit status", status_inside(root, script), 0)
+
+
+CHECKS: list[Callable[[Path], Iterator[Figure]]] = [clean_debian, clean_packages]
