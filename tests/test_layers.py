@@ -217,6 +217,19 @@ def test_experts_are_priced_as_the_kernel_that_runs_them(step):
     assert experts_us("b200", SGLANG) == pytest.approx(narrow, rel=0.1)
 
 
+def test_an_older_sglang_had_slower_experts_under_one_name_of_nvfp4(step, shared_data):
+    model = shared_data / "frontier/models/nvidia--Kimi-K2.5-NVFP4"
+
+    def experts_us(release, method, flags=""):
+        options = f"--decode 32x100 --tp 4 {SGLANG} --engine-version {release}"
+        return op_us(step(model, options, f"--quantization {method} {flags}", "b200"), "experts")
+
+    cutlass = experts_us("0.5.9", "modelopt_fp4", "--moe-runner-backend flashinfer_cutlass")
+    assert cutlass > 1.3 * experts_us("0.5.9", "modelopt_fp4")
+    assert experts_us("0.5.9", "modelopt") == cutlass
+    assert experts_us("0.5.12", "modelopt") == experts_us("0.5.12", "modelopt_fp4")
+
+
 def test_small_steps_hide_a_part_of_shared_experts_and_fused_norms(step, tiny):
     small, large = (step(tiny(**INDEXED), f"--prefill {n}", "--enforce-eager") for n in (256, 257))
     assert op_us(small, "shared down_proj") < 0.8 * op_us(large, "shared down_proj")

@@ -112,7 +112,8 @@ static void moe_rows(const struct wt_gpu *gpu, const struct wt_op *op, struct wt
 {
     static const char *const kernels[WT_IMPL_COUNT] = {[WT_IMPL_TRITON] = "fused_moe_triton",
                                                        [WT_IMPL_FLASHINFER] = "flashinfer_trtllm",
-                                                       [WT_IMPL_MARLIN] = "marlin"};
+                                                       [WT_IMPL_MARLIN] = "marlin",
+                                                       [WT_IMPL_CUTLASS] = "flashinfer_cutlass"};
     const struct wt_moe *moe = &op->moe;
     const char *dtype = wt_row_dtype_label(moe->dtype, moe->weights);
     if (!dtype || wt_moe_share(moe).rows <= 0)

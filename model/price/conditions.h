@@ -15,12 +15,12 @@
     X(routing_spread, 1, 0, 10) \
     X(launch_us, 0, -10, 100) \
     X(request_delay_ms, 0, 0, 10000) \
-    X(sync_us, 2.0, -10, 1000) \
-    X(sustained_exponent, 0.3, -1, 2) \
-    X(low_limit_exponent, 0.5, 0, 2) \
-    X(unfused_launches, 7, 0, 100) \
-    X(unfused_host_factor, 2.9, 0.1, 100) \
-    X(tokeniser_wait_ms, 6.3, 0, 1000)
+    X(sync_us, 1.0, -10, 1000) \
+    X(sustained_exponent, 0.1, -1, 2) \
+    X(low_limit_exponent, 0.9, 0, 2) \
+    X(unfused_launches, 11, 0, 100) \
+    X(unfused_host_factor, 3.6, 0.1, 100) \
+    X(tokeniser_wait_ms, 8.0, 0, 1000)
 // clang-format on
 
 struct wt_conditions {

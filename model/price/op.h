@@ -42,6 +42,7 @@
     X(TRITON, "triton")                                                                                      \
     X(FLASHINFER, "flashinfer")                                                                              \
     X(MARLIN, "marlin")                                                                                      \
+    X(CUTLASS, "cutlass")                                                                                    \
     X(PEER_MEMORY, "peer_memory") /* A collective whose one kernel reads the other GPUs' memory. */
 
 #define X(id, name, bits) WT_DTYPE_##id,

@@ -13,16 +13,16 @@ static const char *const POWER_LIMITED_GPUS[] = {
     "h100-nvl", NULL};
 static const struct wt_measured_runs WELL_MEASURED_RUNS = {
     "dense models under vLLM on an A100, H100 SXM, H200, B200 or B300",
-    143, {0.96, 1.00, 1.04, 1.09, 1.13, 1.21, 1.28}};
+    143, {0.98, 1.02, 1.06, 1.10, 1.15, 1.22, 1.30}};
 static const struct wt_measured_runs EXPERT_RUNS = {
     "mixtures of experts under vLLM on an A100, H100 SXM, H200, B200 or B300",
-    471, {0.93, 0.96, 1.01, 1.05, 1.13, 1.27, 1.55}};
+    471, {0.94, 0.98, 1.02, 1.06, 1.12, 1.22, 1.58}};
 static const struct wt_measured_runs POWER_LIMITED_RUNS = {
     "the H100 NVL",
-    28, {1.05, 1.10, 1.18, 1.32, 1.42, 1.45, 1.50}};
+    28, {0.99, 1.04, 1.08, 1.17, 1.28, 1.29, 1.37}};
 static const struct wt_measured_runs OTHER_RUNS = {
     "other engines and cards",
-    276, {0.87, 0.95, 1.01, 1.07, 1.34, 1.95, 3.20}};
+    276, {0.87, 0.94, 0.98, 1.05, 1.19, 1.44, 3.24}};
 static const int CALIBRATED_LOADS = 3;
 static const double CLOSE_FIT = 0.05;
 static const struct wt_measured_runs CALIBRATED_RUNS = {

@@ -178,6 +178,7 @@ int wt_reading_choose_experts(struct wt_reading *reading, const char *name, stru
         return 0;
     kernels->experts = strcmp(kernel, "triton") == 0         ? WT_IMPL_TRITON
                        : strcmp(kernel, "marlin") == 0       ? WT_IMPL_MARLIN
+                       : strstr(kernel, "cutlass")           ? WT_IMPL_CUTLASS
                        : strstr(kernel, "flashinfer_trtllm") ? WT_IMPL_FLASHINFER
                                                              : WT_IMPL_UNSPECIFIED;
     kernels->fp8_into_mxfp4 = strstr(kernel, "_afp8");

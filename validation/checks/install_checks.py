@@ -29,6 +29,7 @@ ROOT_STEPS = {
         cd / && rm -rf /srv/* && useradd --create-home --home-dir '/home/a user' user
     """,
 }
+INSTALL = "apt-get install -y --no-install-recommends"
 PREFIXES = ("/opt/by cmake", "/opt/by tar", "/usr")
 LOAD = "--model llama-3.2-1b --gpu h100-sxm --workload chat --num-prompts 20 --request-rate 2"
 USER_COMMANDS = {
@@ -79,18 +80,19 @@ def clean_packages(scratch: Path) -> Iterator[Figure]:
     bench, plan = USER_COMMANDS["bench"], USER_COMMANDS["plan"]
     steps = {
         "the wheel alone": f"""
-            update-ca-certificates && apt-get update && apt-get install -y --no-install-recommends python3-venv
+            update-ca-certificates && apt-get update && {INSTALL} python3-venv
             python3 -m venv /opt/wheel && . /opt/wheel/bin/activate && pip install /srv/packages/*.whl
             warptime {plan} && python -c 'import warptime; assert warptime.gpus()'
         """,
         "the wheel beside vLLM": f"""
-            apt-get install -y --no-install-recommends g++ python3-dev && . /opt/wheel/bin/activate
+            {INSTALL} g++ python3-dev && . /opt/wheel/bin/activate
             pip install uv && git -C /srv/warptime.git show HEAD:sim/engines/vllm/pins.txt >/srv/pins.txt
-            uv pip install --no-cache --constraint /srv/pins.txt {engine} && warptime doctor && warptime {bench}
+            uv pip install --no-cache --constraint /srv/pins.txt {engine}
+            warptime doctor && warptime {bench}
         """,
-        "the .deb": f"apt-get install -y --no-install-recommends /srv/packages/*.deb && warptime {plan}",
+        "the .deb": f"{INSTALL} /srv/packages/*.deb && warptime {plan}",
         "pip from a git URL": f"""
-            {libraries.removeprefix("sudo ")} -y --no-install-recommends
+            {libraries.replace("sudo apt install", INSTALL)}
             python3 -m venv /opt/git && . /opt/git/bin/activate && pip install git+file:///srv/warptime.git
             /opt/git/bin/warptime {plan} && PATH=$PATH:/opt/wheel/bin /opt/git/bin/warptime doctor
         """,

@@ -33,6 +33,7 @@ RELEASES = {
     "sglang": {"2026-01-23": "0.5.8", "2026-02-24": "0.5.9"},
 }
 # Variables of older releases that chose the experts' kernel, as values of today's --moe-backend.
+# That for int4 came with 0.16. Earlier releases did not read it, and had only Marlin.
 EXPERT_KERNELS = {
     "VLLM_MXFP4_USE_MARLIN=1": "marlin",
     "VLLM_USE_FLASHINFER_MOE_FP8=0 VLLM_MOE_USE_DEEP_GEMM=0": "triton",
@@ -81,6 +82,12 @@ def load(row: Row, scratch: Path) -> list[object]:
     return [sizes, f"--num-prompts {row['requests']}"]
 
 
+def expert_flags(row: Row) -> list[str]:
+    if "MOE_INT4" in row["env"] and release_of(row) < "0.16":
+        return ["--moe-backend marlin"]
+    return [f"--moe-backend {kernel}" for words, kernel in EXPERT_KERNELS.items() if words in row["env"]]
+
+
 def options(row: Row, scratch: Path) -> list[object]:
     return [
         "--model",
@@ -90,7 +97,7 @@ def options(row: Row, scratch: Path) -> list[object]:
         *load(row, scratch),
         f"--max-concurrency {row['concurrency']} --",
         *map(Path, shlex.split(row["flags"])),
-        *(f"--moe-backend {kernel}" for words, kernel in EXPERT_KERNELS.items() if words in row["env"]),
+        *expert_flags(row),
     ]
 
 

@@ -12,13 +12,19 @@
 enum { MOST_RESERVED_TOKENS = 4096, RESERVE_DECAY_STEPS = 600, RETRACTION_STEPS = 20 };
 static const double FIRST_RESERVE_SHARE = 0.7, LEAST_OF_FIRST_SHARE = 0.14;
 
-/* On Blackwell, only these families get TensorRT-LLM's experts by default. Elsewhere both engines run
- * Triton's. */
-static bool has_triton_experts(const struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
+/* On Blackwell, only some families get TensorRT-LLM's experts by default, and not with the name "modelopt"
+ * for their quantisation. Elsewhere both engines run Triton's. */
+static enum wt_op_impl usual_experts(const struct wt_replica_spec *spec, const struct wt_llm_shape *shape)
 {
     bool qwen = strncmp(shape->model_type, "qwen3", strlen("qwen3")) == 0;
-    return spec->gpu->compute_major == 10 && !shape->kv_rank && !shape->sinks &&
-           !(qwen && spec->release >= WT_SGLANG_QWEN_EXPERTS);
+    const char *method = spec->layout.quantization;
+    if (spec->gpu->compute_major != 10 ||
+        ((shape->kv_rank || shape->sinks || (qwen && spec->release >= WT_SGLANG_QWEN_EXPERTS)) &&
+         !(method && strcmp(method, "modelopt") == 0)))
+        return WT_IMPL_UNSPECIFIED;
+    if (spec->experts.weights != WT_WEIGHTS_NVFP4)
+        return WT_IMPL_TRITON;
+    return spec->release < WT_SGLANG_FP4_EXPERTS ? WT_IMPL_CUTLASS : WT_IMPL_UNSPECIFIED;
 }
 
 /* FlashInfer's scan takes a 16-bit state on Blackwell, and a 32-bit one before. */
@@ -27,8 +33,8 @@ static void choose_kernels(struct wt_replica_spec *spec, const struct wt_llm_sha
     struct wt_kernel_choices *kernels = &spec->layout.kernels;
     bool narrow = spec->layout.state_dtype && strcmp(spec->layout.state_dtype, "bfloat16") == 0;
     kernels->fp8_into_mxfp4 = kernels->wide_state = kernels->copies_inputs = true;
-    if (!kernels->experts && has_triton_experts(spec, shape))
-        kernels->experts = WT_IMPL_TRITON;
+    if (!kernels->experts)
+        kernels->experts = usual_experts(spec, shape);
     kernels->wide_router = strcmp(shape->model_type, "minimax_m2") == 0;
     kernels->unfused_layers =
         spec->release < WT_SGLANG_FUSED_LAYERS && (!shape->kv_rank || shape->index_top_k);
