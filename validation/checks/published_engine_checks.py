@@ -7,7 +7,8 @@ from pathlib import Path
 from comparison import estimate
 from engine_runs import kept_bench
 from harness import Figure, at_least, equal, markdown, rewrite_table, words
-from published import ONLINE, POWER, STATIC, Point, Row, Table, describe
+from published import Point, describe
+from runs import Run, every_run
 from scores import SCORES
 
 # Chosen for their spread and for being short, before any was run.
@@ -33,6 +34,27 @@ RUN_IDS = (
     "pipeweave.qwen3-32b.a100-sxm-80gb.sglang.tp2.002",
     "ml-energy.qwen3-14b.h100-sxm.vllm.tp1.007",
     "ml-energy.llama-3.1-70b.h100-sxm.vllm.tp4.002",
+    # Frontier runs, likewise, among those whose flags choose no kernel that `bench` refuses.
+    "inferencex-recipes.gpt-oss-120b.h200-sxm.vllm.tp2.006",
+    "inferencex-recipes.gpt-oss-120b.h200-sxm.vllm.tp1.003",
+    "inferencex-recipes.gpt-oss-120b.h200-sxm.vllm.tp8.007",
+    "inferencex-recipes.gpt-oss-120b.h100-sxm.vllm.tp2.001",
+    "inferencex-recipes.gpt-oss-120b.h100-sxm.vllm.tp4.007",
+    "inferencex-recipes.minimax-m2.5.b200.vllm.tp2.001",
+    "inferencex-recipes.minimax-m2.5.b200.vllm.tp2.061",
+    "inferencex-recipes.minimax-m2.5.b200.vllm.tp4.021",
+    "inferencex-recipes.minimax-m2.5.b200.vllm.tp4.060",
+    "inferencex-recipes.minimax-m2.5.h100-sxm.vllm.tp4.002",
+    "inferencex-recipes.minimax-m2.5.h200-sxm.vllm.tp8.001",
+    "inferencex-recipes.kimi-k2.5.h200-sxm.vllm.tp8.001",
+    "inferencex-recipes.kimi-k2.5.b200.vllm.tp8.001",
+    "inferencex-recipes.kimi-k2.5.b200.vllm.tp8.005",
+    "cloudrift.qwen3-30b-a3b.rtx-5090.vllm.tp1.001",
+    "cloudrift.qwen3.6-27b.rtx-4090.vllm.tp1.002",
+    "cloudrift.deepseek-v4-flash.h200-sxm.vllm.tp2.001",
+    "sgl-cookbook.qwen3-235b-a22b.b200.sglang.tp8.001",
+    "sgl-cookbook.qwen3-next-80b-a3b.b200.sglang.tp2.001",
+    "sgl-cookbook.minimax-m2.5.h100-sxm.sglang.tp8.001",
 )
 # What the real engine needs in order to fit, beyond the published flags.
 UNPUBLISHED_FLAGS = {
@@ -49,27 +71,34 @@ EARLIER_DEFAULTS = {
 COLUMNS = ("TPOT", "throughput", "TTFT", "p99 TTFT", "total", "power")
 
 
-def replay(table: Table, row: Row, scratch: Path) -> tuple[list[Point], list[Point], int]:
+def on_pinned_release(run: Run, scratch: Path) -> list[object]:
+    """Its options, with flags in place of `--engine-version`. The run's own come later, and so win."""
+    options = words(*run.options(run.row, scratch))
+    at = options.index("--engine-version")
+    release = tuple(map(int, options[at + 1].split(".")[:2]))
+    del options[at : at + 2]
+    if run.row["engine"] == "vllm":
+        at = options.index("--") + 1
+        options[at:at] = words(*(flag for flag, last in EARLIER_DEFAULTS.items() if release <= last))
+    return [*map(Path, options), *UNPUBLISHED_FLAGS.get(run.row["run_id"], [])]
+
+
+def replay(run: Run, scratch: Path) -> tuple[list[Point], list[Point], int]:
     """The points of the engine and of `estimate`, and the engine's failed requests."""
-    release = tuple(map(int, row["engine_version"].split(".")[:2]))
-    earlier = [flag for flag, last in EARLIER_DEFAULTS.items() if row["engine"] == "vllm" and release <= last]
-    options = [
-        *table.deployment(row),
-        *table.load_and_flags(row, scratch, " ".join(earlier)),
-        *UNPUBLISHED_FLAGS.get(row["run_id"], []),
-    ]
+    table, row, options = run.table, run.row, on_pinned_release(run, scratch)
     signature = " ".join(Path(word).name for word in words(*options))
     result = kept_bench(row["run_id"], signature, options)
     return table.points(row, result), table.points(row, estimate(*options)), result["failed"]
 
 
 def published_on_engines(scratch: Path) -> Iterator[Figure]:
-    rows = {row["run_id"]: (table, row) for table in (ONLINE, STATIC, POWER) for row in table.rows()}
+    runs = {run.row["run_id"]: run for run in every_run()}
     points: list[Point] = []
     lines, failed = [], 0
-    for table, row in map(rows.__getitem__, RUN_IDS):
+    for run in map(runs.__getitem__, RUN_IDS):
+        row = run.row
         try:
-            real, estimated, failures = replay(table, row, scratch)
+            real, estimated, failures = replay(run, scratch)
         except subprocess.CalledProcessError as error:
             yield Figure(f"not served: {row['run_id']}", error.returncode, "= 0", False)
             continue
@@ -80,7 +109,7 @@ def published_on_engines(scratch: Path) -> Iterator[Figure]:
     summary = {score.figure: f"**{score.value(points):.1f}**" for score in SCORES if score.by_source(points)}
     last = ["**Error**", "", *(summary.get(column, "") for column in COLUMNS)]
     rewrite_table("engines", markdown(header, [*lines, last], 2))
-    yield at_least("runs", len(lines), 20)
+    yield at_least("runs", len(lines), 40)
     yield equal("failed requests", failed, 0)
     for score in SCORES:
         yield from score.figures(points)

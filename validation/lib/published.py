@@ -52,12 +52,12 @@ class Table:
         model = ["--model", shared_file(f"models/{row['model_config']}")]
         return [*model, f"--gpu {row['gpu']} --engine {row['engine']}", *layout]
 
-    def load_and_flags(self, row: Row, scratch: Path, first_flags: str = "") -> list[object]:
+    def load_and_flags(self, row: Row, scratch: Path) -> list[object]:
         load, flags = self.load(row, scratch)
         if row["dtype"] == "fp8" and "FP8" not in row["model_config"]:
             flags += " --quantization fp8"
         # As paths, the flags stay whole.
-        return [*load, "--", *map(Path, shlex.split(f"{first_flags} {flags}"))]
+        return [*load, "--", *map(Path, shlex.split(flags))]
 
     def options(self, row: Row, scratch: Path) -> list[object]:
         release = f"--engine-version {row['engine_version']}"
