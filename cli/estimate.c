@@ -27,18 +27,32 @@ static bool fits(const struct wt_deployment *deployment)
     return started;
 }
 
+static void suggest_prefill_layout(struct wt_deployment wider, struct wt_error *err)
+{
+    struct wt_prefill_choices *prefill = &wider.prefill;
+    int32_t node = prefill->gpus_per_node ? prefill->gpus_per_node : wider.layout.gpus_per_node;
+    for (prefill->tp = 1; prefill->tp <= WT_MIN(node, MOST_SUGGESTED_GPUS); prefill->tp *= 2) {
+        if (prefill->ep > 1)
+            prefill->ep = prefill->tp * (prefill->dp ? prefill->dp : wider.layout.dp);
+        if (fits(&wider)) {
+            wt_error_set(err, WT_INFEASIBLE, "%s. The smallest replica that fits has --prefill-tp %d",
+                         err->message, prefill->tp);
+            return;
+        }
+    }
+}
+
 /* Adds to the message the fewest GPUs on which it would fit, filling a node before adding stages. */
 static void suggest_layout(struct wt_deployment wider, struct wt_error *err)
 {
     struct wt_layout *layout = &wider.layout;
     bool spreads_experts = layout->ep > 1;
-    const struct wt_prefill_choices prefill = wider.prefill;
+    const struct wt_deployment given = wider;
     wider.prefill = (struct wt_prefill_choices){0};
-    /* Then it is the prefill pool that does not fit. */
-    if (fits(&wider) && prefill.gpu)
-        wider.gpu = prefill.gpu;
-    if (fits(&wider) && prefill.dp)
-        layout->dp = prefill.dp;
+    if (fits(&wider)) {
+        suggest_prefill_layout(given, err);
+        return;
+    }
     for (int32_t gpus = 1; gpus <= MOST_SUGGESTED_GPUS; gpus *= 2)
         for (layout->pp = 1; layout->pp <= gpus; layout->pp *= 2) {
             layout->tp = gpus / layout->pp;

@@ -361,7 +361,7 @@ def test_experts_are_confirmed_on_one_gpu_only(estimate):
         ("--dp 4 --ep 4 --host-speed 0.2", ["the host time of experts on several GPUs"]),
         (
             "--dp 16 --ep 16 --host-speed inf",
-            ["data parallelism with experts, beyond one GPU a rank and one server"],
+            ["experts with data parallelism beyond one server or one GPU a rank"],
         ),
     ],
 )

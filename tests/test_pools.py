@@ -1,10 +1,12 @@
 """Separate prefill pools, wide experts and the network, in `estimate`, on cases worked by hand."""
 
 import json
+import shlex
 
 import disaggregated
 import pool_checks
 import pytest
+from harness import ROOT
 from plans import best, write_prices
 
 LLAMA = "--model llama-3.1-8b --host-speed inf --num-prompts 1 --input-len 8000 --output-len 1"
@@ -107,6 +109,8 @@ def test_the_prefill_pool_has_its_own_layout_and_flags(estimate):
         ("--prefill-replicas 1 --prefill-gpu b2000", 2, "did you mean b200"),
         ("--prefill-replicas 1 --prefill-ep 2", 2, "in the prefill pool, llama-3.1-8b: it has no experts"),
         ("--prefill-replicas 1 --prefill-gpu t4", 3, "in the prefill pool, "),
+        ("--prefill-replicas 1 --prefill-flags --gpu-memory-utilization=0.15", 3, "has --prefill-tp 2"),
+        ("--prefill-replicas 1 --prefill-flags --kv-cache-dtype=fp8", 2, "does not convert it"),
         ("--prefill-replicas 1 --prefill-flags '--dtype", 2, "with every quote closed"),
         ("--prefill-replicas 1 --prefill-flags --cpu-offload-gb=4", 2, "is not modelled"),
         *((f"--network {text}", 2, "such as 8x400") for text in ("400", "0x400", "8x", "8xnan", "8x50GB/s")),
@@ -167,6 +171,26 @@ def test_overlap_hides_the_network_and_reads_the_weights_twice(estimate, engine,
     assert 1.1 < gain("--dp 32 --ep 32", 32 * 192) < 2
     assert gain("--dp 16 --ep 16 --gpus-per-node 16", 16 * 32) < 1
     assert gain("--dp 16 --ep 16", 16) == 1
+
+
+@pytest.mark.parametrize(
+    ("gpu", "ranks", "said"),
+    [
+        ("h200-sxm", 16, []),
+        ("h200-sxm", 24, ["128 on 24 GPUs need redundant ones"]),
+        ("l40s", 16, ["may not run on l40s"]),
+    ],
+)
+def test_what_deepep_cannot_run_has_a_warning(estimate, gpu, ranks, said):
+    load = f"--model qwen3-30b-a3b --input-len 8 --output-len 2 --num-prompts 1 --dp {ranks} --ep {ranks}"
+    warnings = estimate(f"{load} -- {DEEPEP}", gpu=gpu)["warnings"]
+    assert len(warnings) == len(said) and all(map(str.__contains__, warnings, said))
+
+
+def test_the_manuals_rack_serves_its_users(warptime):
+    example = (ROOT / "docs" / "pools.md").read_text().split("```")[1].replace("\\\n", "")
+    result = json.loads(warptime("estimate", "--json", "-", *shlex.split(example)[2:]).stdout)
+    assert (result["gpus"], result["failed"]) == (48, 0) and 15 < result["median_tpot_ms"] < 40
 
 
 def test_a_decode_replica_does_not_fetch_a_prefix_that_it_has(estimate):
@@ -236,3 +260,9 @@ def test_a_plan_pays_for_whole_servers_and_racks_and_fills_them(
     load = "--model llama-3.1-8b --input-len 64 --output-len 2 --request-rate 20 --slo ttft:p50:1000"
     fleet = best(plan(*f"{load} --pp 1 --prices {prices} {options}".split()))
     assert (fleet["gpus"], fleet["usd_per_hour"]) == (used, 10 * paid)
+
+
+def test_a_plan_gives_no_deepep_to_gpus_that_lack_it(plan):
+    load = "--model qwen3-235b-a22b --gpu l40s --input-len 64 --output-len 2 --request-rate 1 --slo ttft:p50:5000"
+    result = plan(*f"{load} --prefill-pool never --pp 1".split(), status=3)
+    assert result["closest"]["cause"] == "does_not_fit"

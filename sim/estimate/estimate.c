@@ -41,7 +41,9 @@ static int set_up(struct wt_estimator *estimator, struct wt_error *err)
         other.ep == layout->ep)
         return 0;
     estimator->prefill_spec = &estimator->own_prefill_spec;
-    return wt_replica_spec_init(&estimator->own_prefill_spec, deployment, own, err);
+    return wt_replica_spec_init(&estimator->own_prefill_spec, deployment, own, err)
+               ? -1
+               : wt_check_cache_types(&estimator->spec, estimator->prefill_spec, err);
 }
 
 struct wt_estimator *wt_estimator_new(const struct wt_deployment *deployment, struct wt_error *err)
@@ -198,7 +200,7 @@ static void report_unchecked(const struct wt_estimator *estimator, const struct 
         {spec->scheduler->unchecked, spec->scheduler->unchecked},
         {spec->ranks > 1 && (layout->tp * layout->pp > 1 ||
                              spec->ranks > WT_MIN(layout->gpus_per_node, spec->gpu->gpus_per_host)),
-         "data parallelism with experts, beyond one GPU a rank and one server"},
+         "experts with data parallelism beyond one server or one GPU a rank"},
         {spec->footprint.sparse_layers > 0 && (layout->tp > 1 || (spec->ranks > 1 && waits_for_host)),
          "the host time of experts on several GPUs"},
         {trial->replicas > 1 && estimator->routing == WT_ROUTING_PREFIX_AWARE, "routing by prefix"},

@@ -64,6 +64,18 @@ void wt_fetches_poll(struct wt_fetches *fetches, struct wt_rank *rank, int64_t n
     }
 }
 
+int wt_check_cache_types(const struct wt_replica_spec *spec, const struct wt_replica_spec *prefill_spec,
+                         struct wt_error *err)
+{
+    const char *own = spec->footprint.kv_cache_dtype, *other = prefill_spec->footprint.kv_cache_dtype;
+    if (strcmp(own, other) == 0)
+        return 0;
+    return wt_bad_input(err,
+                        "the prefill pool's KV cache would be in %s and the decode pool's in %s, and %s does "
+                        "not convert it. Give both the same type, after `--`",
+                        other, own, spec->engine->title);
+}
+
 void wt_assume_prefill_pool(const struct wt_replica_spec *spec, struct wt_cache_link link,
                             json_t *assumptions)
 {

@@ -26,6 +26,9 @@ int64_t wt_fetches_start(struct wt_fetches *fetches, struct wt_rank *rank, const
  * that polls them hears with the first outputs after their end. */
 void wt_fetches_poll(struct wt_fetches *fetches, struct wt_rank *rank, int64_t now_ns, int64_t outputs_ns);
 
+/* Engines copy a cache as it is, so both pools must keep it in one type. */
+int wt_check_cache_types(const struct wt_replica_spec *spec, const struct wt_replica_spec *prefill_spec,
+                         struct wt_error *err);
 /* Adds what that pool's stepper assumes besides, and how its caches travel. */
 void wt_assume_prefill_pool(const struct wt_replica_spec *spec, struct wt_cache_link link,
                             json_t *assumptions);

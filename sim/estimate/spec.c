@@ -241,8 +241,27 @@ int wt_replica_spec_init(struct wt_replica_spec *spec, const struct wt_deploymen
     return status;
 }
 
+static void warn_of_deepep(const struct wt_replica_spec *spec, json_t *result)
+{
+    const struct wt_layout *layout = &spec->layout;
+    int32_t experts = wt_stepper_shape(spec->stepper)->experts;
+    if (!layout->kernels.exchanges || layout->kernels.few_exchange > WT_EXCHANGE_NORMAL || layout->ep <= 1)
+        return;
+    if (!wt_suits_deepep(spec->gpu))
+        wt_result_warn(
+            result,
+            "DeepEP is made for Hopper and Blackwell GPUs with NVLink switches, and may not run on %s",
+            spec->gpu->id);
+    if (experts % layout->ep)
+        wt_result_warn(result,
+                       "DeepEP needs as many experts on each GPU, so %d on %d GPUs need redundant ones, "
+                       "whose memory is not counted",
+                       experts, layout->ep);
+}
+
 void wt_replica_spec_warn(const struct wt_replica_spec *spec, json_t *result)
 {
+    warn_of_deepep(spec, result);
     if (wt_has_too_few_pages(&spec->limits))
         wt_result_warn(result,
                        "%s would not start: it lets %d requests run at once, and its cache has pages for the "

@@ -41,6 +41,13 @@ static inline bool wt_caches_are_alike(const struct wt_gpu *a, const struct wt_g
     return a->compute_major == b->compute_major;
 }
 
+/* Elsewhere it has only some of its kernels, and none between nodes before Hopper. */
+static inline bool wt_suits_deepep(const struct wt_gpu *gpu)
+{
+    enum { HOPPER = 9 };
+    return gpu->compute_major >= HOPPER && gpu->nvlink_switch;
+}
+
 /* Between one GPU of each pool. */
 struct wt_cache_link {
     double latency_ns, bytes_per_ns;

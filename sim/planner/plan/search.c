@@ -253,6 +253,9 @@ static bool is_worth_trying(const struct wt_search *search, const struct wt_grou
                             const struct wt_design *layout)
 {
     enum { LARGEST_SERVER = 8, MOST_TIMES_WIDER = 8 };
+    if (wt_design_is_wide(layout, search->request) && !wt_suits_deepep(layout->gpu) &&
+        !search->request->fixed.dp)
+        return false;
     if (!group->started.count)
         return true;
     int32_t gpus = wt_design_gpus(layout), least = wt_design_gpus(group->started.items);
