@@ -263,6 +263,6 @@ def test_a_plan_pays_for_whole_servers_and_racks_and_fills_them(
 
 
 def test_a_plan_gives_no_deepep_to_gpus_that_lack_it(plan):
-    load = "--model qwen3-235b-a22b --gpu l40s --input-len 64 --output-len 2 --request-rate 1 --slo ttft:p50:5000"
-    result = plan(*f"{load} --prefill-pool never --pp 1".split(), status=3)
+    load = "--model qwen3-235b-a22b --gpu l40s --input-len 64 --output-len 2 --request-rate 1"
+    result = plan(*f"{load} --slo ttft:p50:5000 --prefill-pool never --pp 1".split(), status=3)
     assert result["closest"]["cause"] == "does_not_fit"

@@ -47,6 +47,9 @@ TWO_AND_ONE = replace(
     name="2 + 1",
     deployment="--gpu h100-sxm --prefill-replicas 2 --prefill-gpu h200-sxm --network 8x100",
 )
+UNEQUAL = replace(
+    ONE_AND_ONE, name="1 + TP2", deployment="--gpu h100-sxm --tp 2 --prefill-replicas 1 --prefill-tp 1"
+)
 WIDE = replace(
     ONE_AND_ONE,
     name="DP4 x EP4",
@@ -75,6 +78,7 @@ def agrees(run: Run) -> Iterator[Figure]:
 def separate_pools(_: Path) -> Iterator[Figure]:
     yield from agrees(ONE_AND_ONE)
     yield from agrees(TWO_AND_ONE)
+    yield from agrees(UNEQUAL)
 
 
 def wide_experts(_: Path) -> Iterator[Figure]:

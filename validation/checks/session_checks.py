@@ -11,7 +11,7 @@ from comparison import estimate
 from engine_runs import kept_bench
 from harness import WARPTIME, Figure, Result, below, equal, within, words
 
-TOLERANCES = {"median_tpot_ms": 5, "output_throughput": 5, "median_ttft_ms": 15}
+TOLERANCES = {"median_tpot_ms": 5, "output_throughput": 5, "median_ttft_ms": 15, "mean_ttft_ms": 15}
 HIT_POINTS = 2
 DEPLOYMENT = "--model llama-3.1-8b --gpu h100-sxm"
 # Room for 180,000 tokens, and a session that is under way has about 10,000.
@@ -33,8 +33,7 @@ def write_conversations(path: Path) -> Path:
 
 
 def later_ttft_ms(result: Result) -> float:
-    """The mean without each user's first turn. Those come all at once, and the order in which they leave the
-    tokenisers decides their mean."""
+    """The mean without each user's first turn. Those come all at once, and outweigh the others."""
     in_order = sorted(zip(result["start_times"], result["ttfts"], strict=True))
     return 1000 * statistics.fmean(ttft for _, ttft in in_order[result["users"] :])
 
