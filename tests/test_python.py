@@ -44,8 +44,8 @@ def test_the_wheel_holds_all_that_a_run_needs(venv, engine_environment):
     assert result["completed"] == 20
     (package,) = venv.glob("lib/*/site-packages/warptime")
     needs = output("ldd", package / "bin/warptime", package / "lib/warptime/libwarptime-device.so")
-    outside = set(re.findall(rf"(lib\w+)\S* => (?!{re.escape(str(venv))})", needs))
-    assert "libc" in outside and not outside & {"libjansson", "libcurl", "libgsl", "libicuuc", "libelf"}
+    outside = set(re.findall(rf"(lib[\w+]+)\S* => (?!{re.escape(str(venv))})", needs))
+    assert "libc" in outside and outside <= {"libc", "libm", "libresolv", "libz", "libstdc++", "libgcc_s"}
 
 
 def test_a_program_under_run_gets_the_usual_signals(venv):

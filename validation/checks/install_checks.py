@@ -51,7 +51,9 @@ def make_root(root: Path) -> None:
 def status_inside(root: Path, script: str) -> int:
     """Its mounts and processes end with it. The engines go where every user can read them."""
     script = script.replace(" && ", "\n")  # Or `bash -e` would go on after a failure before one.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("WARPTIME_")}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("WARPTIME_", "CMAKE_"))
+    }
     environment |= {"PATH": "/usr/sbin:/usr/bin", "WARPTIME_CACHE": "/opt/cache", "TMPDIR": "/tmp"}
     command = [*words("unshare --mount --pid --kill-child sh -c"), ENTER, str(root), "bash", "-ec", script]
     return subprocess.run(command, env=environment, stdout=sys.stderr).returncode
