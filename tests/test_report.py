@@ -114,7 +114,14 @@ def pages(warptime, plan, folder):
         warptime("plan", *QUESTION, *options, "--report", folder / name, status=status)
         return (folder / name).read_text()
 
+    # A minute at 2 requests a second, and one at 8.
+    times = [i / 2 for i in range(120)] + [60 + (i + 1) / 8 for i in range(480)]
+    rows = "".join(f"{at_s},500,100\n" for at_s in times)
+    (folder / "trace.csv").write_text(f"arrived_at,num_prefill_tokens,num_decode_tokens\n{rows}")
+    traced = ("--trace", folder / "trace.csv", "--gpu=h100-sxm", "--slo=ttft:p90:1000", "--growth=2")
+    warptime("plan", QUESTION[0], *traced, "--report", folder / "traced.html")
     reports = {
+        "traced": (folder / "traced.html").read_text(),
         "real": (folder / "real.html").read_text(),
         "owned": planned("owned.html", "--gpu=h100-sxm", "--slo=ttft:p99:1000", "--rank-by=buy"),
         "infeasible": planned("none.html", "--gpu=h100-sxm", "--slo=ttft:p99:1", status=3),
@@ -161,6 +168,14 @@ def test_the_recommendation_is_the_plans(pages, plan):
     assert number_in(text["gpus"]) == chosen["gpus"]
     assert f"{chosen['gpus_needed']} needed at 90% confidence" in text["gpus"]
     assert f"best guess is {chosen['best_guess']['gpus']} GPU" in text["confidence"]
+    guess_usd = 730 * chosen["best_guess"]["usd_per_hour"]
+    assert number_in(text["confidence"].split("$")[1]) == pytest.approx(guess_usd, abs=0.5)
+    assert "99% of answers start within 1\xa0s and 90% of answers take" in text["recommendation"]
+    gpus, usd, hours = map(
+        number_in, re.search(r"(\d+) GPUs at (\S+) an hour, for (\d+)", text["monthly"]).groups()
+    )
+    assert gpus * usd * hours == pytest.approx(number_in(text["monthly"]), rel=0.005)
+    assert "a steady 20 requests/s" in text["over-time"]
     assert "not confirmed" in text["status"]
     assert all(line in text["launch"] for line in chosen["launch"].splitlines())
     assert all(item["source"] in text["assumptions"] for item in chosen["cost"]["assumptions"])
@@ -185,6 +200,21 @@ def test_dots_are_where_the_axes_say(pages, plan, width):
         figure = pages["real"][width]["figures"][name]
         drawn = sorted(read_off(figure, dot) for dot in figure["dots"])
         assert drawn == [pytest.approx((point["request_rate"], value(point)), rel=0.02) for point in curve]
+
+
+def test_a_traces_load_is_drawn_over_time(pages, folder):
+    page = pages["traced"][1200]
+    assert "The mean is 4.99 requests/s" in page["text"]["over-time"]
+    top = max(number_in(text) for axis, text, _ in page["figures"]["arrivals"]["ticks"] if axis == "y")
+    lines = re.findall(r'points="([^"]* )"', (folder / "traced.html").read_text())[:3]
+    today, planned, peak = (
+        [top * (1 - float(y) / 100) for y in re.findall(r",(\S+)", line)] for line in lines
+    )
+    assert (today[0], today[-1], planned[-1], *peak) == pytest.approx((2, 8, 16, 8, 8), rel=0.06)
+
+
+def test_a_purchase_says_how_many_gpus_it_pays_for(pages):
+    assert "Buy 1 x h100-sxm\n8 GPUs are paid for" in pages["traced"][1200]["text"]["ways"]
 
 
 def test_the_pareto_front(pages):

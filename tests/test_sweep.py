@@ -121,13 +121,15 @@ def test_a_sweeps_page_has_a_line_for_each_server_and_keeps_text_as_text(estimat
     page = (tmp_path / "page.html").read_text()
     lines = lines_of(page, "throughput")
     assert [len(line) for line in lines] == [3, 3] and name not in page and "=&lt;b&gt;x" in page
+    assert ">64 at once</text>" in page
     assert all(a[0] > b[0] and a[1] < b[1] for line in lines for a, b in itertools.pairwise(line))
     assert next(csv.DictReader((tmp_path / "rows.csv").open()))["served-model-name"] == f"'{name}"
 
 
 def test_a_runs_page_has_as_many_in_flight_as_the_load_keeps(estimate, tmp_path):
-    estimate(f"--num-prompts 1000 --max-concurrency 7 --report {tmp_path}/page.html")
+    estimate(f"--num-prompts 1000 --max-concurrency 7 --slo ttft:p99:1 --report {tmp_path}/page.html")
     page = (tmp_path / "page.html").read_text()
+    assert "max-concurrency 7" in page and "Missed:</b> p99 time to first token" in page
     (queue,), (batch,) = (lines_of(page, chart) for chart in ("queue", "batch"))
     in_flight = [
         (waiting[1] * top_of(page, "queue") + decoding[1] * top_of(page, "batch")) / 100

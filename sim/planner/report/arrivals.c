@@ -13,7 +13,7 @@ static void draw_trace(const struct wt_page *page, const json_t *rates, double s
     double growth = wt_figure_at(page->plan, WT_KEY(growth));
     struct wt_axis_unit unit = wt_axis_unit_for((double)steps * step_s);
     struct wt_chart chart = {
-        "arrivals", "The trace", .x = {.title = unit.name}, .y = {.title = "Requests/s"},
+        "arrivals", "Your traffic", .x = {.title = unit.name}, .y = {.title = "Requests/s"},
         .series = {
             [TODAY] = {"curve", growth != 1 ? "Today" : "Requests", .line = true, .stepped = true},
             [PLANNED] = {"meets", "With the growth that is planned for", .line = true, .stepped = true},
@@ -43,16 +43,18 @@ void wt_page_arrivals(const struct wt_page *page)
         return;
     wt_html(page->out, "<section id=\"over-time\">\n<h2>Load over time</h2>\n<p>");
     if (json_array_size(rates)) {
-        wt_html(page->out,
-                "The mean is %s requests/s, and each step here is %s. A fleet has to meet the objectives in "
-                "the busiest "
-                "stretch too, and is paid for all the time.</p>\n",
-                wt_figure(rate).text, wt_duration(step_s).text);
+        const json_t *peak = json_object_get(page->workload, WT_KEY(peak));
+        wt_html(page->out, "The mean is %s requests/s", wt_figure(rate).text);
+        if (json_is_object(peak))
+            wt_html(page->out, ", and the busiest %s have %s",
+                    wt_duration(wt_figure_at(peak, WT_KEY(end_s)) - wt_figure_at(peak, WT_KEY(start_s))).text,
+                    wt_figure(wt_figure_at(peak, WT_KEY(request_rate))).text);
+        wt_html(page->out, ". The fleet is sized for the peak, and is paid for in the lulls too.</p>\n");
         draw_trace(page, rates, step_s);
     } else {
         wt_html(
             page->out,
-            "The plan takes the load to be <b>%s requests/s, day and night</b>. Real traffic has peaks that "
+            "The plan takes the load to be <b>a steady %s requests/s</b>. Real traffic has peaks that "
             "need more GPUs, and lulls that need fewer. "
             "Your engineers can plan for those with <code>--trace</code> or <code>--load-curve</code>.</p>\n",
             wt_figure(rate).text);

@@ -48,6 +48,8 @@ struct wt_axis wt_axis_covering(double least, double most, enum wt_scale scale)
 {
     if (!(most > 1e-100))
         return linear(0, 1);
+    if (scale == WT_SCALE_WHOLE)
+        return linear(0, fmax(most, 4));
     if (scale == WT_SCALE_SIXTHS)
         return evenly(most / MOST_STEPS, 0, MOST_STEPS);
     if (scale != WT_SCALE_FROM_ZERO && least > 1e-100 && most > 15 * least)

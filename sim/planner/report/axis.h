@@ -11,6 +11,7 @@ enum wt_scale {
     WT_SCALE_FROM_ZERO,
     WT_SCALE_WIDE,   /* From zero, or logarithmic if the values are far apart. */
     WT_SCALE_TIGHT,  /* The same, but from just below the least. */
+    WT_SCALE_WHOLE,  /* From zero, with no ticks at fractions. */
     WT_SCALE_SIXTHS, /* From zero to exactly the most, which suits months. */
 };
 

@@ -163,7 +163,7 @@ static bool has_room(const struct plot *plot, struct box box, double width_px)
 }
 
 static void draw_label(struct plot *plot, const struct wt_chart_point *point, const char *name,
-                       double width_px)
+                       const char *style, double width_px)
 {
     static const struct place {
         int side, lines_down;
@@ -179,8 +179,9 @@ static void draw_label(struct plot *plot, const struct wt_chart_point *point, co
             continue;
         WT_PUSH(plot->taken, box);
         wt_html(plot->out,
-                "<text x=\"%.2f%%\" y=\"%.2f%%\" dx=\"%.2f\" dy=\"%.2f\" text-anchor=\"%s\">%s</text>",
-                across(plot, point->x), down(plot, point->y), place->side * gap_px,
+                "<text class=\"%s\" x=\"%.2f%%\" y=\"%.2f%%\" dx=\"%.2f\" dy=\"%.2f\" "
+                "text-anchor=\"%s\">%s</text>",
+                style, across(plot, point->x), down(plot, point->y), place->side * gap_px,
                 4.0 + place->lines_down * LINE_PX,
                 place->side > 0 ? "start"
                 : place->side   ? "end"
@@ -215,7 +216,7 @@ static void draw_labels(struct plot *plot, const char *style, double width_px)
         WT_EACH(point, plot->chart->series[i].points)
             if (point->labelled) {
                 char *name = wt_label_without_details(point->name);
-                draw_label(plot, point, name, width_px);
+                draw_label(plot, point, name, plot->chart->series[i].style, width_px);
                 free(name);
             }
     wt_html(plot->out, "</g>\n");

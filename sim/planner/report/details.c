@@ -148,6 +148,13 @@ void wt_page_launch(const struct wt_page *page)
     wt_html(page->out, "<section id=\"launch\">\n<h2>For the engineer</h2>\n");
     for (size_t i = 0; i < WT_MAX(json_array_size(pools), 1); i++)
         put_command(page, json_array_size(pools) ? json_array_get(pools, i) : page->chosen);
+    const json_t *ways =
+        json_object_get(json_object_get(page->chosen, WT_KEY(best_guess)), WT_KEY(ways_to_narrow));
+    if (json_array_size(ways)) {
+        wt_html(page->out,
+                "<p id=\"narrowing\">To narrow the gap between this fleet and the best guess:</p>\n");
+        put_sentences(page, &ways, 1);
+    }
     wt_html(page->out, "</section>\n");
 }
 
@@ -225,7 +232,8 @@ void wt_page_rejected(const struct wt_page *page)
         return;
     json_array_foreach(rejected, index, item)
         dearer += is_just_dearer(item);
-    wt_html(page->out, "<section id=\"rejected\">\n<h2>What was ruled out</h2>\n");
+    wt_html(page->out, "<section id=\"rejected\">\n<h2>What was ruled out</h2>\n<p>Each is one way to set up "
+                       "a GPU. Another way may do.</p>\n");
     if (dearer < json_array_size(rejected))
         put_rejections(page, rejected, false);
     if (dearer) {

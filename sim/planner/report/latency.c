@@ -93,7 +93,7 @@ static void draw_front(const struct wt_page *page, size_t index)
               .usd = true, .scale = WT_SCALE_TIGHT},
         .series = {[MISSES] = {"misses", "Misses an objective", .dots = true},
                    [MEETS] = {"meets", "Meets the objectives", .dots = true},
-                   [FRONT] = {"front", "Pareto front", .line = true, .stepped = true, .dots = true},
+                   [FRONT] = {"front", "The best trade-offs", .line = true, .stepped = true, .dots = true},
                    [CHOSEN] = {"chosen", "Recommended", .dots = true}}};
     add_fleets(&chart, page->candidates, index);
     add_fleets(&chart, json_object_get(page->plan, WT_KEY(tried)), index);
@@ -117,9 +117,9 @@ void wt_page_front(const struct wt_page *page)
     if (isnan(wt_figure_at(page->chosen, WT_KEY(usd_per_hour))))
         return;
     wt_html(page->out, "<section id=\"front\">\n<h2>What speed costs</h2>\n<p>Each dot is a fleet at the "
-                       "planned load and confidence. The line is "
-                       "the Pareto front: no fleet that meets the objectives is both cheaper and faster than "
-                       "one on it.</p>\n");
+                       "planned load and confidence. "
+                       "The line joins the best trade-offs: no fleet that meets the objectives is both "
+                       "cheaper and faster than one on it.</p>\n");
     for (size_t i = 0; i < json_array_size(page->slos); i++)
         draw_front(page, i);
     wt_html(page->out, "</section>\n");
@@ -161,7 +161,8 @@ void wt_page_load(const struct wt_page *page)
         return;
     wt_html(page->out,
             "<section id=\"load\">\n<h2>If the load changes</h2>\n<p>The recommended fleet at other loads. "
-            "Tokens get cheaper as it gets busier, until requests queue and latency climbs.</p>\n<div "
+            "Tokens get cheaper as it gets busier, until requests queue and latency climbs. A dot below the "
+            "limit misses if the fleet cannot keep that up, or is late in a peak.</p>\n<div "
             "class=\"pair\">\n");
     size_t index;
     const json_t *slo;

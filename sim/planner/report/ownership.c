@@ -81,6 +81,10 @@ static void put_prices(const struct wt_page *page, const struct way *way)
 {
     size_t index;
     const json_t *item;
+    double paid = wt_figure_at(figures_of(way->fleet, way->key), WT_KEY(gpus));
+    if (paid > wt_figure_at(way->fleet, WT_KEY(gpus)))
+        wt_html(page->out, "<small>%s GPUs are paid for, as servers come whole</small>",
+                wt_figure(paid).text);
     json_array_foreach(figures_of(way->fleet, WT_KEY(assumptions)), index, item)
         if (strncmp(wt_text_at(item, WT_KEY(kind)), way->key, strlen(way->key)) == 0)
             put_price(page, item);
@@ -92,11 +96,11 @@ static void put_prices(const struct wt_page *page, const struct way *way)
 static void put_table(const struct wt_page *page, const struct ways *ways)
 {
     struct wt_figure years = wt_figure(wt_figure_at(page->cost, WT_KEY(years)));
-    wt_html(
-        page->out,
-        "<table id=\"ways\" class=\"figures\"><thead><tr><th>Way to pay<th>Up front<th>A month<th>%s years"
-        "<th>A million output tokens</thead>\n",
-        years.text);
+    wt_html(page->out,
+            "<table id=\"ways\" class=\"figures\"><thead><tr><th>Way to pay<th>Up front<th>A month<th>%s "
+            "years, at present value"
+            "<th>A million output tokens</thead>\n",
+            years.text);
     WT_EACH(way, *ways) {
         const json_t *figures = figures_of(way->fleet, way->key);
         wt_html(page->out, "<tr><th>");
@@ -104,7 +108,7 @@ static void put_table(const struct wt_page *page, const struct ways *ways)
         put_prices(page, way);
         wt_html(page->out,
                 "<td data-label=\"Up front\">%s<td data-label=\"A month\">%s<td data-label=\"%s "
-                "years\">%s"
+                "years, at present value\">%s"
                 "<td data-label=\"A million output tokens\">%s\n",
                 wt_usd(fmax(wt_figure_at(figures, WT_KEY(purchase_usd)), 0)).text,
                 wt_usd(wt_figure_at(figures, WT_KEY(usd_per_month))).text, years.text,
@@ -171,9 +175,15 @@ static void put_tipping_points(const struct wt_page *page)
     const json_t *points = json_object_get(page->cost, WT_KEY(tipping_points));
     if (!json_is_array(points))
         return;
-    wt_html(page->out,
-            "<p id=\"tipping\"><b>What would change the verdict</b> for the recommended fleet%s</p>\n<ul "
-            "class=\"sentences\">\n",
+    const char *key = wt_text_at(page->cost, WT_KEY(cheapest));
+    wt_html(page->out, "<p id=\"tipping\">");
+    if (*key)
+        wt_html(page->out, "For the recommended fleet, <b>%s is cheapest</b>. ",
+                strcmp(key, "api") == 0       ? "the API"
+                : strcmp(key, "buy") == 0     ? "buying"
+                : strcmp(key, "reserve") == 0 ? "reserving"
+                                              : "renting");
+    wt_html(page->out, "What would change the verdict%s</p>\n<ul class=\"sentences\">\n",
             json_array_size(points) ? ", one thing at a time:" : ": no one price or term, within reason.");
     for (size_t i = 0; i < json_array_size(points); i++)
         wt_html(page->out, "<li>%s</li>\n", wt_text_at(json_array_get(points, i), "text"));

@@ -1,5 +1,6 @@
 /* The top of the page: what to order, and how sure that is. */
 #include "model/gpu/gpu.h"
+#include "sim/planner/cost/costing.h"
 #include "sim/planner/keys.h"
 #include "sim/planner/report/page.h"
 
@@ -24,15 +25,38 @@ static void put_load(const struct wt_page *page)
         wt_html(page->out, ", sized for %s times that", wt_figure(growth).text);
 }
 
+/* "99% of answers start within 1 s" */
+static void put_promise(const struct wt_page *page, const json_t *slo)
+{
+    static const char *const WORDS[][3] = {{"ttft", "answers", "start within"},
+                                           {"e2el", "answers", "end within"},
+                                           {"tpot", "answers", "take, for each token, at most"},
+                                           {"itl", "tokens", "follow the one before within"}};
+    const char *statistic = wt_text_at(slo, WT_KEY(statistic)), *const *words = WORDS[0];
+    for (size_t i = 0; i < WT_COUNT(WORDS); i++)
+        words = strcmp(wt_text_at(slo, WT_KEY(metric)), WORDS[i][0]) == 0 ? WORDS[i] : words;
+    double ms = wt_figure_at(slo, WT_KEY(limit_ms));
+    if (*statistic == 'p')
+        wt_html(page->out, "%s%% of ", statistic + 1);
+    else
+        wt_html(page->out, "%s",
+                strcmp(statistic, "max") == 0      ? "all "
+                : strcmp(statistic, "median") == 0 ? "half of the "
+                                                   : "on average ");
+    wt_html(page->out, "%s %s <b>%s&nbsp;%s</b>", words[1], words[2],
+            wt_precise_figure(ms < 1000 ? ms : ms / 1000).text, ms < 1000 ? "ms" : "s");
+}
+
 static void put_question(const struct wt_page *page)
 {
     size_t index;
     const json_t *slo;
     wt_html(page->out, "<b>%s</b>", wt_text_at(page->plan, WT_KEY(model)));
     put_load(page);
-    json_array_foreach(page->slos, index, slo)
-        wt_html(page->out, "%s %s within <b>%s&nbsp;ms</b>", index ? " and" : ", with", wt_slo_name(slo).text,
-                wt_precise_figure(wt_figure_at(slo, WT_KEY(limit_ms))).text);
+    json_array_foreach(page->slos, index, slo) {
+        wt_html(page->out, index ? " and " : ", so that ");
+        put_promise(page, slo);
+    }
     wt_html(page->out, ".");
 }
 
@@ -42,17 +66,25 @@ static void open_tile(const struct wt_page *page, const char *id, const char *na
     wt_html(page->out, "<div id=\"%s\"><dt>%s</dt><dd><b>%s%s</b><small>", id, name, value, unit);
 }
 
+/* As figures that multiply to the month's, if there is nothing else in that. */
 static void put_rent(const struct wt_page *page)
 {
     size_t index;
-    const json_t *item;
-    wt_html(page->out, "%s an hour", wt_usd(wt_figure_at(page->chosen, WT_KEY(usd_per_hour))).text);
+    const json_t *item, *price = NULL;
     json_array_foreach(json_object_get(page->cost, WT_KEY(assumptions)), index, item)
         if (strcmp(wt_text_at(item, WT_KEY(kind)), "rent_per_hour") == 0 &&
-            *wt_text_at(item, WT_KEY(seller)) &&
             json_array_size(json_object_get(page->cost, WT_KEY(pools))) == 1)
-            wt_html(page->out, " at %s%s%s", wt_text_at(item, WT_KEY(seller)),
-                    *wt_text_at(item, WT_KEY(date)) ? ", " : "", wt_text_at(item, WT_KEY(date)));
+            price = item;
+    double usd = wt_figure_at(page->chosen, WT_KEY(usd_per_hour)), each = wt_figure_at(price, WT_KEY(value));
+    double gpus = wt_figure_at(json_object_get(page->cost, page->way), WT_KEY(gpus));
+    if (fabs(gpus * each / usd - 1) < 1e-6)
+        wt_html(page->out, "%s GPU%s at %s", wt_figure(gpus).text, gpus == 1 ? "" : "s", wt_usd(each).text);
+    else
+        wt_html(page->out, "%s", wt_usd(usd).text);
+    wt_html(page->out, " an hour, for %s hours", wt_figure(WT_HOURS_PER_MONTH).text);
+    if (*wt_text_at(price, WT_KEY(seller)))
+        wt_html(page->out, ", at %s%s%s", wt_text_at(price, WT_KEY(seller)),
+                *wt_text_at(price, WT_KEY(date)) ? ", " : "", wt_text_at(price, WT_KEY(date)));
 }
 
 static void put_price_tiles(const struct wt_page *page)
@@ -160,33 +192,38 @@ static void put_status(const struct wt_page *page)
     wt_html(page->out, " Read <a href=\"#caveats\">the caveats</a> before you sign.</p>\n");
 }
 
+static void put_size_and_cost(const struct wt_page *page, double gpus, double usd_per_hour)
+{
+    wt_html(page->out, "%s GPU%s", wt_figure(gpus).text, gpus == 1 ? "" : "s");
+    if (!isnan(usd_per_hour))
+        wt_html(page->out, ", for %s %s",
+                wt_usd(usd_per_hour * (page->scheduled ? 1 : WT_HOURS_PER_MONTH)).text,
+                page->scheduled ? "an hour of the peak" : "a month");
+}
+
 static void put_best_guess(const struct wt_page *page)
 {
-    const json_t *guess = json_object_get(page->chosen, WT_KEY(best_guess)), *way;
-    const json_t *margin = json_object_get(page->chosen, WT_KEY(margin)),
-                 *peak = json_object_get(page->workload, WT_KEY(peak));
+    const json_t *guess = json_object_get(page->chosen, WT_KEY(best_guess)),
+                 *margin = json_object_get(page->chosen, WT_KEY(margin));
     double percent = 100 * (wt_figure_at(margin, WT_KEY(slowdown)) - 1),
-           gpus = wt_figure_at(guess, WT_KEY(gpus));
-    wt_html(page->out, "<p id=\"confidence\" class=\"status other\"><b>The best guess is %s GPU%s",
-            wt_figure(gpus).text, gpus == 1 ? "" : "s");
-    if (!isnan(wt_figure_at(guess, WT_KEY(usd_per_hour))))
-        wt_html(page->out, ", at %s an hour", wt_usd(wt_figure_at(guess, WT_KEY(usd_per_hour))).text);
-    wt_html(page->out, "%s", page->scheduled ? ", at the peak" : "");
-    wt_html(page->out,
-            ".</b> The fleet above holds if it is %s%% %s than predicted, which covers %s%% of %s measured "
-            "runs of %s.",
-            wt_figure(round(fabs(percent))).text, percent < 0 ? "faster" : "slower", wt_confidence(page).text,
-            wt_figure(wt_figure_at(margin, WT_KEY(measured_runs))).text, wt_text_at(margin, WT_KEY(of)));
-    if (json_is_object(peak))
-        wt_html(page->out, " It does so through the trace&#39;s peak of %s requests/s, from second %s to %s.",
-                wt_figure(wt_figure_at(peak, WT_KEY(request_rate))).text,
-                wt_figure(round(wt_figure_at(peak, WT_KEY(start_s)))).text,
-                wt_figure(round(wt_figure_at(peak, WT_KEY(end_s)))).text);
-    size_t index;
-    json_array_foreach(json_object_get(guess, WT_KEY(ways_to_narrow)), index, way) {
-        wt_html(page->out, index ? " " : " <b>To narrow the gap:</b> ");
-        wt_html_sentence(page->out, json_string_value(way));
-    }
+           gpus = wt_figure_at(page->chosen, WT_KEY(gpus));
+    wt_html(page->out, "<p id=\"confidence\" class=\"status other\"><b>The best guess is ");
+    put_size_and_cost(page, wt_figure_at(guess, WT_KEY(gpus)), wt_figure_at(guess, WT_KEY(usd_per_hour)));
+    wt_html(page->out, ". At %s%% confidence it is ", wt_confidence(page).text);
+    if (gpus == wt_figure_at(guess, WT_KEY(gpus)))
+        wt_html(page->out, "the same");
+    else
+        put_size_and_cost(
+            page, gpus,
+            wt_figure_at(page->chosen, page->scheduled ? WT_KEY(peak_usd_per_hour) : WT_KEY(usd_per_hour)));
+    wt_html(
+        page->out,
+        ".</b> That fleet is enough even if it is %s%% %s than predicted, which covers %s%% of %s measured "
+        "runs of %s.",
+        wt_figure(round(fabs(percent))).text, percent < 0 ? "faster" : "slower", wt_confidence(page).text,
+        wt_figure(wt_figure_at(margin, WT_KEY(measured_runs))).text, wt_text_at(margin, WT_KEY(of)));
+    if (json_array_size(json_object_get(guess, WT_KEY(ways_to_narrow))))
+        wt_html(page->out, " Your engineers can <a href=\"#narrowing\">narrow the gap</a>.");
     wt_html(page->out, "</p>\n");
 }
 

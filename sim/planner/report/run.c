@@ -1,6 +1,7 @@
 /* One run: its latencies, and its course over time. Both come from the result's lists of requests. */
 #include "sim/planner/report/chart.h"
 #include "sim/planner/report/html.h"
+#include "sim/planner/report/page.h"
 #include "sim/planner/report/runs.h"
 
 #include <gsl/gsl_sort_double.h>
@@ -48,17 +49,25 @@ static void put_header(FILE *out, const json_t *run)
                                                  : "Estimated",
             wt_text_at(run, "model"), wt_figure(wt_number_at(run, "completed")).text,
             wt_figure(wt_number_at(run, "failed")).text, wt_figure(wt_number_at(run, "duration")).text);
+    wt_html(out, ".</p>\n");
     if (!is_measured)
-        wt_html(out, ", with %s %s on %s GPU(s): %s", wt_text_at(run, "engine"),
-                wt_text_at(run, "engine_version"), wt_figure(wt_number_at(run, "gpus")).text,
-                wt_text_at(run, "gpu"));
-    wt_html(out, ".</p>\n<dl class=\"tiles\">\n");
+        wt_page_deployment(out, run, NULL);
+    wt_html(out, "<dl class=\"tiles\">\n");
     for (size_t i = 0; i < WT_COUNT(TILES); i++)
         wt_html(out, "<div><dt>%s</dt><dd><b>%s</b> %s</dd></div>\n", TILES[i][1],
                 wt_figure(wt_number_at(run, TILES[i][0])).text, TILES[i][2]);
     wt_html(out, "</dl>\n");
     if (*wt_run_remark(run))
         wt_html(out, "<p class=\"status\">Note: %s.</p>\n", wt_run_remark(run));
+    size_t index;
+    const json_t *slo;
+    json_array_foreach(json_object_get(run, "slos"), index, slo) {
+        bool met = json_is_true(json_object_get(slo, "met"));
+        wt_html(out, "<p class=\"status %s\"><b>%s:</b> %s is %s ms, and its limit %s ms.</p>\n",
+                met ? "good" : "open", met ? "Met" : "Missed", wt_slo_name(slo).text,
+                wt_figure(wt_figure_at(slo, "value_ms")).text,
+                wt_precise_figure(wt_figure_at(slo, "limit_ms")).text);
+    }
     wt_html(out, "</header>\n");
 }
 

@@ -56,6 +56,42 @@ char *wt_varied_text(const json_t *varied)
     return text;
 }
 
+void wt_page_deployment(FILE *out, const json_t *run, const json_t *varied)
+{
+    /* An option, its key, and a value that goes without saying. */
+    static const char *const OPTIONS[][3] = {{"engine", "engine", ""},
+                                             {"engine-version", "engine_version", ""},
+                                             {"gpu", "gpu", ""},
+                                             {"tp", "tp", "1"},
+                                             {"pp", "pp", "1"},
+                                             {"dp", "dp", "1"},
+                                             {"ep", "ep", "1"},
+                                             {"replicas", "replicas", "1"},
+                                             {"prefill-replicas", "prefill_replicas", "0"},
+                                             {"prefill-gpu", "prefill_gpu", ""},
+                                             {"workload", "workload", "synthetic"},
+                                             {"request-rate", "request_rate", "inf"},
+                                             {"max-concurrency", "max_concurrency", ""},
+                                             {"users", "users", ""}};
+    char *text = wt_format("%s", "");
+    for (size_t i = 0; i < WT_COUNT(OPTIONS); i++) {
+        const json_t *value = json_object_get(run, OPTIONS[i][1]);
+        if (!value || json_is_null(value) || json_object_get(varied, OPTIONS[i][0]))
+            continue;
+        char *word = wt_value_text(value);
+        if (strcmp(word, OPTIONS[i][2]) != 0)
+            wt_append(&text, ", ", "%s %s", OPTIONS[i][0], word);
+        free(word);
+    }
+    const json_t *flags = varied ? NULL : json_object_get(run, "engine_flags");
+    for (size_t i = 0; i < json_array_size(flags); i++)
+        wt_append(&text, i ? " " : ", ", "%s", json_string_value(json_array_get(flags, i)));
+    if (*text)
+        wt_html(out, "<p id=\"deployment\" class=\"note\">%s %s.</p>\n",
+                varied ? "The first point has" : "With", text);
+    free(text);
+}
+
 static void put_remarks(FILE *out, const json_t *runs)
 {
     static const char *const KINDS[][2] = {
@@ -72,7 +108,11 @@ static void put_remarks(FILE *out, const json_t *runs)
                     wt_html(out,
                             "<section id=\"remarks\">\n<h2>Keep in mind</h2>\n<ul class=\"sentences\">\n");
                 json_object_set(said, text, json_true());
-                wt_html(out, "<li>%s%s</li>\n", KINDS[i][1], text);
+                char *whole = wt_format("%s%s", KINDS[i][1], text);
+                wt_html(out, "<li>");
+                wt_html_sentence(out, whole);
+                wt_html(out, "</li>\n");
+                free(whole);
             }
     if (json_object_size(said))
         wt_html(out, "</ul>\n</section>\n");

@@ -25,6 +25,8 @@ char *wt_varied_text(const json_t *varied);
 /* One run gets its latencies and its course over time, and several their curves and table. */
 int wt_runs_report_write(const json_t *runs, const char *path, struct wt_error *err);
 
+/* What was served on what, but for the options in `varied`, which may be NULL. */
+void wt_page_deployment(FILE *out, const json_t *run, const json_t *varied);
 void wt_page_run(FILE *out, const json_t *run);
 void wt_page_sweep(FILE *out, const json_t *runs);
 

@@ -86,11 +86,12 @@ void wt_page_schedule(const struct wt_page *page)
     draw_steps(page, &(struct wt_chart){"rates", "The load", .y = {.title = "Requests/s"}},
                WT_KEY(request_rate));
     double committed = wt_figure_at(blend, WT_KEY(committed_gpus));
-    draw_steps(page,
-               &(struct wt_chart){
-                   "needs", "The fleet",
-                   .y = {"GPUs", .rule = committed > 0 ? "Owned or reserved" : NULL, .rule_at = committed}},
-               WT_KEY(gpus));
+    draw_steps(
+        page,
+        &(struct wt_chart){"needs", "The fleet",
+                           .y = {"GPUs", .scale = WT_SCALE_WHOLE,
+                                 .rule = committed > 0 ? "Owned or reserved" : NULL, .rule_at = committed}},
+        WT_KEY(gpus));
     wt_html(page->out, "</div>\n");
     put_shifts(page, &shifts);
     wt_html(page->out, "</section>\n");

@@ -1,4 +1,5 @@
 /* Several runs: what a GPU gives and costs against the speed that each user sees, and their table. */
+#include "base/string.h"
 #include "sim/planner/report/chart.h"
 #include "sim/planner/report/html.h"
 #include "sim/planner/report/runs.h"
@@ -11,7 +12,7 @@ enum { MOST_LINES = WT_MOST_SERIES - 1, FALLS_SHORT = MOST_LINES };
 
 struct dot {
     const json_t *run;
-    char *name;
+    char *name, *load; /* The second is short, for a dot on a line. It may be NULL. */
     size_t line;
 };
 
@@ -21,12 +22,14 @@ struct curves {
     WT_ARRAY(char *) lines;
 };
 
+static const char *const DRIVING[][2] = {
+    {"request-rate", "/s"}, {"max-concurrency", " at once"}, {"users", " users"}};
+
 static size_t line_of(struct curves *curves, const json_t *varied)
 {
-    static const char *const DRIVING[] = {"request-rate", "max-concurrency", "users"};
     json_t *rest = json_deep_copy(varied);
     for (size_t i = 0; i < WT_COUNT(DRIVING); i++)
-        json_object_del(rest, DRIVING[i]);
+        json_object_del(rest, DRIVING[i][0]);
     char *name = wt_varied_text(rest);
     json_decref(rest);
     size_t line = 0;
@@ -37,6 +40,18 @@ static size_t line_of(struct curves *curves, const json_t *varied)
     else
         WT_PUSH(curves->lines, name);
     return line;
+}
+
+static char *load_of(const json_t *varied)
+{
+    char *text = NULL;
+    for (size_t i = 0; i < WT_COUNT(DRIVING); i++)
+        if (json_object_get(varied, DRIVING[i][0])) {
+            char *value = wt_value_text(json_object_get(varied, DRIVING[i][0]));
+            wt_append(&text, ", ", "%s%s", value, DRIVING[i][1]);
+            free(value);
+        }
+    return text;
 }
 
 static double user_speed(const struct dot *dot)
@@ -72,8 +87,10 @@ static void draw(FILE *out, const struct curves *curves, struct wt_chart *chart,
         best = is_best ? merit : best;
         size_t series = !is_good ? FALLS_SHORT : has_lines ? dot->line : is_best ? BEST : OTHERS;
         bool is_named = curves->lines.count == 1 || (is_best && !has_lines);
+        bool by_load = has_lines && is_good && dot->load;
         wt_series_add(&chart->series[series],
-                      (struct wt_chart_point){user_speed(dot), y, dot->name, is_named});
+                      (struct wt_chart_point){user_speed(dot), y, by_load ? dot->load : dot->name,
+                                              is_named || by_load});
     }
     wt_chart_finish(chart, out);
 }
@@ -104,16 +121,17 @@ static void put_table(FILE *out, const json_t *runs)
 
 static void put_header(FILE *out, const json_t *runs)
 {
-    const char *model = "";
-    bool is_one_model = !json_object_get(json_object_get(json_array_get(runs, 0), "varied"), "model");
-    for (size_t i = 0; is_one_model && !*model && i < json_array_size(runs); i++)
-        model = wt_text_at(json_array_get(runs, i), "model");
+    const json_t *ran = NULL, *varied = json_object_get(json_array_get(runs, 0), "varied");
+    for (size_t i = 0; !*wt_text_at(ran, "model") && i < json_array_size(runs); i++)
+        ran = json_array_get(runs, i);
+    const char *model = json_object_get(varied, "model") ? "" : wt_text_at(ran, "model");
     wt_html(out,
             "<header>\n<p class=\"eyebrow\">A sweep of %zu points</p>\n<h1>%s</h1>\n<p class=\"lead\">A GPU "
             "gives "
-            "more tokens the more users it serves at once, and each user then gets theirs more slowly.</p>\n"
-            "</header>\n",
+            "more tokens the more users it serves at once, and each user then gets theirs more slowly.</p>\n",
             json_array_size(runs), *model ? model : "Speed against cost");
+    wt_page_deployment(out, ran, varied);
+    wt_html(out, "</header>\n");
 }
 
 void wt_page_sweep(FILE *out, const json_t *runs)
@@ -124,7 +142,8 @@ void wt_page_sweep(FILE *out, const json_t *runs)
     json_array_foreach(runs, index, run) {
         const json_t *varied = json_object_get(run, "varied");
         if (wt_number_at(run, "output_throughput_per_user") > 0)
-            WT_PUSH(curves.dots, (struct dot){run, wt_varied_text(varied), line_of(&curves, varied)});
+            WT_PUSH(curves.dots,
+                    (struct dot){run, wt_varied_text(varied), load_of(varied), line_of(&curves, varied)});
     }
     if (curves.dots.count)
         qsort(curves.dots.items, curves.dots.count, sizeof *curves.dots.items, fastest_first);
@@ -137,8 +156,10 @@ void wt_page_sweep(FILE *out, const json_t *runs)
                             .y = {"Rent for a million output tokens", .usd = true, .scale = WT_SCALE_WIDE}},
          "rent_usd_per_million_output_tokens");
     put_table(out, runs);
-    WT_EACH(dot, curves.dots)
+    WT_EACH(dot, curves.dots) {
         free(dot->name);
+        free(dot->load);
+    }
     WT_EACH(line, curves.lines)
         free(*line);
     free(curves.dots.items);
