@@ -68,6 +68,10 @@ const char *wt_record_text(const struct wt_record *record, size_t at, char buffe
         return wt_table_cell_at(record->table, at);
     if (json_is_string(record->values[at]))
         return json_string_value(record->values[at]);
+    if (json_is_integer(record->values[at])) {
+        snprintf(buffer, WT_SCALAR_BYTES, "%" JSON_INTEGER_FORMAT, json_integer_value(record->values[at]));
+        return buffer;
+    }
     size_t length = json_dumpb(record->values[at], buffer, WT_SCALAR_BYTES - 1, JSON_ENCODE_ANY);
     if (length >= WT_SCALAR_BYTES)
         return "[...]";

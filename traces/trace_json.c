@@ -7,15 +7,21 @@
 
 /* OpenAI's batch output has response.body.usage.prompt_tokens. */
 enum { MAX_DEPTH = 4, MAX_NAME_BYTES = 256 };
+enum { KEPT_CHOICES = 8 };
 
 struct reader {
     struct wt_trace *trace;
     struct wt_number_style numbers;
-    /* The names, each ended by a NUL: this object's, and those that `fields` was chosen for. */
-    WT_ARRAY(char) keys, chosen_keys;
+    WT_ARRAY(char) keys; /* This object's names, each ended by a NUL. */
     WT_ARRAY(const char *) names;
     WT_ARRAY(json_t *) values;
-    struct wt_fields fields;
+    /* For the latest sets of names. A session's first turn has others than the rest, and choosing is slow. */
+    struct choice {
+        char *keys;
+        size_t bytes;
+        struct wt_fields fields;
+    } choices[KEPT_CHOICES];
+    size_t chosen;
     bool has_benchmark;
 };
 
@@ -53,18 +59,22 @@ static struct wt_record record_of(struct reader *reader, json_t *object)
     return (struct wt_record){reader->names.count, reader->names.items, NULL, reader->values.items};
 }
 
-static bool has_chosen_keys(const struct reader *reader)
+static const struct wt_fields *chosen_before(const struct reader *reader)
 {
-    return reader->keys.count && reader->keys.count == reader->chosen_keys.count &&
-           memcmp(reader->keys.items, reader->chosen_keys.items, reader->keys.count) == 0;
+    for (const struct choice *choice = reader->choices; choice < reader->choices + KEPT_CHOICES; choice++)
+        if (choice->bytes && choice->bytes == reader->keys.count &&
+            memcmp(reader->keys.items, choice->keys, choice->bytes) == 0)
+            return &choice->fields;
+    return NULL;
 }
 
-static int choose(struct reader *reader, const struct wt_record *record, struct wt_error *err)
+static const struct wt_fields *choose(struct reader *reader, const struct wt_record *record,
+                                      struct wt_error *err)
 {
-    free(reader->chosen_keys.items);
-    reader->chosen_keys.items = wt_duplicate(reader->keys.items, reader->keys.count);
-    reader->chosen_keys.count = reader->keys.count;
-    return wt_fields_choose(&reader->fields, record, reader->trace->named, err);
+    struct choice *choice = &reader->choices[reader->chosen++ % KEPT_CHOICES];
+    free(choice->keys);
+    choice->keys = wt_duplicate(reader->keys.items, choice->bytes = reader->keys.count);
+    return wt_fields_choose(&choice->fields, record, reader->trace->named, err) ? NULL : &choice->fields;
 }
 
 static bool lists_objects(const json_t *object, const char *key)
@@ -112,13 +122,12 @@ static int read_object(struct reader *reader, json_t *object, struct wt_error *e
     if (is_benchmark)
         return wt_trace_read_benchmark(trace, object, err);
     struct wt_record record = record_of(reader, object);
-    if (!has_chosen_keys(reader)) {
-        if (wt_fields_count_lengths(&record, trace->named) < 2)
-            return read_other(reader, object, &record, err);
-        if (choose(reader, &record, err))
-            return -1;
-    }
-    return wt_trace_take(trace, &record, &reader->fields, &reader->numbers, err);
+    const struct wt_fields *fields = chosen_before(reader);
+    if (!fields && wt_fields_count_lengths(&record, trace->named) < 2)
+        return read_other(reader, object, &record, err);
+    if (!fields && !(fields = choose(reader, &record, err)))
+        return -1;
+    return wt_trace_take(trace, &record, fields, &reader->numbers, err);
 }
 
 int wt_trace_read_json(struct wt_trace *trace, struct wt_text *text, struct wt_error *err)
@@ -136,7 +145,8 @@ int wt_trace_read_json(struct wt_trace *trace, struct wt_text *text, struct wt_e
     }
     free(stream.bytes.items);
     free(reader.keys.items);
-    free(reader.chosen_keys.items);
+    for (int i = 0; i < KEPT_CHOICES; i++)
+        free(reader.choices[i].keys);
     free(reader.names.items);
     free(reader.values.items);
     return status;

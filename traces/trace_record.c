@@ -94,7 +94,10 @@ static int check_single(struct reader *reader, struct wt_error *err)
 
 static bool is_given(struct reader *reader, enum wt_field field)
 {
-    return has(reader, field) && *text_of(reader, field);
+    const struct wt_record *record = reader->record;
+    return has(reader, field) &&
+           ((!record->table && json_is_number(record->values[reader->fields->at[field]])) ||
+            *text_of(reader, field));
 }
 
 /* AIPerf and Dynamo count `delay` in milliseconds, and kv-cache-tester its `think_time` in seconds. */
