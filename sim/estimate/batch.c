@@ -90,21 +90,27 @@ static void reserve_batch(struct wt_rank *rank, size_t sequences)
     }
 }
 
-/* The run ends before anything could finish or find the cache full. */
+static int32_t steps_with_room(const struct wt_rank *rank)
+{
+    const struct wt_replica_spec *spec = rank->spec;
+    int64_t block = spec->settings.block_tokens;
+    int64_t round_bytes =
+        rank->decodes * (block * (spec->token_bytes + spec->window_token_bytes) + spec->checkpoint_bytes);
+    int64_t steps = 1 + WT_MAX(wt_rank_free_bytes(rank), 0) / round_bytes * block;
+    return (int32_t)WT_MIN(steps, rank->lane->steps_to_finish);
+}
+
+/* The run ends when a sequence does, if not before. */
 static void price_run(struct wt_rank *rank, struct wt_planned_step *step)
 {
     const struct wt_replica_spec *spec = rank->spec;
     struct wt_lane *lane = rank->lane;
     int32_t count = (int32_t)lane->sequences.count;
-    int64_t block = spec->settings.block_tokens;
-    int64_t round_bytes = rank->decodes * block * (spec->token_bytes + spec->window_token_bytes) +
-                          rank->decodes * spec->checkpoint_bytes;
-    int64_t safe_steps = 1 + WT_MAX(wt_rank_free_bytes(rank), 0) / round_bytes * block;
     reserve_batch(rank, lane->sequences.count);
     struct wt_batch batch = {count, rank->batch_queries.items, lane->contexts.items, .sampled = count};
     lane->launch = wt_launch_of(spec, false, count, &batch.padded_tokens);
     lane->padded_tokens = batch.padded_tokens;
-    lane->run = wt_step_run(spec->stepper, &batch, (int32_t)WT_MIN(safe_steps, lane->steps_to_finish));
+    lane->run = wt_step_run(spec->stepper, &batch, lane->steps_to_finish);
     lane->run_step = 0;
     if (spec->features.lora.adapters) {
         double base_ns = lane->run.mean.total_ns;
@@ -181,11 +187,16 @@ static void plan_afresh(struct wt_rank *rank, int64_t now_ns, struct wt_planned_
         price_with_prefills(rank, with_decodes ? rank->lane->sequences.count : 0, step);
         if (with_decodes && rank->spec->drafter)
             output->accepted = wt_accept_drafts(rank);
-        if (with_decodes)
+        if (with_decodes) {
+            rank->lane->run.steps = 0;
             decode(rank, step, output);
+        }
         advance_prefills(rank, step, output);
     } else if (with_decodes) {
-        price_run(rank, step);
+        /* A full cache is looked at before every step, and mostly leaves the batch as it was. */
+        if (rank->lane->run_step >= rank->lane->run.steps)
+            price_run(rank, step);
+        rank->lane->roomy_steps = rank->lane->run_step + steps_with_room(rank);
         coast(rank, step, output);
     }
 }
@@ -203,7 +214,7 @@ void wt_plan_step(struct wt_rank *rank, int64_t now_ns, struct wt_planned_step *
     *output = (struct wt_step_output){.lane = (int32_t)(lane - rank->lanes)};
     bool quiet = rank->prefills.count == 0 && (rank->blocked || wt_rank_next_queued_ns(rank) > now_ns) &&
                  wt_rank_next_load_ns(rank) > now_ns;
-    if (quiet && lane->run_step < lane->run.steps)
+    if (quiet && wt_coasting_steps(lane) > 0)
         coast(rank, step, output);
     else if (!quiet || lane->sequences.count)
         plan_afresh(rank, now_ns, step, output);
@@ -220,7 +231,7 @@ int32_t wt_steps_like(const struct wt_rank *rank, const struct wt_planned_step *
     const struct wt_lane *lane = rank->lane;
     if (last->cost != &lane->run.mean || lane->run_step < 2 || rank->prefills.count || rank->loads.count)
         return 0;
-    return WT_MIN(lane->run.steps - lane->run_step, lane->steps_to_finish - lane->lag - 1);
+    return WT_MIN(wt_coasting_steps(lane), lane->steps_to_finish - lane->lag - 1);
 }
 
 void wt_skip_steps(struct wt_rank *rank, int32_t steps)

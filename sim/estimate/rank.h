@@ -45,13 +45,19 @@ struct wt_lane {
     int32_t steps_to_finish; /* Of the first to finish, counted as the contexts are. */
     int64_t held_bytes;
     struct wt_step_run run;
-    int32_t run_step; /* It coasts while this is below run.steps. */
+    int32_t run_step,
+        roomy_steps; /* The next of the run, and those for which the cache is sure to have room. */
     enum wt_launch launch;
     int32_t padded_tokens;
     int64_t delivered_ns; /* When its latest tokens reached their clients. */
     int64_t streamed_ns,
         unstreamed_steps; /* If a chunk has several tokens: when the last was sent; the steps since. */
 };
+
+static inline int32_t wt_coasting_steps(const struct wt_lane *lane)
+{
+    return WT_MIN(lane->run.steps, lane->roomy_steps) - lane->run_step;
+}
 
 struct wt_note {
     enum wt_note_kind { WT_NOTE_TOKEN, WT_NOTE_FINISH, WT_NOTE_PREEMPTED } kind;

@@ -356,11 +356,12 @@ int64_t wt_replica_quiet_until_ns(const struct wt_replica *replica)
     const struct wt_rank *rank = replica->ranks;
     int64_t next_ns = wt_replica_next_ns(replica);
     const struct wt_step_run *run = &rank->lanes->run;
-    int32_t steps = run->steps - rank->lanes->run_step;
-    if (steps <= 0 || !has_one_lane(replica->spec) || replica->fabric || rank->notes.count ||
+    int32_t steps = wt_coasting_steps(rank->lanes);
+    if (steps <= 0 || !has_one_lane(replica->spec) || rank->notes.count ||
         load_of(replica, 0) != rank->decodes || next_ns == WT_NEVER)
         return next_ns;
-    double step_ns = run->mean.time_ns * (1 + run->growth * rank->lanes->run_step / 2);
+    double step_ns =
+        run->mean.time_ns * (1 + run->growth * (rank->lanes->run_step - (run->steps - steps) / 2.0));
     int64_t end_ns = replica->last_end_ns + steps * (int64_t)(step_ns - 1);
     return WT_MAX(next_ns, WT_MIN(end_ns, next_ns + 1000000000));
 }

@@ -14,7 +14,9 @@ CHAT = f"estimate {LLAMA} --workload chat"
 MANY = f"{CHAT} --num-prompts 200000"
 FLEET = f"{MANY} --replicas 2000"
 PLAN = "plan --slo ttft:p99:2000"
-API = "import warptime; warptime.estimate(model='llama-3.1-8b', gpu='l40s', workload='chat', request_rate=2, num_prompts={})"
+API = "import warptime as w; w.estimate(model='qwen3-8b', gpu='l40s', workload='code', num_prompts={})"
+AGENTS = f"estimate {LLAMA} --workload agent"
+FRONTIER = "estimate --gpu b200 --workload chat --num-prompts 20000 --request-rate 10 --model"
 
 # In order, since some read what earlier ones wrote.
 SMALL = {
@@ -47,9 +49,9 @@ LARGE = {
     "On those, 8,000 at once": f"{FLEET} --max-concurrency 8000",
     "On those, with a prefill pool": f"{FLEET} --request-rate 4000 --prefill-replicas 500",
     "On those, routed by prefix": f"{FLEET} --request-rate 4000 --prefix-len 500 --router prefix-aware",
-    "`estimate`, 50,000 turns of 2,000 agents": f"estimate {LLAMA} --workload agent --users 2000 --replicas 200 --num-prompts 50000",
-    "20,000 requests, DeepSeek-V3 on 16 ranks": "estimate --model deepseek-v3 --gpu b200 --dp 16 --ep 16 --workload chat --num-prompts 20000 --request-rate 20",
-    "20,000 requests, sparse attention": "estimate --model glm-5-fp8 --gpu b200 --tp 8 --workload summarize --num-prompts 20000 --request-rate 2",
+    "50,000 turns of 2,000 agents": f"{AGENTS} --users 2000 --replicas 200 --num-prompts 50000",
+    "20,000 requests, DeepSeek-V3 on 16 ranks": f"{FRONTIER} deepseek-v3 --dp 16 --ep 16",
+    "20,000 requests, sparse attention": f"{FRONTIER} glm-5-fp8 --tp 8",
     "`cost` of 200,000 requests": "cost many.json",
     "`compare` of two such": "compare many.json many.json",
     "`calibrate` to 1,000 requests": f"calibrate {LLAMA} few.json --out ours.json",
