@@ -22,7 +22,7 @@ void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attentio
         return;
     int32_t *queries = bins->room.items =
         wt_reserve(bins->room.items, &bins->room.capacity, 3 * most, sizeof *queries);
-    int32_t *contexts = queries + most, *repeats = contexts + most, count = 0;
+    int32_t *contexts = queries + most, *repeats = contexts + most, count = 0, whole_windows = 0;
     int block_bits = attention->head_dim <= 128 ? 7 : 6;
     uint64_t used[WT_LENGTH_BINS / 64] = {0};
     uint32_t block_keys = (uint32_t)bins->latent_block_keys;
@@ -35,6 +35,10 @@ void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attentio
             queries[count] = attention->query_tokens[i];
             contexts[count] = context;
             repeats[count++] = alike;
+            continue;
+        }
+        if (attention->window_tokens > 0 && context >= attention->window_tokens) {
+            whole_windows += alike;
             continue;
         }
         bins->sums[bin].sequences += alike;
@@ -50,6 +54,11 @@ void wt_merge_decodes(struct wt_length_bins *bins, struct wt_attention *attentio
             repeats[count++] = (int32_t)sequences;
             bins->sums[bin].sequences = bins->sums[bin].tokens = 0;
         }
+    if (whole_windows) {
+        queries[count] = 1;
+        contexts[count] = attention->window_tokens;
+        repeats[count++] = whole_windows;
+    }
     attention->sequences = count;
     attention->query_tokens = queries;
     attention->context_tokens = contexts;

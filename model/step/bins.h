@@ -1,5 +1,5 @@
 /* Shortens a large batch for pricing. Attention kernels walk over keys in blocks, so decodes with as many
- * blocks cost what as many at their mean context do. */
+ * blocks cost what as many at their mean context do. All that fill a window are alike. */
 #ifndef WT_MODEL_STEP_BINS_H
 #define WT_MODEL_STEP_BINS_H
 

@@ -264,7 +264,7 @@ static void the_reading_is_described(void **state)
     char *text = json_dumps(reading, JSON_COMPACT);
     assert_string_equal(text, "{\"format\":\"mooncake\",\"columns\":\"timestamp,input_length,output_length\","
                               "\"time_unit\":\"ms\",\"delay_unit\":null,\"chars_per_token\":null,"
-                              "\"block_tokens\":16,\"left_out\":1}");
+                              "\"block_tokens\":16,\"left_out\":1,\"step_s\":null,\"request_rates\":null}");
     free(text);
     json_decref(reading);
     wt_workload_free(&workload);
