@@ -183,6 +183,16 @@ static int sustain_sessions(struct wt_estimator *estimator, struct wt_trial tria
     return status;
 }
 
+/* A backlog would have shown in so long a run, and the fleet was never half full. */
+static bool had_room_to_spare(const struct wt_estimator *estimator, const struct wt_trial *trial,
+                              const json_t *result)
+{
+    static const double MOST_BACKLOG = 0.005;
+    double most = wt_number_at(result, "max_concurrent_requests");
+    return !trial->max_concurrency && most < MOST_BACKLOG * wt_number_at(result, "completed") &&
+           2 * most < wt_replica_places(estimator, trial->workload) * trial->replicas;
+}
+
 int wt_estimate_sustained(struct wt_estimator *estimator, const struct wt_trial *trial,
                           const struct wt_workload *population, double request_rate, json_t *result,
                           struct wt_error *err)
@@ -200,7 +210,8 @@ int wt_estimate_sustained(struct wt_estimator *estimator, const struct wt_trial 
     struct wt_trial sample = *trial;
     sample.workload = wt_workload_shares(population) ? population : &typical;
     /* A full cache has no room for prefixes, so a fleet may do more than it does when it is kept full. */
-    bool is_known = wt_workload_shares(population) && json_is_true(json_object_get(result, "keeps_up"));
+    bool is_known = json_is_true(json_object_get(result, "keeps_up")) &&
+                    (wt_workload_shares(population) || had_room_to_spare(estimator, &sample, result));
     int status = is_known ? 0 : wt_kept_full(estimator, sample, &pace, err);
     if (isfinite(request_rate))
         json_object_set_new(result, "keeps_up", json_boolean(request_rate < pace.requests_per_s));
