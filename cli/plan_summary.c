@@ -25,11 +25,13 @@ static void print_figure(FILE *out, int width, int decimals, double figure)
         fprintf(out, "%*.*f", width, decimals, figure);
 }
 
-static void print_launch(FILE *out, const json_t *pool)
+static void print_launch(FILE *out, const json_t *pool, bool names_gpu)
 {
     const char *role = wt_text_at(pool, WT_KEY(role));
     fprintf(out, "%-12s%.0f x  %s\n", *role && strcmp(role, "serve") != 0 ? role : "Launch",
             wt_number_at(pool, WT_KEY(replicas)), wt_text_at(pool, WT_KEY(launch)));
+    if (names_gpu)
+        fprintf(out, "%-12son %s\n", "", wt_text_at(pool, WT_KEY(gpu)));
     size_t index;
     json_t *bucket;
     json_array_foreach(member(pool, WT_KEY(requests)), index, bucket) {
@@ -138,10 +140,13 @@ static void print_answer(FILE *out, const json_t *result, const json_t *best)
     size_t index;
     json_t *item;
     print_costs(out, member(best, WT_KEY(cost)));
+    bool has_two_types = strcmp(wt_text_at(best, WT_KEY(kind)), "prefill_decode") == 0 &&
+                         strcmp(wt_text_at(json_array_get(member(best, WT_KEY(pools)), 0), WT_KEY(gpu)),
+                                wt_text_at(best, WT_KEY(gpu))) != 0;
     json_array_foreach(member(best, WT_KEY(pools)), index, item)
-        print_launch(out, item);
+        print_launch(out, item, has_two_types);
     if (!member(best, WT_KEY(pools)))
-        print_launch(out, best);
+        print_launch(out, best, false);
     json_array_foreach(member(best, WT_KEY(unchecked)), index, item)
         fprintf(out, "%-12s%s\n", index ? "" : "Unchecked", json_string_value(item));
     json_array_foreach(member(best, WT_KEY(caveats)), index, item)

@@ -236,6 +236,7 @@ def test_a_plan_prefills_on_a_cheaper_type_of_the_same_generation(plan, estimate
     fleet = best(result)
     prefill, decode = fleet["pools"]
     assert (prefill["gpu"], decode["gpu"]) == (prefills, "h200-sxm")
+    assert (" on h100-pcie\n" in result["stderr"]) == (prefills == "h100-pcie")
     assert fleet["usd_per_hour"] == rents[prefills] * prefill["gpus"] + 5 * decode["gpus"]
     assert fleet["usd_per_hour"] == min(one["usd_per_hour"] for one in result["tried"] if one["meets_slo"])
     pools = f"{load} --num-prompts 2000 --replicas {decode['replicas'] - 1} --prefill-gpu {prefills}"

@@ -63,7 +63,7 @@ PLAN = (
 # An H100's steps are too long for this TPOT, and it prefills for less than an H200.
 TWO_TYPES = (
     "plan --gpu h100-sxm,h200-sxm --tp 1 --prefill-pool only --input-len 512:1536 --output-len 64:192",
-    "--request-rate 2 --slo ttft:p90:200 --slo tpot:p90:6 --confirm 1 --json -",
+    "--request-rate 2 --slo ttft:p90:200 --slo tpot:p90:4.6 --confidence 0.5 --confirm 1 --json -",
 )
 
 
