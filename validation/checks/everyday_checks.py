@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from estimate_speed_checks import install, read_azure, write_table
+from estimate_speed_checks import fastest_s, install, read_azure, write_table
 from harness import WARPTIME, Figure, at_least, below, bench, equal, shared_file, within, words
 
 GUARDED = "--model llama-3.2-1b --gpu l4 --input-len 256 --output-len 64 --num-prompts 16 --max-concurrency 4"
@@ -51,9 +51,9 @@ def everyday_speed(scratch: Path) -> Iterator[Figure]:
     )
     sweep_s = wall_s(CHAT, grid, "--vary max-concurrency=2,8,32,64,128 --csv", scratch / "sweep.csv")
     yield below("a sweep of 200 estimates, s", sweep_s, 5)
-    few, more, most = (
-        wall_s(CHAT, "--num-prompts 100000 --replicas", count) for count in (1000, 10000, 100000)
-    )
+    burst = words(Path(WARPTIME), CHAT, "--num-prompts 100000 --replicas")
+    few, more, most = (fastest_s([*burst, count], scratch, 3) for count in ("1000", "10000", "100000"))
+    print(f"{few:.2f}, {more:.2f} and {most:.2f} s of CPU", file=sys.stderr)
     yield below("100,000 requests on 10,000 replicas over 1,000", more / few, 2)
     yield below("on 100,000 over 1,000", most / few, 2)
     hour = read_azure(shared_file("traces/azure_2023_conv.csv"))
@@ -62,6 +62,7 @@ def everyday_speed(scratch: Path) -> Iterator[Figure]:
     many_s = wall_s(
         "estimate --model qwen3-32b --gpu h100-sxm --workload chat --num-prompts 200000 --request-rate 2"
     )
+    print(f"the plan took {plan_s:.1f} s, and the estimate {many_s:.1f}", file=sys.stderr)
     yield below("a plan for an hour's trace over an estimate of 200,000", plan_s / many_s, 5)
 
 
