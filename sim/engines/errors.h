@@ -27,7 +27,7 @@ static const int CALIBRATED_LOADS = 3;
 static const double CLOSE_FIT = 0.05;
 static const struct wt_measured_runs CALIBRATED_RUNS = {
     "deployments that were calibrated on three others",
-    198, {0.95, 0.98, 1.00, 1.03, 1.07, 1.09, 1.16}};
+    198, {0.95, 0.98, 1.00, 1.03, 1.07, 1.10, 1.17}};
 // clang-format on
 
 #endif
