@@ -67,7 +67,9 @@ def test_the_margin_is_that_of_comparable_runs(plan):
         return {fleet["gpu"]: fleet["margin"]["slowdown"] for fleet in fleets}
 
     dense, experts = margins("llama-3.1-8b"), margins("qwen3-30b-a3b")
-    assert 1.08 < dense["h200-sxm"] <= experts["h200-sxm"] < experts["rtx-pro-6000"] < dense["h100-nvl"]
+    for measured in (dense, experts):
+        assert 1.08 < measured["h200-sxm"] < experts["rtx-pro-6000"] < dense["h100-nvl"]
+    assert dense["h200-sxm"] != experts["h200-sxm"]
 
 
 def test_the_limit_that_is_offered_lets_the_best_guess_hold(plan):

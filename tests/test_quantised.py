@@ -133,3 +133,11 @@ def test_bench_assumes_a_checkpoint_only_if_one_is_missing(
     assert config.items() >= served.items() if served else config is None
     assert any("is taken to be" in warning for warning in result["warnings"]) == (served != own)
     assert any("no measurements" in sentence for sentence in result["assumptions"]) == ("fp8" not in flags)
+
+
+def test_an_assumed_checkpoint_leaves_an_image_encoder_in_16_bits(warptime, engine_environment, tmp_path):
+    model = write_config(tmp_path, vision_config={"depth": 2})
+    load = "--gpu h100-sxm --input-len 8 --output-len 2 --num-prompts 1 -- --quantization awq"
+    warptime("bench", "--model", model, *load.split(), env=engine_environment)
+    config = json.loads((Path(records(tmp_path)[0]["argv"][1]) / "config.json").read_text())
+    assert "visual" in config["quantization_config"]["modules_to_not_convert"]

@@ -42,6 +42,7 @@ EXPERT_KERNELS = {
 }
 BLOCK_FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [128, 128]}
 AWQ = {"quant_method": "awq", "bits": 4, "group_size": 128, "zero_point": True}
+AWQ["modules_to_not_convert"] = ["visual"]
 
 
 def rows() -> list[Row]:

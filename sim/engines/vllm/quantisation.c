@@ -6,6 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Real checkpoints leave an image encoder in 16 bits. Its widths need not fill whole groups, and vLLM builds
+ * it even if it serves only text. */
+static void leave_encoder_out(json_t *checkpoint)
+{
+    json_t *ignored = json_object_get(checkpoint, "ignore");
+    if (ignored)
+        json_array_append_new(ignored, json_string("*vis*"));
+    else if (strcmp(json_string_value(json_object_get(checkpoint, "quant_method")), "gptq") == 0)
+        json_object_set_new(checkpoint, "dynamic", json_pack("{s{}}", "-:.*vis(ual|ion).*"));
+    else
+        json_object_set_new(checkpoint, "modules_to_not_convert", json_pack("[ss]", "visual", "vision"));
+}
+
 void wt_vllm_assume_checkpoint(struct wt_llm *llm, const struct wt_flags *flags, json_t *result)
 {
     const char *method = wt_flag_value(flags, "--quantization"),
@@ -16,6 +29,8 @@ void wt_vllm_assume_checkpoint(struct wt_llm *llm, const struct wt_flags *flags,
     json_t *usual = wt_usual_checkpoint(method);
     if (!usual)
         return;
+    if (json_object_get(llm->config, "vision_config"))
+        leave_encoder_out(usual);
     char *text = json_dumps(usual, 0);
     wt_result_warn(
         result,
