@@ -5,6 +5,7 @@ import math
 
 import pytest
 from conftest import BUILD, PROGRAMS
+from constant_checks import built_in
 
 BUILT = BUILD / "tests"
 TWO = ["--gpus", 2, "--host-speed", "inf"]
@@ -107,9 +108,8 @@ def test_vllms_all_reduces_cost_what_a_step_says_and_tensors_are_shared(run, ste
     done = run(engine_bin / "python", PROGRAMS / "torch_peers.py", tmp_path / "store", flags=TWO, timeout=900)
     us = json.loads(done.stdout.splitlines()[-1])
     small, large = (step("llama-3.1-8b", f"--tp 2 --prefill {tokens}") for tokens in (768, 4096))
-    slowest_rank_us = 2 * math.sqrt(
-        math.log(2)
-    )  # A server's step waits for it, and a program under run does not.
+    # A server's step waits for the slowest rank, and a program under run does not.
+    slowest_rank_us = built_in()["sync_us"] * math.sqrt(math.log(2))
     small_us, large_us = (launch_us(one, "all-reduce") - slowest_rank_us for one in (small, large))
     assert us["graph"] == pytest.approx(small_us, rel=0.02)
     assert us["eager"] == pytest.approx(small_us + launch_us(small, "copy to shared buffer"), rel=0.02)
