@@ -63,13 +63,16 @@ COMPUTING = {
     ),
     *("power", "predict", "price_lists", "python", "report", "step", "step_memory", "sustained", "traces"),
 }
+# The engine tests of these are long, and hold no host time to a figure. They even out the two cores.
+BUSY_ENGINES = {"learned", "plan", "reference_kernels", "sglang"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.stem.removeprefix("test_") in COMPUTING and not item.get_closest_marker("engine"):
-            item.add_marker("computing")
+        files = BUSY_ENGINES if item.get_closest_marker("engine") else COMPUTING
+        if item.path.stem.removeprefix("test_") in files:
+            item.add_marker("second_core")
 
 
 @pytest.fixture
