@@ -158,7 +158,7 @@ static int report(const struct wt_options *options, const struct wt_replica_spec
     wt_engine_line_warn(&loaded->line, result);
     char *kernels = wt_join_texts(spec->kernel_flags);
     if (*kernels && !loaded->llm.profiles)
-        wt_result_warn(result, "the usual kernels are priced, and not those of %s", kernels);
+        wt_result_warn(result, "the usual kernels may be priced in place of those of %s", kernels);
     free(kernels);
     /* The file comes first, since a reader of the table may close the pipe. */
     int status = wt_result_write(result, options, err);

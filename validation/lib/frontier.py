@@ -84,7 +84,7 @@ def load(row: Row, scratch: Path) -> list[object]:
 
 
 def expert_flags(row: Row) -> list[str]:
-    if "MOE_INT4" in row["env"] and release_of(row) < "0.16":
+    if "MOE_INT4" in row["env"] and int(release_of(row).split(".")[1]) < 16:
         return ["--moe-backend marlin"]
     return [f"--moe-backend {kernel}" for words, kernel in EXPERT_KERNELS.items() if words in row["env"]]
 
